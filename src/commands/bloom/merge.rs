@@ -1,0 +1,65 @@
+//! `BF.MERGE`.
+
+use std::collections::HashSet;
+
+use super::as_bloom;
+use crate::commands::{Dialect, refusal};
+use crate::filter::bloom::{self, MergeError};
+use crate::format::{self, Owned, Stored};
+use crate::server::{Call, Error, Limits, Result};
+
+pub fn merge(call: &Call, dialect: &'static Dialect) -> Result {
+    let mut dest = call.write_key(dialect.family)?;
+    let (mut names, mut keys) = (HashSet::new(), Vec::new());
+    for index in 2..call.arity() {
+        if call.arg(index) == call.arg(1) {
+            dest.filter()?;
+        } else if names.insert(call.arg(index)) {
+            keys.push(call.read_key(index, dialect.family)?);
+        }
+    }
+    let mut filters = keys.iter_mut().map(|key| key.filter()).collect::<Result<Vec<_>>>()?;
+    let mut created = dest.is_missing().then(|| empty_like(call, filters[0])).transpose()?;
+    let sources: Vec<_> = filters.iter_mut().map(|filter| &*as_bloom(*filter)).collect();
+    let into = match &mut created {
+        Some(created) => &mut **created,
+        None => dest.filter()?,
+    };
+    bloom::merge(as_bloom(into), &sources).map_err(explain)?;
+
+    if let Some(created) = created {
+        dest.set(Owned::Whole(created));
+    }
+    drop(keys);
+    // The result depends on the keys alone, so a replica arrives at the same.
+    call.replicate_verbatim();
+    dest.close_changed(&[c"bloom.merge"]);
+    call.reply().ok();
+    Ok(())
+}
+
+fn empty_like(call: &Call, source: &mut dyn Stored) -> Result<Box<dyn Stored>> {
+    as_bloom(source).sole_layer().map_err(explain)?;
+    let skeleton = format::skeleton(source.kind(), &source.header());
+    let mut filter = skeleton.map_err(|damage| format!("ERR {damage}"))?;
+    filter.allocate(&Limits::of(call)).map_err(refusal::of_creation)?;
+    *as_bloom(&mut *filter).sole_layer_mut().1 = 0;
+    Ok(filter)
+}
+
+fn explain(why: MergeError) -> Error {
+    match why {
+        MergeError::Rebuilding => "ERR a filter is being rebuilt; COMMIT it before merging".into(),
+        MergeError::SeveralLayers => "ERR a filter has grown past one layer and cannot be merged; \
+            reserve every filter with the capacity of the union"
+            .into(),
+        MergeError::Mismatch => "ERR the filters differ in format, seed or geometry; reserve all of \
+            them with the same settings"
+            .into(),
+        MergeError::OverCapacity { estimate, capacity } => format!(
+            "ERR the union has about {estimate} items, more than the capacity of {capacity}; reserve \
+             every filter with the capacity of the union"
+        )
+        .into(),
+    }
+}

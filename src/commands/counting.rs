@@ -1,0 +1,36 @@
+//! The `CBF` family: how its filters are made. All of its commands are shared ones.
+
+use super::options::{Opt, Request, Rules, Syntax, Wording};
+use super::{Design, Dialect, Events, rate_word};
+use crate::filter::counting::Counting;
+use crate::format::Family;
+use crate::server::Result;
+
+pub(super) static DIALECT: Dialect = Dialect {
+    family: Family::Counting,
+    reserve: Syntax {
+        positional: &[Opt::Error, Opt::Capacity],
+        options: &[Opt::Ttl, Opt::Seed, Opt::Format],
+        wording: Wording::Plain,
+    },
+    insert: Syntax { positional: &[], options: &[Opt::NoCreate], wording: Wording::Plain },
+    check: |request, _| request.require_native(),
+    design,
+    capacity_for: |_, items| items,
+    add_command: ("CBF.MADD", &[]),
+    events: Events {
+        reserve: c"counting.reserve",
+        add: c"counting.add",
+        reset: c"counting.reset",
+        loadchunk: c"counting.loadchunk",
+    },
+};
+
+/// The filter cannot grow, so no default could suit.
+fn design(request: &Request, _: Rules) -> Result<Option<Design>> {
+    let seed = request.seed.unwrap_or(0);
+    Ok(request.error.zip(request.capacity).map(|(error, capacity)| {
+        let positional = [rate_word(error), capacity.to_string()];
+        Design::new(Counting::skeleton(error, capacity, seed), &positional).native(seed)
+    }))
+}

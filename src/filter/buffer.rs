@@ -1,0 +1,329 @@
+//! Byte arrays of any size, allocated without aborting.
+//!
+//! jemalloc rounds a large block up by as much as a quarter, and `maxmemory` counts that. So a large
+//! array is held in 64 KiB segments, which waste nothing and let a load allocate as data arrives.
+//! Only RedisBloom's formats need one flat block, because they are saved as one string.
+
+use std::ops::Range;
+
+use super::Refusal;
+use super::cpu::prefetch;
+
+/// A cache line.
+pub const LINE: usize = 64;
+pub const SEGMENT: usize = 64 << 10;
+
+/// The length and layout of a buffer that may not exist yet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Extent {
+    pub len: u64,
+    segmented: bool,
+}
+
+impl Extent {
+    pub fn flat(len: u64) -> Self {
+        Self { len, segmented: false }
+    }
+
+    pub fn lines(lines: u64) -> Self {
+        let len = lines.saturating_mul(LINE as u64);
+        Self { len, segmented: len > SEGMENT as u64 }
+    }
+}
+
+pub enum Buffer {
+    Flat(Box<[u8]>),
+    // Boxed to keep the enum at two words: most keys are small.
+    Segmented(Box<Segments>),
+}
+
+pub struct Segments(Vec<Segment>);
+
+/// Whole lines, starting on a line boundary. Padded only if the allocator does not align it.
+struct Segment(Box<[u8]>);
+
+fn zeroed_block(len: usize) -> Result<Box<[u8]>, Refusal> {
+    bytemuck::try_zeroed_slice_box(len).map_err(|()| Refusal::OutOfMemory)
+}
+
+#[inline(always)]
+fn gap_to_line(block: &[u8]) -> usize {
+    block.as_ptr().addr().wrapping_neg() % LINE
+}
+
+impl Segment {
+    fn zeroed(len: usize) -> Result<Self, Refusal> {
+        let block = zeroed_block(len)?;
+        if gap_to_line(&block) == 0 {
+            return Ok(Self(block));
+        }
+        drop(block);
+        zeroed_block(len + LINE - 1).map(Self)
+    }
+
+    #[inline(always)]
+    fn span(&self) -> Range<usize> {
+        let start = gap_to_line(&self.0);
+        start..start + self.0.len() / LINE * LINE
+    }
+
+    fn bytes(&self) -> &[u8] {
+        &self.0[self.span()]
+    }
+
+    fn bytes_mut(&mut self) -> &mut [u8] {
+        let span = self.span();
+        &mut self.0[span]
+    }
+}
+
+impl Default for Buffer {
+    fn default() -> Self {
+        Self::Flat(Box::default())
+    }
+}
+
+impl Buffer {
+    pub fn zeroed(extent: Extent) -> Result<Self, Refusal> {
+        let len = usize::try_from(extent.len).map_err(|_| Refusal::OutOfMemory)?;
+        if !extent.segmented {
+            return zeroed_block(len).map(Self::Flat);
+        }
+        let mut segments = Vec::new();
+        segments.try_reserve_exact(len.div_ceil(SEGMENT)).map_err(|_| Refusal::OutOfMemory)?;
+        for start in (0..len).step_by(SEGMENT) {
+            segments.push(Segment::zeroed(SEGMENT.min(len - start))?);
+        }
+        Ok(Self::Segmented(Box::new(Segments(segments))))
+    }
+
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Flat(bytes) => bytes.len(),
+            Self::Segmented(segments) => match segments.0.split_last() {
+                Some((last, whole)) => whole.len() * SEGMENT + last.bytes().len(),
+                None => 0,
+            },
+        }
+    }
+
+    /// The contents in order, at most a segment at a time.
+    pub fn pieces(&self) -> impl Iterator<Item = &[u8]> {
+        let (flat, segments): (&[u8], &[Segment]) = match self {
+            Self::Flat(bytes) => (bytes, &[]),
+            Self::Segmented(segments) => (&[], &segments.0),
+        };
+        flat.chunks(SEGMENT).chain(segments.iter().map(Segment::bytes))
+    }
+
+    pub fn pieces_mut(&mut self) -> impl Iterator<Item = &mut [u8]> {
+        let (flat, segments): (&mut [u8], &mut [Segment]) = match self {
+            Self::Flat(bytes) => (bytes, &mut []),
+            Self::Segmented(segments) => (&mut [], &mut segments.0),
+        };
+        flat.chunks_mut(SEGMENT).chain(segments.iter_mut().map(Segment::bytes_mut))
+    }
+
+    /// The bytes from `offset` to the end of its segment: all the rest, in a flat buffer.
+    #[inline(always)]
+    pub fn tail(&self, offset: usize) -> &[u8] {
+        match self {
+            Self::Flat(bytes) => &bytes[offset..],
+            Self::Segmented(segments) => &segments.0[offset / SEGMENT].bytes()[offset % SEGMENT..],
+        }
+    }
+
+    #[inline(always)]
+    pub fn tail_mut(&mut self, offset: usize) -> &mut [u8] {
+        match self {
+            Self::Flat(bytes) => &mut bytes[offset..],
+            Self::Segmented(segments) => {
+                &mut segments.0[offset / SEGMENT].bytes_mut()[offset % SEGMENT..]
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn line(&self, offset: usize) -> &[u8; LINE] {
+        let (block, start) = match self {
+            Self::Flat(bytes) => (bytes, offset),
+            Self::Segmented(segments) => {
+                let block = &segments.0[offset / SEGMENT].0;
+                (block, gap_to_line(block) + offset % SEGMENT)
+            }
+        };
+        block[start..start + LINE].try_into().expect("a line")
+    }
+
+    #[inline(always)]
+    pub fn line_mut(&mut self, offset: usize) -> &mut [u8; LINE] {
+        let (block, start) = match self {
+            Self::Flat(bytes) => (bytes, offset),
+            Self::Segmented(segments) => {
+                let block = &mut segments.0[offset / SEGMENT].0;
+                let start = gap_to_line(block) + offset % SEGMENT;
+                (block, start)
+            }
+        };
+        (&mut block[start..start + LINE]).try_into().expect("a line")
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, offset: usize) {
+        prefetch(match self {
+            Self::Flat(bytes) => bytes.as_ptr().wrapping_add(offset),
+            Self::Segmented(segments) => {
+                let block = &segments.0[offset / SEGMENT].0;
+                block.as_ptr().wrapping_add(gap_to_line(block) + offset % SEGMENT)
+            }
+        });
+    }
+
+    /// The sixteen bytes at `offset`, little-endian, even across two segments.
+    #[inline(always)]
+    pub fn word(&self, offset: usize) -> u128 {
+        u128::from_le_bytes(match self.tail(offset).first_chunk() {
+            Some(bytes) => *bytes,
+            None => self.split_word(offset),
+        })
+    }
+
+    #[cold]
+    fn split_word(&self, offset: usize) -> [u8; 16] {
+        std::array::from_fn(|i| self.tail(offset + i)[0])
+    }
+
+    #[inline(always)]
+    pub fn set_word(&mut self, offset: usize, word: u128) {
+        match self.tail_mut(offset).first_chunk_mut() {
+            Some(bytes) => *bytes = word.to_le_bytes(),
+            None => self.write(offset, &word.to_le_bytes()),
+        }
+    }
+
+    pub fn write(&mut self, mut offset: usize, mut bytes: &[u8]) {
+        while !bytes.is_empty() {
+            let tail = self.tail_mut(offset);
+            let len = tail.len().min(bytes.len());
+            assert!(len > 0, "a write past the end of a buffer");
+            tail[..len].copy_from_slice(&bytes[..len]);
+            (offset, bytes) = (offset + len, &bytes[len..]);
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.pieces_mut().for_each(|piece| piece.fill(0));
+    }
+
+    /// The start of every heap block that the buffer owns.
+    pub fn allocations(&self) -> Vec<*const u8> {
+        match self {
+            Self::Flat(bytes) if bytes.is_empty() => Vec::new(),
+            Self::Flat(bytes) => vec![bytes.as_ptr()],
+            Self::Segmented(segments) => {
+                let mut blocks = segments.allocations();
+                blocks.push((&raw const **segments).cast());
+                blocks
+            }
+        }
+    }
+}
+
+impl Segments {
+    fn allocations(&self) -> Vec<*const u8> {
+        let table = (self.0.capacity() > 0).then(|| self.0.as_ptr().cast());
+        self.0.iter().map(|segment| segment.0.as_ptr()).chain(table).collect()
+    }
+}
+
+/// A buffer whose contents arrive in order. It holds little more than what has arrived, whatever
+/// length was announced.
+pub struct Filling {
+    extent: Extent,
+    filled: usize,
+    flat: Vec<u8>,
+    segments: Segments,
+}
+
+impl Filling {
+    pub fn new(extent: Extent) -> Self {
+        Self { extent, filled: 0, flat: Vec::new(), segments: Segments(Vec::new()) }
+    }
+
+    pub fn missing(&self) -> u64 {
+        self.extent.len - self.filled as u64
+    }
+
+    /// Appends at most [`Self::missing`] bytes, or nothing if memory runs out.
+    pub fn append(&mut self, bytes: &[u8]) -> Result<(), Refusal> {
+        let end = self.filled + bytes.len();
+        assert!(end as u64 <= self.extent.len, "more bytes than were announced");
+        if self.extent.segmented {
+            while self.segments.0.len() * SEGMENT < end {
+                let left = self.extent.len - (self.segments.0.len() * SEGMENT) as u64;
+                self.segments.0.push(Segment::zeroed(left.min(SEGMENT as u64) as usize)?);
+            }
+            while self.filled < end {
+                let segment = self.segments.0[self.filled / SEGMENT].bytes_mut();
+                let room = &mut segment[self.filled % SEGMENT..];
+                let rest = &bytes[bytes.len() - (end - self.filled)..];
+                let len = room.len().min(rest.len());
+                room[..len].copy_from_slice(&rest[..len]);
+                self.filled += len;
+            }
+        } else {
+            // Eightfold steps that end on the full length keep the copying, and its peak, small.
+            let mut capacity = self.extent.len;
+            while capacity / 8 >= end.max(1) as u64 {
+                capacity /= 8;
+            }
+            let more = capacity as usize - self.filled;
+            self.flat.try_reserve_exact(more).map_err(|_| Refusal::OutOfMemory)?;
+            self.flat.extend_from_slice(bytes);
+            self.filled = end;
+        }
+        Ok(())
+    }
+
+    /// As [`Self::append`], but keeps the block itself where it has the right size and place.
+    pub fn adopt(&mut self, block: Box<[u8]>) -> Result<(), Refusal> {
+        let len = block.len();
+        if !self.extent.segmented && len as u64 == self.extent.len {
+            self.flat = block.into_vec();
+        } else if self.extent.segmented
+            && self.filled == self.segments.0.len() * SEGMENT
+            && len as u64 == self.missing().min(SEGMENT as u64)
+            && gap_to_line(&block) == 0
+        {
+            self.segments.0.push(Segment(block));
+        } else {
+            return self.append(&block);
+        }
+        self.filled += len;
+        Ok(())
+    }
+
+    /// What has arrived, in the pieces that the finished buffer will have.
+    pub fn pieces(&self) -> impl Iterator<Item = &[u8]> {
+        let starts = (0..self.filled).step_by(SEGMENT);
+        let segments = self.segments.0.iter().zip(starts);
+        let arrived = segments.map(|(it, start)| &it.bytes()[..SEGMENT.min(self.filled - start)]);
+        self.flat.chunks(SEGMENT).chain(arrived)
+    }
+
+    pub fn allocations(&self) -> Vec<*const u8> {
+        let mut blocks = self.segments.allocations();
+        blocks.extend((self.flat.capacity() > 0).then_some(self.flat.as_ptr()));
+        blocks
+    }
+
+    pub fn finish(mut self) -> Buffer {
+        assert_eq!(self.missing(), 0, "an unfinished buffer");
+        if self.extent.segmented {
+            self.segments.0.shrink_to_fit();
+            Buffer::Segmented(Box::new(self.segments))
+        } else {
+            Buffer::Flat(self.flat.into_boxed_slice())
+        }
+    }
+}

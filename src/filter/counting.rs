@@ -1,0 +1,198 @@
+//! The counting Bloom filter: the lines of a Bloom layer, with a 4-bit counter for each bit.
+//!
+//! A counter that reaches 15 has lost count, so it stays there: overflow never costs a member.
+
+use serde::{Deserialize, Serialize};
+
+use super::buffer::Buffer;
+use super::hash::Hash;
+use super::line::Line;
+use super::pipeline::{rolling, try_rolling};
+use super::sizing::{self, Cells, Geometry};
+use super::{Adding, Filter, Items, Multiset, Outcome, Refusal, Refused, Stamp, Stats};
+use super::{Storage, Vacancy};
+
+#[derive(Serialize, Deserialize)]
+pub struct Counting {
+    error: f64,
+    seed: u64,
+    geometry: Geometry,
+    capacity: u64,
+    /// Live copies.
+    count: u64,
+    /// Counters stuck at 15.
+    saturated: u64,
+    #[serde(skip)]
+    counters: Buffer,
+    #[serde(skip)]
+    stamp: Stamp,
+}
+
+impl Counting {
+    pub fn skeleton(error: f64, capacity: u64, seed: u64) -> Result<Self, Refusal> {
+        let error = error.clamp(sizing::LOWEST_RATE, sizing::HIGHEST_RATE);
+        let geometry = Geometry::fit(Cells::Counters, capacity as f64, sizing::with_margin(error))
+            .ok_or(Refusal::CannotGrow)?;
+        let (counters, stamp) = Default::default();
+        Ok(Self { error, seed, geometry, capacity, count: 0, saturated: 0, counters, stamp })
+    }
+
+    #[inline(always)]
+    fn prepare(&self, item: &[u8]) -> Hash {
+        self.geometry.prefetch(&self.counters, Hash::of(item, self.seed))
+    }
+
+    /// The offset of the item's line in `part`, that line, and the item's counters in it.
+    #[inline(always)]
+    fn locate(&self, hash: Hash, part: u8) -> (usize, Line, Line) {
+        let (offset, cells) = self.geometry.locate(hash, part);
+        (
+            offset,
+            Line::load(self.counters.line(offset)),
+            Line::counters(cells, self.geometry.probes),
+        )
+    }
+
+    #[inline(always)]
+    fn holds(&self, hash: Hash) -> bool {
+        let mut all = true;
+        for part in 0..self.geometry.parts {
+            let (_, line, mask) = self.locate(hash, part);
+            all &= line.counts_all(mask);
+        }
+        all
+    }
+
+    #[inline(always)]
+    fn insert(&mut self, hash: Hash) -> Result<Outcome, Refusal> {
+        if self.count == self.capacity {
+            return Err(Refusal::Full);
+        }
+        let mut was_positive = true;
+        for part in 0..self.geometry.parts {
+            let (offset, line, mask) = self.locate(hash, part);
+            was_positive &= line.counts_all(mask);
+            let raised = line.incremented(mask);
+            raised.store(self.counters.line_mut(offset));
+            let (before, after) = (line.saturated(mask), raised.saturated(mask));
+            if !before.covers(after) {
+                let newly = after.count_ones() - before.count_ones();
+                self.saturated = self.saturated.saturating_add(newly.into());
+            }
+        }
+        self.count += 1;
+        Ok(Outcome::stored(was_positive))
+    }
+
+    #[inline(always)]
+    fn delete(&mut self, hash: Hash) -> bool {
+        if !self.holds(hash) {
+            return false;
+        }
+        for part in 0..self.geometry.parts {
+            let (offset, line, mask) = self.locate(hash, part);
+            line.decremented(mask).store(self.counters.line_mut(offset));
+        }
+        self.count = self.count.saturating_sub(1);
+        self.stamp.renew();
+        true
+    }
+}
+
+impl Filter for Counting {
+    fn test(&self, items: Items, _now: u64, found: &mut [bool]) {
+        rolling(
+            self,
+            items,
+            found,
+            #[inline(always)]
+            |filter, item| filter.prepare(item),
+            #[inline(always)]
+            |filter, hash| filter.holds(hash),
+        );
+    }
+
+    fn add(&mut self, items: Items, _: &Adding, outcomes: &mut [Outcome]) -> Result<(), Refused> {
+        try_rolling(
+            self,
+            items,
+            outcomes,
+            #[inline(always)]
+            |filter, item| filter.prepare(item),
+            #[inline(always)]
+            |filter, hash| filter.insert(hash),
+        )
+    }
+
+    fn stats(&self, _now: u64) -> Stats {
+        // Stuck counters weigh on the rate like items that can never be deleted.
+        let counters_per_item = f64::from(self.geometry.parts) * f64::from(self.geometry.probes);
+        let load = self.count as f64 + self.saturated as f64 / counters_per_item;
+        Stats {
+            capacity: self.capacity,
+            items: self.count,
+            layers: 1,
+            error_target: self.error,
+            error_now: self.geometry.rate(Cells::Counters, load),
+            details: vec![("saturated_counters", self.saturated), ("seed", self.seed)],
+        }
+    }
+
+    fn reset(&mut self) {
+        (self.count, self.saturated) = (0, 0);
+        self.counters.clear();
+        self.stamp.renew();
+    }
+
+    fn as_multiset(&mut self) -> Option<&mut dyn Multiset> {
+        Some(self)
+    }
+}
+
+impl Multiset for Counting {
+    fn remove(&mut self, items: Items, removed: &mut [bool]) {
+        rolling(
+            self,
+            items,
+            removed,
+            #[inline(always)]
+            |filter, item| filter.prepare(item),
+            #[inline(always)]
+            |filter, hash| filter.delete(hash),
+        );
+    }
+
+    fn count(&self, item: &[u8]) -> u64 {
+        let hash = self.prepare(item);
+        let lines = (0..self.geometry.parts).map(|part| self.locate(hash, part));
+        lines.map(|(_, line, mask)| line.lowest_counter(mask)).min().unwrap_or(0)
+    }
+}
+
+impl Storage for Counting {
+    fn regions(&self) -> Vec<&Buffer> {
+        vec![&self.counters]
+    }
+
+    fn vacancies(&mut self) -> Vec<Vacancy<'_>> {
+        vec![Vacancy { extent: self.geometry.extent(), buffer: &mut self.counters }]
+    }
+
+    fn bytes(&self) -> u64 {
+        size_of::<Self>() as u64 + self.geometry.extent().len
+    }
+
+    fn validate(&self) -> Result<(), &'static str> {
+        sizing::validate_rate(self.error)?;
+        sizing::validate_capacity(self.capacity, self.count)?;
+        self.geometry.validate()
+    }
+
+    fn stamp(&self) -> &Stamp {
+        &self.stamp
+    }
+
+    fn bookkeeping(&self) -> Vec<*const u8> {
+        Vec::new()
+    }
+}

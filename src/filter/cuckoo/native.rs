@@ -1,0 +1,255 @@
+//! The native cuckoo filter: tables that share an error rate and stay safe to delete from.
+//!
+//! Deleting X may take the fingerprint of another item Y that matches it. That is harmless only if
+//! X's own fingerprint, left behind, matches Y in turn. So a match in a newer table must imply a
+//! match in every older one, and deletes go newest first. The implication holds because
+//! - each table's bucket count is a multiple of the one before, and buckets are true remainders;
+//! - each table's fingerprints extend those of the one before;
+//! - the partner bucket depends only on bits that all tables store.
+
+use serde::{Deserialize, Serialize};
+
+use super::table::{Mark, SEARCH_LIMIT, SLOTS, Table};
+use super::{Report, Tabled};
+use crate::filter::buffer::Buffer;
+use crate::filter::hash::Hash;
+use crate::filter::pipeline::{rolling, try_rolling};
+use crate::filter::sizing::{self, MOST_LAYERS};
+use crate::filter::storage::require;
+use crate::filter::{Adding, Budget, Filter, Items, Multiset, Outcome, Refusal, Refused, Stamp};
+use crate::filter::{Stats, Storage, Vacancy, either, total};
+
+/// Copies of an item share two buckets, so without a limit repeats would force table after table.
+pub const MOST_COPIES: u32 = 4;
+
+#[derive(Serialize, Deserialize)]
+pub struct Cuckoo {
+    error: f64,
+    /// 0 for a filter that does not grow.
+    expansion: u16,
+    seed: u64,
+    deletes: u64,
+    tables: Vec<Table>,
+    #[serde(skip)]
+    stamp: Stamp,
+}
+
+impl Cuckoo {
+    pub fn skeleton(error: f64, capacity: u64, expansion: u16, seed: u64) -> Result<Self, Refusal> {
+        let error = error.clamp(sizing::LOWEST_RATE, sizing::HIGHEST_RATE);
+        let share = match expansion {
+            0 => sizing::with_margin(error),
+            _ => error * sizing::error_share(0),
+        };
+        let tables = vec![Table::first(capacity, share)?];
+        Ok(Self { error, expansion, seed, deletes: 0, tables, stamp: Stamp::default() })
+    }
+
+    #[inline(always)]
+    fn stem_bits(&self) -> u8 {
+        self.tables[0].stem_bits()
+    }
+
+    #[inline(always)]
+    fn prepare(&self, item: &[u8]) -> Mark {
+        let mark = Mark::of(Hash::of(item, self.seed), self.stem_bits());
+        for table in &self.tables {
+            table.prefetch(mark);
+        }
+        mark
+    }
+
+    #[inline(always)]
+    fn copies(&self, mark: Mark) -> u32 {
+        let mut copies = 0;
+        for table in &self.tables {
+            copies += table.copies(mark);
+        }
+        copies
+    }
+
+    #[inline(always)]
+    fn insert(&mut self, mark: Mark, how: &Adding) -> Result<Outcome, Refusal> {
+        let copies = self.copies(mark);
+        if how.only_new && copies > 0 {
+            return Ok(Outcome::Present);
+        } else if copies >= MOST_COPIES {
+            return Err(Refusal::TooManyCopies);
+        }
+        let stored = Outcome::stored(copies > 0);
+        // Any table with room will do, or churn would keep adding tables. Oldest first lets the
+        // newest drain.
+        for table in &mut self.tables {
+            if table.has_room() && table.place(mark) {
+                return Ok(stored);
+            }
+        }
+        let stem_bits = self.stem_bits();
+        let fill =
+            |table: &&mut Table| (u128::from(table.count) << 32) / u128::from(table.capacity);
+        let emptiest = match &mut self.tables[..] {
+            [only] => only,
+            tables => tables.iter_mut().min_by_key(fill).expect("a table"),
+        };
+        if !(emptiest.has_room() && emptiest.displace(mark, stem_bits)) {
+            self.grow(how.budget)?.place(mark);
+        }
+        self.stamp.renew();
+        Ok(stored)
+    }
+
+    #[cold]
+    fn grow(&mut self, budget: &dyn Budget) -> Result<&mut Table, Refusal> {
+        let index = self.tables.len();
+        if self.expansion == 0 {
+            return Err(Refusal::Full);
+        } else if index == MOST_LAYERS {
+            return Err(Refusal::CannotGrow);
+        }
+        let factor = sizing::growth_factor(self.expansion, index);
+        let error = self.error * sizing::error_share(index);
+        let mut next = self.tables[index - 1].next(factor, self.stem_bits(), error)?;
+        next.slots = self.allocate_more(next.extent(), budget)?;
+        self.tables.push(next);
+        Ok(&mut self.tables[index])
+    }
+
+    #[inline(always)]
+    fn delete(&mut self, mark: Mark) -> bool {
+        for table in self.tables.iter_mut().rev() {
+            if table.delete(mark) {
+                self.deletes = self.deletes.saturating_add(1);
+                self.stamp.renew();
+                return true;
+            }
+        }
+        false
+    }
+
+    fn items(&self) -> u64 {
+        total(self.tables.iter().map(|table| table.count))
+    }
+}
+
+impl Filter for Cuckoo {
+    fn test(&self, items: Items, _now: u64, found: &mut [bool]) {
+        rolling(
+            self,
+            items,
+            found,
+            #[inline(always)]
+            |filter, item| filter.prepare(item),
+            #[inline(always)]
+            |filter, mark| filter.copies(mark) > 0,
+        );
+    }
+
+    fn add(&mut self, items: Items, how: &Adding, outcomes: &mut [Outcome]) -> Result<(), Refused> {
+        try_rolling(
+            self,
+            items,
+            outcomes,
+            #[inline(always)]
+            |filter, item| filter.prepare(item),
+            #[inline(always)]
+            |filter, mark| filter.insert(mark, how),
+        )
+    }
+
+    fn stats(&self, _now: u64) -> Stats {
+        let rates = self.tables.iter().map(|table| table.rate(table.count, self.stem_bits()));
+        Stats {
+            capacity: total(self.tables.iter().map(|table| table.capacity)),
+            items: self.items(),
+            layers: self.tables.len(),
+            error_target: self.error,
+            error_now: either(rates),
+            details: vec![("expansion", self.expansion.into()), ("seed", self.seed)],
+        }
+    }
+
+    fn reset(&mut self) {
+        self.tables.truncate(1);
+        self.tables[0].count = 0;
+        self.tables[0].slots.clear();
+        self.deletes = 0;
+        self.stamp.renew();
+    }
+
+    fn as_multiset(&mut self) -> Option<&mut dyn Multiset> {
+        Some(self)
+    }
+}
+
+impl Multiset for Cuckoo {
+    fn remove(&mut self, items: Items, removed: &mut [bool]) {
+        rolling(
+            self,
+            items,
+            removed,
+            #[inline(always)]
+            |filter, item| filter.prepare(item),
+            #[inline(always)]
+            |filter, mark| filter.delete(mark),
+        );
+    }
+
+    fn count(&self, item: &[u8]) -> u64 {
+        self.copies(self.prepare(item)).into()
+    }
+}
+
+impl Tabled for Cuckoo {
+    fn report(&self) -> Report {
+        Report {
+            buckets: self.tables[0].buckets(),
+            tables: self.tables.len() as u64,
+            items: self.items(),
+            deletes: self.deletes,
+            bucket_size: SLOTS as u64,
+            expansion: self.expansion.into(),
+            max_iterations: SEARCH_LIMIT as u64,
+        }
+    }
+
+    /// Drops the newest tables if they are empty. Moving items down would take unbounded time.
+    fn compact(&mut self) {
+        let in_use = self.tables.iter().rposition(|table| table.count > 0).unwrap_or(0) + 1;
+        self.tables.truncate(in_use);
+        self.deletes = 0;
+        self.stamp.renew();
+    }
+}
+
+impl Storage for Cuckoo {
+    fn regions(&self) -> Vec<&Buffer> {
+        self.tables.iter().map(|table| &table.slots).collect()
+    }
+
+    fn vacancies(&mut self) -> Vec<Vacancy<'_>> {
+        let tables = self.tables.iter_mut();
+        tables.map(|table| Vacancy { extent: table.extent(), buffer: &mut table.slots }).collect()
+    }
+
+    fn bytes(&self) -> u64 {
+        let fixed = size_of::<Self>() + size_of_val(&self.tables[..]);
+        fixed as u64 + total(self.tables.iter().map(|table| table.extent().len))
+    }
+
+    fn validate(&self) -> Result<(), &'static str> {
+        sizing::validate_rate(self.error)?;
+        let most = if self.expansion == 0 { 1 } else { MOST_LAYERS };
+        require((1..=most).contains(&self.tables.len()), "the number of tables is out of range")?;
+        self.tables.iter().try_for_each(Table::validate)?;
+        let nested = self.tables.windows(2).all(|pair| pair[0].is_refined_by(&pair[1]));
+        require(nested, "a table does not extend the one before")
+    }
+
+    fn stamp(&self) -> &Stamp {
+        &self.stamp
+    }
+
+    fn bookkeeping(&self) -> Vec<*const u8> {
+        vec![self.tables.as_ptr().cast()]
+    }
+}

@@ -1,0 +1,229 @@
+//! Format V1's error arithmetic: how large a layer of cache lines must be. Frozen.
+//!
+//! A layer is `parts` equal arrays of lines. An item takes one line in each part and sets `probes`
+//! cells there. The parts are independent, so the layer's rate is one part's to the power of
+//! `parts`, and one part's has a closed form that holds at every size (see [`PartRate`]).
+//!
+//! All of it uses `libm`, so that every platform arrives at the same bytes.
+
+use std::cell::RefCell;
+use std::f64::consts::LN_2;
+
+use libm::{ceil, exp, log, log1p, pow};
+use serde::{Deserialize, Serialize};
+
+use super::buffer::{Buffer, Extent, LINE};
+use super::hash::{Hash, reduce, scatter};
+use super::storage::require;
+
+pub const LOWEST_RATE: f64 = 1e-24;
+pub const HIGHEST_RATE: f64 = 0.25;
+pub const MOST_LAYERS: usize = 96;
+pub const MOST_CAPACITY: u64 = 1 << 48;
+
+/// Seven 9-bit fields fill a 64-bit hash.
+const MOST_PROBES: u8 = 7;
+const MOST_PARTS: u8 = 32;
+/// Each part costs a cache miss, so a layer has as few as keep it this close to the textbook size.
+const TOLERATED_OVERHEAD: f64 = 1.05;
+const LAYERS_BEFORE_DOUBLING: usize = 32;
+
+/// What the lines are divided into.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cells {
+    Bits = 512,
+    Counters = 128,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Geometry {
+    pub lines_per_part: u32,
+    pub parts: u8,
+    pub probes: u8,
+}
+
+/// The share of a growing filter's error that its layer `index` gets. The shares add up to less
+/// than 1, and tighten slowly where halving would add a probe with every layer.
+pub fn error_share(index: usize) -> f64 {
+    1.0 / ((index + 1) * (index + 2)) as f64
+}
+
+/// How much larger layer `index` is than the one before. Doubling in the end bounds the layers that
+/// a lookup must visit.
+pub fn growth_factor(expansion: u16, index: usize) -> u64 {
+    u64::from(if index >= LAYERS_BEFORE_DOUBLING { expansion.max(2) } else { expansion })
+}
+
+/// The rate to size a fixed filter for. 0.8% more bits keep a *measured* rate below the promise,
+/// which a filter sized exactly would exceed half of the time.
+pub fn with_margin(error: f64) -> f64 {
+    pow(error, 1.008)
+}
+
+/// How many distinct items a Bloom layer has been offered when it has counted `counted` and errs at
+/// `rate`: the false positives among them went uncounted.
+pub fn offered(counted: u64, rate: f64) -> f64 {
+    let mean_rate_while_filling = rate / (1.0 - log(rate));
+    counted as f64 / (1.0 - mean_rate_while_filling.min(0.5))
+}
+
+pub fn validate_rate(error: f64) -> Result<(), &'static str> {
+    require((LOWEST_RATE..=HIGHEST_RATE).contains(&error), "the error rate is out of range")
+}
+
+pub fn validate_capacity(capacity: u64, count: u64) -> Result<(), &'static str> {
+    require((1..=MOST_CAPACITY).contains(&capacity), "a capacity is out of range")?;
+    require(count <= capacity, "a count exceeds its capacity")
+}
+
+impl Geometry {
+    /// The geometry that holds `items` distinct items within `error`, if the format has one.
+    pub fn fit(cells: Cells, items: f64, error: f64) -> Option<Self> {
+        type Entry = Option<((Cells, f64, f64), Option<Geometry>)>;
+        // A search takes tens of microseconds, and most keys on a server are made alike.
+        thread_local!(static RECENT: RefCell<[Entry; 128]> = const { RefCell::new([None; 128]) });
+
+        let question = (cells, items, error);
+        RECENT.with_borrow_mut(|recent| {
+            let slot = reduce(scatter(items.to_bits() ^ scatter(error.to_bits())), 128) as usize;
+            match recent[slot] {
+                Some((asked, answer)) if asked == question => answer,
+                _ => recent[slot].insert((question, Self::search(cells, items, error))).1,
+            }
+        })
+    }
+
+    fn search(cells: Cells, items: f64, error: f64) -> Option<Self> {
+        let textbook_lines = items * -log(error) / (LN_2 * LN_2) / f64::from(cells as u16);
+        let most_parts = (ceil(-log(error) / LN_2 / 3.0) as u8).clamp(1, MOST_PARTS);
+        let rates: [PartRate; MOST_PROBES as usize] =
+            std::array::from_fn(|i| PartRate::new(cells, i as u8 + 1));
+        let mut allowed_lines = ceil(textbook_lines * TOLERATED_OVERHEAD);
+        while allowed_lines <= f64::from(u32::MAX) {
+            for parts in 1..=most_parts {
+                let part_error = pow(error, 1.0 / f64::from(parts));
+                let mut best = None;
+                let mut most = allowed_lines as u32 / u32::from(parts);
+                for (rate, probes) in rates.iter().zip(1..) {
+                    let fits = |lines: u64| rate.at(items, lines as u32) <= part_error;
+                    if most > 0 && fits(most.into()) {
+                        let lines_per_part = first_where(1, most.into(), fits) as u32;
+                        best = Some(Self { lines_per_part, parts, probes });
+                        most = lines_per_part - 1;
+                    }
+                }
+                if best.is_some() {
+                    return best;
+                }
+            }
+            // Whole lines, or whole probes at a high rate, can put the tolerance out of reach.
+            allowed_lines = ceil(allowed_lines * 1.02);
+        }
+        None
+    }
+
+    /// The false-positive rate with `items` distinct items, as a mean over filters.
+    pub fn rate(self, cells: Cells, items: f64) -> f64 {
+        if items == 0.0 {
+            return 0.0;
+        }
+        pow(PartRate::new(cells, self.probes).at(items, self.lines_per_part), self.parts.into())
+    }
+
+    /// The most items, from `at_least` up, that these lines of bits can count within `error`.
+    pub fn most_items(self, at_least: u64, error: f64) -> u64 {
+        let rate = PartRate::new(Cells::Bits, self.probes);
+        let part_error = pow(error, 1.0 / f64::from(self.parts));
+        let overflows = |count| rate.at(offered(count, error), self.lines_per_part) > part_error;
+        first_where(at_least + 1, self.extent().len * 8, overflows) - 1
+    }
+
+    /// The number of distinct items that would be expected to set `ones` of the layer's bits.
+    pub fn items_for_bits(self, ones: u64) -> f64 {
+        let hit_in_its_line = 1.0 - pow(1.0 - 1.0 / 512.0, self.probes.into());
+        let fill = ones as f64 / (self.extent().len * 8) as f64;
+        log1p(-fill) / log1p(-hit_in_its_line / f64::from(self.lines_per_part))
+    }
+
+    pub fn extent(self) -> Extent {
+        Extent::lines(u64::from(self.lines_per_part) * u64::from(self.parts))
+    }
+
+    /// The byte offset of an item's line in `part`, and the hash that chooses its cells there.
+    #[inline(always)]
+    pub fn locate(self, hash: Hash, part: u8) -> (usize, u64) {
+        let (line_hash, cell_hash) = hash.for_part(part);
+        let lines = u64::from(self.lines_per_part);
+        ((u64::from(part) * lines + reduce(line_hash, lines)) as usize * LINE, cell_hash)
+    }
+
+    /// Asks for all of an item's lines, and passes its hash on.
+    #[inline(always)]
+    pub fn prefetch(self, lines: &Buffer, hash: Hash) -> Hash {
+        for part in 0..self.parts {
+            lines.prefetch(self.locate(hash, part).0);
+        }
+        hash
+    }
+
+    pub fn validate(self) -> Result<(), &'static str> {
+        let parts = (1..=MOST_PARTS).contains(&self.parts);
+        let probes = (1..=MOST_PROBES).contains(&self.probes);
+        require(self.lines_per_part > 0 && parts && probes, "a layer's geometry is out of range")
+    }
+}
+
+/// The exact false-positive rate of one part.
+///
+/// A lookup passes if none of its distinct cells is clear, which by inclusion and exclusion is
+/// Σ (-1)^j · E[C(distinct, j)] · P(j given cells are all clear). One item leaves j given cells
+/// clear unless it takes their line and hits one of them.
+struct PartRate {
+    /// For each j: the signed weight, and the chance that an item in the line hits one of j cells.
+    terms: [(f64, f64); MOST_PROBES as usize + 1],
+}
+
+impl PartRate {
+    /// Covers the rounding in an alternating sum whose terms reach 35.
+    const ROUNDING: f64 = 1e-13;
+
+    fn new(cells: Cells, probes: u8) -> Self {
+        let cells = f64::from(cells as u16);
+        // E[C(distinct, j)], probe by probe: a probe completes a j-set from a (j-1)-set and a cell
+        // that is new.
+        let mut sets = [0.0; MOST_PROBES as usize + 1];
+        sets[0] = 1.0;
+        for _ in 0..probes {
+            for j in (1..sets.len()).rev() {
+                let j_cells = j as f64;
+                sets[j] += (sets[j - 1] * (cells - j_cells + 1.0) - sets[j] * j_cells) / cells;
+            }
+        }
+        let terms = std::array::from_fn(|j| {
+            let sign = if j % 2 == 0 { 1.0 } else { -1.0 };
+            let missed = (0..probes).fold(1.0, |all, _| all * (1.0 - j as f64 / cells));
+            (sign * sets[j], 1.0 - missed)
+        });
+        Self { terms }
+    }
+
+    fn at(&self, items: f64, lines: u32) -> f64 {
+        let terms = self.terms.iter().take_while(|(weight, _)| *weight != 0.0);
+        let all_clear = |hit: f64| exp(items * log1p(-hit / f64::from(lines)));
+        let rate: f64 = terms.map(|&(weight, hit)| weight * all_clear(hit)).sum();
+        (rate + Self::ROUNDING).clamp(0.0, 1.0)
+    }
+}
+
+/// The first number in `low..=high` for which `holds`, or `high`. It must hold from there on.
+fn first_where(mut low: u64, mut high: u64, holds: impl Fn(u64) -> bool) -> u64 {
+    while low < high {
+        let middle = low + (high - low) / 2;
+        if holds(middle) {
+            high = middle;
+        } else {
+            low = middle + 1;
+        }
+    }
+    low
+}

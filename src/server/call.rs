@@ -1,0 +1,99 @@
+//! One running command: its arguments and where it came from.
+
+use std::cell::OnceCell;
+use std::ffi::CStr;
+
+use redis_module::raw::{self, RedisModuleCtx, RedisModuleString};
+use smallvec::SmallVec;
+
+pub type Arguments<'a> = SmallVec<[&'a [u8]; 8]>;
+
+pub struct Call<'a> {
+    pub(super) ctx: *mut RedisModuleCtx,
+    pub(super) argv: &'a [*mut RedisModuleString],
+    /// Fetched only when asked for: the server computes them anew each time.
+    flags: OnceCell<u32>,
+}
+
+/// # Safety
+/// `string` must outlive `'a` unchanged.
+#[inline(always)]
+pub(super) unsafe fn bytes_of<'a>(string: *const RedisModuleString) -> &'a [u8] {
+    let mut len = 0;
+    // SAFETY: the server returns the string's own buffer and its length.
+    unsafe {
+        let start = api!(RedisModule_StringPtrLen)(string, &raw mut len);
+        std::slice::from_raw_parts(start.cast(), len)
+    }
+}
+
+/// Unix milliseconds.
+pub(super) fn now() -> u64 {
+    // SAFETY: takes nothing.
+    unsafe { api!(RedisModule_Milliseconds)() }.max(0) as u64
+}
+
+impl<'a> Call<'a> {
+    /// # Safety
+    /// `ctx` and the strings must be the server's, and valid for `'a`.
+    pub(super) unsafe fn new(ctx: *mut RedisModuleCtx, argv: &'a [*mut RedisModuleString]) -> Self {
+        Self { ctx, argv, flags: OnceCell::new() }
+    }
+
+    /// The number of words, the command's name included.
+    pub fn arity(&self) -> usize {
+        self.argv.len()
+    }
+
+    pub fn arg(&self, index: usize) -> &'a [u8] {
+        // SAFETY: arguments live as long as the call.
+        unsafe { bytes_of(self.argv[index]) }
+    }
+
+    pub fn args_from(&self, first: usize) -> Arguments<'a> {
+        // SAFETY: as in `arg`.
+        let bytes = |&string: &*mut RedisModuleString| unsafe { bytes_of(string) };
+        match self.argv[first..] {
+            [only] => smallvec::smallvec![bytes(&only)],
+            ref strings => SmallVec::from_vec(strings.iter().map(bytes).collect()),
+        }
+    }
+
+    pub fn now(&self) -> u64 {
+        now()
+    }
+
+    pub(super) fn has_flag(&self, flags: u32) -> bool {
+        // SAFETY: the context is valid for the call.
+        let fetch = || unsafe { api!(RedisModule_GetContextFlags)(self.ctx) } as u32;
+        self.flags.get_or_init(fetch) & flags != 0
+    }
+
+    /// Whether the command comes from a primary or an AOF. It was accepted there, so it must have
+    /// the same effect here, whatever this server's limits and clock say.
+    pub fn is_upstream(&self) -> bool {
+        self.has_flag(raw::REDISMODULE_CTX_FLAGS_REPLICATED | raw::REDISMODULE_CTX_FLAGS_LOADING)
+    }
+
+    pub fn is_out_of_memory(&self) -> bool {
+        self.has_flag(raw::REDISMODULE_CTX_FLAGS_OOM)
+    }
+
+    /// Tells `WATCH`, client-side caches and subscribers that the command's key has changed.
+    /// Subscribers may be other modules that change it in turn, so no [`super::Key`] may be open.
+    pub(super) fn announce(&self, events: &[&CStr]) {
+        // SAFETY: the context and the key's name are valid for the call.
+        unsafe {
+            api!(RedisModule_SignalModifiedKey)(self.ctx, self.argv[1]);
+            for event in events {
+                let class = raw::REDISMODULE_NOTIFY_MODULE;
+                api!(RedisModule_NotifyKeyspaceEvent)(
+                    self.ctx,
+                    class,
+                    event.as_ptr(),
+                    self.argv[1],
+                );
+            }
+        }
+    }
+}

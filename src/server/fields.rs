@@ -1,0 +1,82 @@
+//! The server's RDB stream and digest, as readers and writers of fields.
+
+use redis_module::raw::{RedisModuleDigest, RedisModuleIO};
+
+use crate::format::Damage;
+use crate::format::rdb::{Reader, Writer};
+
+/// Made only inside the callback that was given the stream.
+pub struct Rdb(pub(super) *mut RedisModuleIO);
+
+impl Writer for Rdb {
+    fn unsigned(&mut self, value: u64) {
+        // SAFETY: the stream is valid for the callback, here and below.
+        unsafe { api!(RedisModule_SaveUnsigned)(self.0, value) };
+    }
+
+    fn double(&mut self, value: f64) {
+        // SAFETY: as above.
+        unsafe { api!(RedisModule_SaveDouble)(self.0, value) };
+    }
+
+    fn string(&mut self, bytes: &[u8]) {
+        // SAFETY: as above.
+        unsafe { api!(RedisModule_SaveStringBuffer)(self.0, bytes.as_ptr().cast(), bytes.len()) };
+    }
+}
+
+impl Rdb {
+    fn checked<T>(&self, value: T) -> Result<T, Damage> {
+        // SAFETY: as above.
+        match unsafe { api!(RedisModule_IsIOError)(self.0) } {
+            0 => Ok(value),
+            _ => Err(Damage::Truncated),
+        }
+    }
+}
+
+impl Reader for Rdb {
+    fn unsigned(&mut self) -> Result<u64, Damage> {
+        // SAFETY: as above.
+        self.checked(unsafe { api!(RedisModule_LoadUnsigned)(self.0) })
+    }
+
+    fn double(&mut self) -> Result<f64, Damage> {
+        // SAFETY: as above.
+        self.checked(unsafe { api!(RedisModule_LoadDouble)(self.0) })
+    }
+
+    fn string(&mut self) -> Result<Box<[u8]>, Damage> {
+        let mut len = 0;
+        // SAFETY: as above.
+        let start = unsafe { api!(RedisModule_LoadStringBuffer)(self.0, &raw mut len) };
+        if start.is_null() {
+            return Err(Damage::Truncated);
+        } else if len == 0 {
+            // SAFETY: the block is ours, and an empty box would not free it.
+            unsafe { api!(RedisModule_Free)(start.cast()) };
+            return Ok(Box::default());
+        }
+        // SAFETY: the block is ours, and comes from the allocator that boxes use.
+        Ok(unsafe { Box::from_raw(std::ptr::slice_from_raw_parts_mut(start.cast(), len)) })
+    }
+}
+
+/// `DEBUG DIGEST` covers exactly what is saved. Made only inside the callback.
+pub struct Digest(pub(super) *mut RedisModuleDigest);
+
+impl Writer for Digest {
+    fn unsigned(&mut self, value: u64) {
+        self.string(&value.to_le_bytes());
+    }
+
+    fn double(&mut self, value: f64) {
+        self.unsigned(value.to_bits());
+    }
+
+    fn string(&mut self, bytes: &[u8]) {
+        let (start, len) = (bytes.as_ptr().cast(), bytes.len());
+        // SAFETY: the digest is valid for the callback.
+        unsafe { api!(RedisModule_DigestAddStringBuffer)(self.0, start, len) };
+    }
+}

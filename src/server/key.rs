@@ -1,0 +1,147 @@
+//! An open key.
+
+use std::ffi::{CStr, c_int};
+
+use redis_module::raw::{self, RedisModuleKey};
+
+use super::call::now;
+use super::datatype::{self, Pointer};
+use super::{Call, Error, Result, census};
+use crate::format::{Family, Owned, Partial, Stored};
+
+const NO_EXPIRY: i64 = -1;
+const STILL_LOADING: &str =
+    "ERR filter is still loading; send the rest of its chunks with LOADCHUNK, or delete the key";
+
+/// A command must not open one key twice: each `Key` hands out the value as its own.
+pub struct Key<'a> {
+    call: &'a Call<'a>,
+    /// Null for a missing key that was opened for reading.
+    raw: *mut RedisModuleKey,
+    family: Family,
+    value: Option<Pointer>,
+    /// The value's size as the census knows it; `None` if the key is only read.
+    counted: Option<u64>,
+}
+
+impl Call<'_> {
+    /// Opens the key named by argument `index`, which must be missing or belong to `family`.
+    pub fn read_key(&self, index: usize, family: Family) -> Result<Key<'_>> {
+        Key::open(self, index, family, raw::REDISMODULE_READ)
+    }
+
+    /// As [`Self::read_key`], for the command's first key.
+    pub fn write_key(&self, family: Family) -> Result<Key<'_>> {
+        let mut key = Key::open(self, 1, family, raw::REDISMODULE_READ | raw::REDISMODULE_WRITE)?;
+        key.counted = Some(key.bytes());
+        Ok(key)
+    }
+}
+
+impl<'a> Key<'a> {
+    fn open(call: &'a Call, index: usize, family: Family, mode: u32) -> Result<Self> {
+        // SAFETY: the context and the name are valid for the call.
+        let raw = unsafe { api!(RedisModule_OpenKey)(call.ctx, call.argv[index], mode as c_int) };
+        // SAFETY: the key is open or null.
+        let (value, key_type) = unsafe { (Pointer::in_key(raw), api!(RedisModule_KeyType)(raw)) };
+        let key = Self { call, raw, family, value, counted: None };
+        let is_ours = match &key.value {
+            Some(value) => value.view().family() == family,
+            None => key_type == raw::REDISMODULE_KEYTYPE_EMPTY as c_int,
+        };
+        if is_ours { Ok(key) } else { Err(Error::WRONG_TYPE) }
+    }
+
+    fn bytes(&self) -> u64 {
+        self.value.as_ref().map_or(0, |value| value.view().bytes())
+    }
+
+    pub fn is_missing(&self) -> bool {
+        self.value.is_none()
+    }
+
+    /// The filter, or `None` for a missing key. An unfinished load is an error.
+    pub fn find(&mut self) -> Result<Option<&mut dyn Stored>> {
+        let value = self.value.as_mut();
+        value.map(|value| value.filter().ok_or_else(|| STILL_LOADING.into())).transpose()
+    }
+
+    /// As [`Self::find`], where a missing key is an error too.
+    pub fn filter(&mut self) -> Result<&mut dyn Stored> {
+        self.find()?.ok_or(Error::NOT_FOUND)
+    }
+
+    pub fn partial(&mut self) -> Option<&mut Partial> {
+        self.value.as_mut()?.partial()
+    }
+
+    /// Gives the key a new value, of any of the module's types. The expiry stays.
+    pub fn set(&mut self, value: Owned) {
+        assert!(self.counted.is_some(), "a write to a key opened for reading");
+        self.settle_census();
+        let expiry = self.value.take().and_then(|_| self.expiry());
+        // SAFETY: the key is open for writing, and nothing refers to its old value any more.
+        self.value = Some(unsafe { datatype::install(self.raw, value) });
+        self.counted = Some(self.bytes());
+        if let Some(expiry) = expiry {
+            self.set_expiry(expiry);
+        }
+    }
+
+    /// Unix milliseconds.
+    pub fn expiry(&self) -> Option<u64> {
+        let (expiry, since) = match newer_api!(RedisModule_GetAbsExpire) {
+            // SAFETY: the key is open.
+            Some(get) => (unsafe { get(self.raw) }, 0),
+            // SAFETY: the key is open.
+            None => within_one_tick(|now| (unsafe { api!(RedisModule_GetExpire)(self.raw) }, now)),
+        };
+        (expiry != NO_EXPIRY).then(|| since + expiry.max(0) as u64)
+    }
+
+    /// Unlike `PEXPIREAT`, leaves the key in place even if the time has passed.
+    pub fn set_expiry(&mut self, at: u64) {
+        match newer_api!(RedisModule_SetAbsExpire) {
+            // SAFETY: the key is open; the server checks that it is for writing.
+            Some(set) => unsafe { set(self.raw, at as i64) },
+            // SAFETY: as above.
+            None => within_one_tick(|now| unsafe {
+                api!(RedisModule_SetExpire)(self.raw, at.saturating_sub(now) as i64)
+            }),
+        };
+    }
+
+    /// Closes a key that has been changed, and announces that with these keyspace events.
+    pub fn close_changed(self, events: &[&CStr]) {
+        let call = self.call;
+        drop(self);
+        call.announce(events);
+    }
+
+    fn settle_census(&mut self) {
+        if let Some(counted) = self.counted {
+            let bytes = self.bytes();
+            census::resize(self.family, counted, bytes);
+            self.counted = Some(bytes);
+        }
+    }
+}
+
+impl Drop for Key<'_> {
+    fn drop(&mut self) {
+        self.settle_census();
+        // SAFETY: the key is open or null, and is not used again.
+        unsafe { api!(RedisModule_CloseKey)(self.raw) };
+    }
+}
+
+/// Redis 6.2 deals only in time to live, which converts exactly if the clock has not moved meanwhile.
+fn within_one_tick<T>(convert: impl Fn(u64) -> T) -> T {
+    loop {
+        let before = now();
+        let result = convert(before);
+        if now() == before {
+            return result;
+        }
+    }
+}

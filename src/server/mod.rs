@@ -1,0 +1,61 @@
+//! A thin, safe layer over the module API, and the only place that touches it.
+//!
+//! It stands on `redis_module::raw` and not on that crate's wrappers, several of which abort the
+//! server on input that users control. One binary loads on Redis 6.2 to 8 and on Valkey, so
+//! whatever came after 6.2 is looked up with [`newer_api`] and left out where it is missing.
+
+/// A function that every supported server has.
+macro_rules! api {
+    ($name:ident) => {
+        redis_module::raw::$name.expect(concat!("the server has ", stringify!($name)))
+    };
+}
+
+/// A function that older servers lack, as an `Option`.
+macro_rules! newer_api {
+    ($name:ident) => {
+        // SAFETY: the server sets these pointers once, before any other code of the module runs.
+        unsafe { redis_module::raw::$name }
+    };
+}
+
+mod allocator;
+mod call;
+mod census;
+mod command;
+mod config;
+mod datatype;
+mod docs;
+mod error;
+mod fields;
+mod key;
+mod limits;
+mod module;
+pub mod number;
+mod replicate;
+mod reply;
+pub mod settings;
+
+pub use allocator::ServerAllocator;
+pub use call::Call;
+pub use command::{Access, Command, Keys};
+pub use docs::{Param, ValueType};
+pub use error::{Error, Result, quoted};
+pub use key::Key;
+pub use limits::Limits;
+pub use module::{load, log};
+pub use replicate::Word;
+pub use reply::Reply;
+
+const OK: std::ffi::c_int = redis_module::raw::REDISMODULE_OK as _;
+const ERR: std::ffi::c_int = redis_module::raw::REDISMODULE_ERR as _;
+
+/// Runs a callback. A panic must not unwind into the server, so it is logged and becomes `None`.
+fn guarded<T>(callback: impl FnOnce() -> T) -> Option<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(callback)).ok()
+}
+
+/// Text for the server, which would stop reading at a NUL and pass line breaks on to clients.
+fn c_text(text: &str) -> std::ffi::CString {
+    std::ffi::CString::new(text.replace(['\0', '\r', '\n'], " ")).expect("no NUL")
+}
