@@ -1,0 +1,31 @@
+//! Real servers on loopback, for the tests and the benchmarks.
+//!
+//! | Variable | Meaning | Default |
+//! |---|---|---|
+//! | `REDIS_SERVER` | the server to run | `redis-server` |
+//! | `BLOOMLINE_MODULE` | the module to load | the one that Cargo has just built |
+//! | `PEER` | RedisBloom's module, for comparisons | none |
+//! | `SERVER_WRAPPER` | a command to run the server under, such as valgrind | none |
+
+mod client;
+mod server;
+
+use std::time::{Duration, Instant};
+
+pub use client::{Client, Dump, Words, text};
+pub use server::{Launch, Server, module_path, peer_path, server_program};
+
+/// Polls until `done`, and panics if that takes unreasonably long.
+#[track_caller]
+pub fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !done() {
+        assert!(Instant::now() < deadline, "timed out waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// `prefix0`, `prefix1` and so on.
+pub fn items(prefix: &str, range: std::ops::Range<usize>) -> Vec<String> {
+    range.map(|number| format!("{prefix}{number}")).collect()
+}
