@@ -3,7 +3,7 @@
 use std::hint::black_box;
 
 use bloomline::filter::bloom::{Bloom, Settings};
-use bloomline::filter::hash::Hash;
+use bloomline::filter::hash::Hasher;
 use bloomline::filter::{Adding, Filter, Outcome, Storage, Unlimited};
 use bloomline::format::bulk::{BATCH, Data};
 use criterion::{BatchSize, Criterion, Throughput, criterion_group, criterion_main};
@@ -49,7 +49,7 @@ fn count_bloomline(filter: &Bloom, lines: &[u8]) -> u64 {
     count.into()
 }
 
-/// `fastbloom` is given XXH3-64 hashes, which are quicker than both its default and ours.
+/// `fastbloom` is given XXH3-64 hashes, as Bloomline uses: far quicker than its default.
 fn add_fastbloom(mut filter: BloomFilter, lines: &[u8]) -> BloomFilter {
     in_batches(lines, |items| items.iter().for_each(|item| _ = filter.insert_hash(xxh3_64(item))));
     filter
@@ -97,7 +97,7 @@ fn benchmarks(criterion: &mut Criterion) {
     let data = decode();
     group.bench_function("stage/split", |b| b.iter(|| data.count()));
     group.bench_function("stage/hash", |b| {
-        let hash = |item: &&[u8]| _ = black_box(Hash::of(black_box(item), 0));
+        let hash = |item: &&[u8]| _ = black_box(Hasher::new(0, 0.01).hash(black_box(item)));
         b.iter(|| in_batches(&members, |items| items.iter().for_each(hash)));
     });
     group.finish();

@@ -104,7 +104,7 @@ pub fn row(
 }
 
 pub fn turns(items: Range<u64>) -> Vec<Range<u64>> {
-    let len = ((items.end - items.start) / 5).min(MILLION / 2);
+    let len = ((items.end - items.start) / 10).clamp(MILLION / 20, MILLION / 2);
     wire::slices(items, len).collect()
 }
 

@@ -69,9 +69,9 @@ impl<'a> Pair<'a> {
     }
 
     fn read(mut self, commands: [&str; 2], packing: Packing, held: u64) -> Self {
-        let most = if matches!(packing, Packing::Pipeline) { 2 * MILLION } else { 5 * MILLION };
+        let most = if matches!(packing, Packing::Pipeline) { MILLION / 2 } else { 5 * MILLION };
         // Small filters are read several times over, to be timed for as long as large ones.
-        let repeated = |items| turns(items).into_iter().cycle().take(15).collect::<Vec<_>>();
+        let repeated = |items| turns(items).into_iter().cycle().take(11).collect::<Vec<_>>();
         let positions = 0..held.min(most);
         let spread = |turn: Range<u64>| {
             // Members from all over the filter's life, since layers differ in cost.
@@ -93,8 +93,8 @@ const RESERVE: &str = "BF.RESERVE k 0.01 10000000";
 /// Fills a filter with batches and then single adds, and reads it both ways.
 fn all_commands(pair: Pair, prefix: &str, batch_add: &str) -> Vec<Row> {
     let [add, exists, mexists] = ["ADD", "EXISTS", "MEXISTS"].map(|it| format!("{prefix}.{it} k"));
-    pair.add([batch_add; 2], Packing::Batch, 0..8 * MILLION)
-        .add([&add; 2].map(String::as_str), Packing::Pipeline, 8 * MILLION..TEN_MILLION)
+    pair.add([batch_add; 2], Packing::Batch, 0..9 * MILLION)
+        .add([&add; 2].map(String::as_str), Packing::Pipeline, 9 * MILLION..TEN_MILLION)
         .read([&mexists; 2].map(String::as_str), Packing::Batch, TEN_MILLION)
         .read([&exists; 2].map(String::as_str), Packing::Pipeline, TEN_MILLION)
         .rows

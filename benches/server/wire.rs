@@ -21,9 +21,23 @@ pub fn strangers(positions: Range<u64>) -> Range<u64> {
     members(STRANGERS + positions.start..STRANGERS + positions.end)
 }
 
+/// Appends each item's digits between two texts. Counting in place is far quicker than formatting.
+fn append(out: &mut Vec<u8>, items: Range<u64>, before: &[u8], after: &[u8]) {
+    let mut digits = items.start.to_string().into_bytes();
+    for _ in items {
+        [before, &digits, after].into_iter().for_each(|part| out.extend_from_slice(part));
+        for digit in digits.iter_mut().rev() {
+            *digit = if *digit == b'9' { b'0' } else { *digit + 1 };
+            if *digit != b'0' {
+                break;
+            }
+        }
+    }
+}
+
 pub fn lines(items: Range<u64>) -> Vec<u8> {
     let mut text = Vec::new();
-    items.for_each(|item| writeln!(text, "{item}").expect("memory"));
+    append(&mut text, items, b"", b"\n");
     text
 }
 
@@ -53,15 +67,17 @@ pub struct Sample {
 /// The bytes of one round trip, and the lines of its reply.
 fn encode(command: &str, packing: Packing, items: Range<u64>) -> (Vec<u8>, usize) {
     let count = (items.end - items.start) as usize;
-    match packing {
-        Packing::Batch => {
-            ((command, items.collect::<Vec<_>>()).command().get_packed_command(), count + 1)
-        }
-        Packing::Pipeline => {
-            (items.flat_map(|item| (command, item).command().get_packed_command()).collect(), count)
-        }
-        Packing::Bulk(_) => ((command, lines(items)).command().get_packed_command(), 1),
-    }
+    let head = |items: usize| {
+        let words = command.split(' ').map(|word| format!("${}\r\n{word}\r\n", word.len()));
+        format!("*{}\r\n{}", command.split(' ').count() + items, words.collect::<String>())
+    };
+    let (mut request, before_item, reply_lines) = match packing {
+        Packing::Batch => (head(count).into_bytes(), String::new(), count + 1),
+        Packing::Pipeline => (Vec::new(), head(1), count),
+        Packing::Bulk(_) => return ((command, lines(items)).command().get_packed_command(), 1),
+    };
+    append(&mut request, items, (before_item + "$11\r\n").as_bytes(), b"\r\n");
+    (request, reply_lines)
 }
 
 /// User and system time of all the server's threads.

@@ -4,7 +4,7 @@
 //! array is held in 64 KiB segments, which waste nothing and let a load allocate as data arrives.
 //! Only RedisBloom's formats need one flat block, because they are saved as one string.
 
-use std::ops::Range;
+use std::ptr::NonNull;
 
 use super::Refusal;
 use super::cpu::prefetch;
@@ -39,41 +39,68 @@ pub enum Buffer {
 
 pub struct Segments(Vec<Segment>);
 
-/// Whole lines, starting on a line boundary. Padded only if the allocator does not align it.
-struct Segment(Box<[u8]>);
+/// A heap block used from its first line boundary, and padded only if the allocator did not align
+/// it. It keeps the aligned address, because every probe needs that.
+struct Segment {
+    start: NonNull<u8>,
+    /// Whole lines.
+    len: u32,
+    /// The bytes of the block before `start`, and after the lines.
+    before: u8,
+    after: u8,
+}
 
 fn zeroed_block(len: usize) -> Result<Box<[u8]>, Refusal> {
     bytemuck::try_zeroed_slice_box(len).map_err(|()| Refusal::OutOfMemory)
 }
 
-#[inline(always)]
 fn gap_to_line(block: &[u8]) -> usize {
     block.as_ptr().addr().wrapping_neg() % LINE
 }
 
 impl Segment {
     fn zeroed(len: usize) -> Result<Self, Refusal> {
-        let block = zeroed_block(len)?;
-        if gap_to_line(&block) == 0 {
-            return Ok(Self(block));
+        let mut block = zeroed_block(len)?;
+        if gap_to_line(&block) != 0 {
+            drop(block);
+            block = zeroed_block(len + LINE - 1)?;
         }
-        drop(block);
-        zeroed_block(len + LINE - 1).map(Self)
+        Ok(Self::within(block))
+    }
+
+    fn within(block: Box<[u8]>) -> Self {
+        let before = gap_to_line(&block);
+        let rest = block[before..].len();
+        let len = u32::try_from(rest / LINE * LINE).expect("at most a segment");
+        let start = NonNull::from(Box::leak(block)).cast::<u8>();
+        // SAFETY: the block has at least `before` bytes, or the slicing above had panicked.
+        let start = unsafe { start.add(before) };
+        Self { start, len, before: before as u8, after: (rest % LINE) as u8 }
+    }
+
+    fn block(&self) -> *mut [u8] {
+        let (before, after) = (usize::from(self.before), usize::from(self.after));
+        let start = self.start.as_ptr().wrapping_sub(before);
+        std::ptr::slice_from_raw_parts_mut(start, before + self.len as usize + after)
     }
 
     #[inline(always)]
-    fn span(&self) -> Range<usize> {
-        let start = gap_to_line(&self.0);
-        start..start + self.0.len() / LINE * LINE
-    }
-
     fn bytes(&self) -> &[u8] {
-        &self.0[self.span()]
+        // SAFETY: the lines lie within the block, which this segment owns.
+        unsafe { std::slice::from_raw_parts(self.start.as_ptr(), self.len as usize) }
     }
 
+    #[inline(always)]
     fn bytes_mut(&mut self) -> &mut [u8] {
-        let span = self.span();
-        &mut self.0[span]
+        // SAFETY: as in `bytes`.
+        unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr(), self.len as usize) }
+    }
+}
+
+impl Drop for Segment {
+    fn drop(&mut self) {
+        // SAFETY: this is the box that `within` leaked.
+        drop(unsafe { Box::from_raw(self.block()) });
     }
 }
 
@@ -127,56 +154,51 @@ impl Buffer {
     /// The bytes from `offset` to the end of its segment: all the rest, in a flat buffer.
     #[inline(always)]
     pub fn tail(&self, offset: usize) -> &[u8] {
-        match self {
-            Self::Flat(bytes) => &bytes[offset..],
-            Self::Segmented(segments) => &segments.0[offset / SEGMENT].bytes()[offset % SEGMENT..],
-        }
+        let (block, start) = self.locate(offset);
+        &block[start..]
     }
 
     #[inline(always)]
     pub fn tail_mut(&mut self, offset: usize) -> &mut [u8] {
+        let (block, start) = self.locate_mut(offset);
+        &mut block[start..]
+    }
+
+    /// The block that holds `offset`, and the offset within it.
+    #[inline(always)]
+    fn locate(&self, offset: usize) -> (&[u8], usize) {
         match self {
-            Self::Flat(bytes) => &mut bytes[offset..],
+            Self::Flat(bytes) => (bytes, offset),
+            Self::Segmented(segments) => (segments.0[offset / SEGMENT].bytes(), offset % SEGMENT),
+        }
+    }
+
+    #[inline(always)]
+    fn locate_mut(&mut self, offset: usize) -> (&mut [u8], usize) {
+        match self {
+            Self::Flat(bytes) => (bytes, offset),
             Self::Segmented(segments) => {
-                &mut segments.0[offset / SEGMENT].bytes_mut()[offset % SEGMENT..]
+                (segments.0[offset / SEGMENT].bytes_mut(), offset % SEGMENT)
             }
         }
     }
 
     #[inline(always)]
     pub fn line(&self, offset: usize) -> &[u8; LINE] {
-        let (block, start) = match self {
-            Self::Flat(bytes) => (bytes, offset),
-            Self::Segmented(segments) => {
-                let block = &segments.0[offset / SEGMENT].0;
-                (block, gap_to_line(block) + offset % SEGMENT)
-            }
-        };
+        let (block, start) = self.locate(offset);
         block[start..start + LINE].try_into().expect("a line")
     }
 
     #[inline(always)]
     pub fn line_mut(&mut self, offset: usize) -> &mut [u8; LINE] {
-        let (block, start) = match self {
-            Self::Flat(bytes) => (bytes, offset),
-            Self::Segmented(segments) => {
-                let block = &mut segments.0[offset / SEGMENT].0;
-                let start = gap_to_line(block) + offset % SEGMENT;
-                (block, start)
-            }
-        };
+        let (block, start) = self.locate_mut(offset);
         (&mut block[start..start + LINE]).try_into().expect("a line")
     }
 
     #[inline(always)]
     pub fn prefetch(&self, offset: usize) {
-        prefetch(match self {
-            Self::Flat(bytes) => bytes.as_ptr().wrapping_add(offset),
-            Self::Segmented(segments) => {
-                let block = &segments.0[offset / SEGMENT].0;
-                block.as_ptr().wrapping_add(gap_to_line(block) + offset % SEGMENT)
-            }
-        });
+        let (block, start) = self.locate(offset);
+        prefetch(block.as_ptr().wrapping_add(start));
     }
 
     /// The sixteen bytes at `offset`, little-endian, even across two segments.
@@ -232,7 +254,7 @@ impl Buffer {
 impl Segments {
     fn allocations(&self) -> Vec<*const u8> {
         let table = (self.0.capacity() > 0).then(|| self.0.as_ptr().cast());
-        self.0.iter().map(|segment| segment.0.as_ptr()).chain(table).collect()
+        self.0.iter().map(|segment| segment.block().cast_const().cast()).chain(table).collect()
     }
 }
 
@@ -295,7 +317,7 @@ impl Filling {
             && len as u64 == self.missing().min(SEGMENT as u64)
             && gap_to_line(&block) == 0
         {
-            self.segments.0.push(Segment(block));
+            self.segments.0.push(Segment::within(block));
         } else {
             return self.append(&block);
         }

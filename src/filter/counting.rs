@@ -5,9 +5,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::buffer::Buffer;
-use super::hash::Hash;
+use super::hash::{Hash, Hasher};
 use super::line::Line;
-use super::pipeline::{rolling, try_rolling};
+use super::pipeline::{Lookup, rolling, try_rolling};
 use super::sizing::{self, Cells, Geometry};
 use super::{Adding, Filter, Items, Multiset, Outcome, Refusal, Refused, Stamp, Stats};
 use super::{Storage, Vacancy};
@@ -35,11 +35,6 @@ impl Counting {
             .ok_or(Refusal::CannotGrow)?;
         let (counters, stamp) = Default::default();
         Ok(Self { error, seed, geometry, capacity, count: 0, saturated: 0, counters, stamp })
-    }
-
-    #[inline(always)]
-    fn prepare(&self, item: &[u8]) -> Hash {
-        self.geometry.prefetch(&self.counters, Hash::of(item, self.seed))
     }
 
     /// The offset of the item's line in `part`, that line, and the item's counters in it.
@@ -99,6 +94,20 @@ impl Counting {
     }
 }
 
+impl Lookup for Counting {
+    type Hashed = Hash;
+
+    #[inline(always)]
+    fn hash(&self, item: &[u8]) -> Hash {
+        Hasher::new(self.seed, self.error).hash(item)
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, hash: Hash) {
+        self.geometry.prefetch(&self.counters, hash);
+    }
+}
+
 impl Filter for Counting {
     fn test(&self, items: Items, _now: u64, found: &mut [bool]) {
         rolling(
@@ -106,9 +115,7 @@ impl Filter for Counting {
             items,
             found,
             #[inline(always)]
-            |filter, item| filter.prepare(item),
-            #[inline(always)]
-            |filter, hash| filter.holds(hash),
+            |filter, hash, _| filter.holds(hash),
         );
     }
 
@@ -118,9 +125,7 @@ impl Filter for Counting {
             items,
             outcomes,
             #[inline(always)]
-            |filter, item| filter.prepare(item),
-            #[inline(always)]
-            |filter, hash| filter.insert(hash),
+            |filter, hash, _| filter.insert(hash),
         )
     }
 
@@ -156,14 +161,12 @@ impl Multiset for Counting {
             items,
             removed,
             #[inline(always)]
-            |filter, item| filter.prepare(item),
-            #[inline(always)]
-            |filter, hash| filter.delete(hash),
+            |filter, hash, _| filter.delete(hash),
         );
     }
 
     fn count(&self, item: &[u8]) -> u64 {
-        let hash = self.prepare(item);
+        let hash = self.hash(item);
         let lines = (0..self.geometry.parts).map(|part| self.locate(hash, part));
         lines.map(|(_, line, mask)| line.lowest_counter(mask)).min().unwrap_or(0)
     }

@@ -17,22 +17,40 @@ pub fn prefetch(address: *const u8) {
     let _ = address;
 }
 
+/// Which instructions the running code may use. It is a constant once inlined.
+#[derive(Clone, Copy)]
+pub struct Cpu {
+    avx2: bool,
+}
+
+impl Cpu {
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
+    #[inline(always)]
+    pub fn has_avx2(self) -> bool {
+        self.avx2
+    }
+}
+
 /// Runs `work` compiled for AVX2 where the processor has it, and portably elsewhere.
 ///
 /// Only inlined code is compiled twice, so the closure and all that it calls in its loop must be
 /// `#[inline(always)]`.
 #[inline(always)]
-pub fn accelerated<R>(work: impl FnOnce() -> R) -> R {
+pub fn accelerated<R>(work: impl FnOnce(Cpu) -> R) -> R {
     #[cfg(target_arch = "x86_64")]
     if has_avx2() {
         #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
-        fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
-            work()
+        fn with_avx2<R>(work: impl FnOnce(Cpu) -> R) -> R {
+            work(Cpu { avx2: true })
         }
         // SAFETY: `has_avx2` has checked each of these features.
         return unsafe { with_avx2(work) };
     }
-    work()
+    #[inline(never)]
+    fn portably<R>(work: impl FnOnce(Cpu) -> R) -> R {
+        work(Cpu { avx2: false })
+    }
+    portably(work)
 }
 
 #[cfg(target_arch = "x86_64")]

@@ -1,28 +1,75 @@
 //! One cache line of a native Bloom or counting filter, as a value for vector registers.
 //!
-//! An item's cells in a line come from consecutive fields of a 64-bit hash. A field `f` names byte
-//! `63 - f % 64`, and in it bit `f / 64` (Bloom: 9-bit fields) or nibble `f / 64` (counting: 7-bit
-//! fields). That odd order lets the line with just that cell set be *loaded*: it is the 64 bytes at
-//! offset `f` of a table in which every 64th byte is set.
+//! A line is sixteen little-endian 32-bit words. An item's cells in it come from consecutive fields
+//! of a 64-bit hash: a field `f` names word `f % 16`, and in it bit `f / 16` (Bloom: 9-bit fields) or
+//! nibble `f / 16` (counting: 7-bit fields).
+//!
+//! The line with just that cell set can be *loaded*: it is a window on a table in which every
+//! sixteenth word is set. That builds a mask with two vector loads a cell, on any processor.
 
 use std::array::from_fn;
 
 use super::buffer::LINE;
+use super::cpu::Cpu;
 
 const WORDS: usize = LINE / 8;
 const LOW_BIT_OF_NIBBLES: u64 = 0x1111_1111_1111_1111;
 
-static BIT_TABLE: [u8; 512 + LINE] = sliding_table(1);
-static COUNTER_TABLE: [u8; 128 + LINE] = sliding_table(4);
+static BIT_TABLE: [u8; 4 * 512 + LINE] = sliding_table(1);
+static COUNTER_TABLE: [u8; 4 * 128 + LINE] = sliding_table(4);
 
+/// The window for the highest field starts at 0, and each lower one a word later.
 const fn sliding_table<const N: usize>(cell_bits: usize) -> [u8; N] {
     let mut table = [0; N];
-    let mut cell = 0;
-    while cell * cell_bits < 8 {
-        table[cell * LINE + LINE - 1] = 1 << (cell * cell_bits);
-        cell += 1;
+    let mut bit = 0;
+    while bit < 32 {
+        table[N - LINE - 4 - bit / cell_bits * LINE + bit / 8] = 1 << (bit % 8);
+        bit += cell_bits;
     }
     table
+}
+
+/// Whether the `probes` bits that `hash` chooses are all set in `line`.
+#[inline(always)]
+pub fn has_bits(line: &[u8; LINE], hash: u64, probes: u8, cpu: Cpu) -> bool {
+    #[cfg(target_arch = "x86_64")]
+    if cpu.has_avx2() {
+        // SAFETY: `cpu` vouches for AVX2.
+        return unsafe { avx2::has_bits(line, hash, probes) };
+    }
+    let _ = cpu;
+    Line::load(line).covers(Line::bits(hash, probes))
+}
+
+#[cfg(target_arch = "x86_64")]
+mod avx2 {
+    use std::arch::x86_64::*;
+
+    use super::LINE;
+
+    /// Eight lanes from index `8 - n` have a 1 in the first `n`.
+    static ONES: [u32; 16] = [1, 1, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0, 0, 0, 0, 0];
+
+    /// Gives each probe a lane and fetches its word there, a third of the work of building a mask.
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    pub fn has_bits(line: &[u8; LINE], hash: u64, probes: u8) -> bool {
+        let [low, high]: [__m256i; 2] = bytemuck::cast(*line);
+        let in_use = bytemuck::pod_read_unaligned(bytemuck::cast_slice(
+            &ONES[8 - usize::from(probes % 8)..][..8],
+        ));
+        // Field i starts at bit i of byte i. Bits above it stay, and are ignored below.
+        let byte_pairs = _mm256_setr_epi32(0x100, 0x201, 0x302, 0x403, 0x504, 0x605, 0x706, 0);
+        let fields = _mm256_shuffle_epi8(_mm256_set1_epi64x(hash as i64), byte_pairs);
+        let fields = _mm256_srlv_epi32(fields, _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+        let words = _mm256_blendv_ps(
+            _mm256_castsi256_ps(_mm256_permutevar8x32_epi32(low, fields)),
+            _mm256_castsi256_ps(_mm256_permutevar8x32_epi32(high, fields)),
+            _mm256_castsi256_ps(_mm256_slli_epi32::<28>(fields)),
+        );
+        let shifts = _mm256_and_si256(_mm256_srli_epi32::<4>(fields), _mm256_set1_epi32(31));
+        _mm256_testc_si256(_mm256_castps_si256(words), _mm256_sllv_epi32(in_use, shifts)) == 1
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -52,13 +99,13 @@ impl Line {
     }
 
     #[inline(always)]
-    fn chosen<const N: usize>(table: &[u8; N], mut hash: u64, probes: u8) -> Self {
-        let cells = N - LINE;
-        let mut line = Self([0; WORDS]);
+    fn chosen<const N: usize>(table: &[u8; N], hash: u64, probes: u8) -> Self {
+        let cells = (N - LINE) / 4;
+        let (mut line, mut complement) = (Self([0; WORDS]), !hash);
         for _ in 0..probes {
-            let field = hash as usize % cells;
-            line = line.union(Self::load(table[field..field + LINE].try_into().expect("a line")));
-            hash >>= cells.ilog2();
+            let start = complement as usize % cells * 4;
+            line = line.union(Self::load(table[start..start + LINE].try_into().expect("a line")));
+            complement >>= cells.ilog2();
         }
         line
     }

@@ -1,37 +1,85 @@
 //! The rolling prefetch that every batch runs on.
+//!
+//! Items move in groups: while one group's lines are on their way, the group before is probed and
+//! the group after is hashed. Each step is a loop of its own. A prefetch that misses the TLB holds
+//! up all that follows it until the page walk ends, so only prefetches issued back to back overlap.
 
-use super::cpu::accelerated;
+use super::cpu::{Cpu, accelerated};
 use super::{Items, Refusal, Refused};
 
-/// Items between their prefetch and their use: enough to cover a miss to main memory.
-const AHEAD: usize = 16;
+const GROUP: usize = 32;
 
-/// Calls `prepare` (hash and prefetch) on each item well before `finish` (probe) turns the result
-/// into the item's answer. Stops at the first refusal.
-///
-/// What `prepare` returns must not depend on anything that `finish` changes. Both closures must be
-/// `#[inline(always)]`, to be compiled for each processor.
+/// The two steps before an item is probed. They and the probe must be `#[inline(always)]`, to be
+/// compiled for each processor.
+pub trait Lookup {
+    /// Must not depend on anything that a probe changes.
+    type Hashed: Copy + Default;
+
+    fn hash(&self, item: &[u8]) -> Self::Hashed;
+
+    fn prefetch(&self, item: Self::Hashed);
+}
+
+impl<T: Lookup> Lookup for &T {
+    type Hashed = T::Hashed;
+
+    #[inline(always)]
+    fn hash(&self, item: &[u8]) -> Self::Hashed {
+        (**self).hash(item)
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, item: Self::Hashed) {
+        (**self).prefetch(item);
+    }
+}
+
+impl<T: Lookup> Lookup for &mut T {
+    type Hashed = T::Hashed;
+
+    #[inline(always)]
+    fn hash(&self, item: &[u8]) -> Self::Hashed {
+        (**self).hash(item)
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, item: Self::Hashed) {
+        (**self).prefetch(item);
+    }
+}
+
+/// Sets each item's answer to what `probe` makes of it, in order, up to the first refusal.
 #[inline(always)]
-pub fn try_rolling<S, P: Copy + Default, A>(
-    mut state: S,
+pub fn try_rolling<L: Lookup, A>(
+    mut lookup: L,
     items: Items,
     answers: &mut [A],
-    prepare: impl Fn(&S, &[u8]) -> P,
-    finish: impl Fn(&mut S, P) -> Result<A, Refusal>,
+    probe: impl Fn(&mut L, L::Hashed, Cpu) -> Result<A, Refusal>,
 ) -> Result<(), Refused> {
     accelerated(
         #[inline(always)]
-        move || {
-            let mut ring = [P::default(); AHEAD];
-            for (slot, item) in ring.iter_mut().zip(items) {
-                *slot = prepare(&state, item);
+        move |cpu| {
+            if let [item] = items {
+                let hashed = lookup.hash(item);
+                lookup.prefetch(hashed);
+                answers[0] = probe(&mut lookup, hashed, cpu).map_err(|why| why.at(0))?;
+                return Ok(());
             }
-            for (index, answer) in answers[..items.len()].iter_mut().enumerate() {
-                let prepared = ring[index % AHEAD];
-                if let Some(item) = items.get(index + AHEAD) {
-                    ring[index % AHEAD] = prepare(&state, item);
+            let [mut fetching, mut ready] = [[L::Hashed::default(); GROUP]; 2];
+            let (mut fetching, mut ready) = (&mut fetching, &mut ready);
+            let (mut done, mut ready_len) = (0, 0);
+            for group in items.chunks(GROUP).chain([&[][..]]) {
+                for (hashed, item) in fetching.iter_mut().zip(group) {
+                    *hashed = lookup.hash(item);
                 }
-                *answer = finish(&mut state, prepared).map_err(|why| why.at(index))?;
+                for &hashed in &fetching[..group.len()] {
+                    lookup.prefetch(hashed);
+                }
+                for (answer, &hashed) in answers[done..done + ready_len].iter_mut().zip(&*ready) {
+                    *answer = probe(&mut lookup, hashed, cpu).map_err(|why| why.at(done))?;
+                    done += 1;
+                }
+                (fetching, ready, ready_len) = (ready, fetching, group.len());
             }
             Ok(())
         },
@@ -40,19 +88,17 @@ pub fn try_rolling<S, P: Copy + Default, A>(
 
 /// [`try_rolling`] for work that is never refused.
 #[inline(always)]
-pub fn rolling<S, P: Copy + Default, A>(
-    state: S,
+pub fn rolling<L: Lookup, A>(
+    lookup: L,
     items: Items,
     answers: &mut [A],
-    prepare: impl Fn(&S, &[u8]) -> P,
-    finish: impl Fn(&mut S, P) -> A,
+    probe: impl Fn(&mut L, L::Hashed, Cpu) -> A,
 ) {
     let _never_refused = try_rolling(
-        state,
+        lookup,
         items,
         answers,
-        prepare,
         #[inline(always)]
-        move |state, prepared| Ok(finish(state, prepared)),
+        move |lookup, hashed, cpu| Ok(probe(lookup, hashed, cpu)),
     );
 }

@@ -153,17 +153,16 @@ impl Geometry {
     #[inline(always)]
     pub fn locate(self, hash: Hash, part: u8) -> (usize, u64) {
         let (line_hash, cell_hash) = hash.for_part(part);
-        let lines = u64::from(self.lines_per_part);
-        ((u64::from(part) * lines + reduce(line_hash, lines)) as usize * LINE, cell_hash)
+        let part_bytes = u64::from(self.lines_per_part) * LINE as u64;
+        let offset = u64::from(part) * part_bytes + reduce(line_hash, part_bytes);
+        (offset as usize / LINE * LINE, cell_hash)
     }
 
-    /// Asks for all of an item's lines, and passes its hash on.
     #[inline(always)]
-    pub fn prefetch(self, lines: &Buffer, hash: Hash) -> Hash {
+    pub fn prefetch(self, lines: &Buffer, hash: Hash) {
         for part in 0..self.parts {
             lines.prefetch(self.locate(hash, part).0);
         }
-        hash
     }
 
     pub fn validate(self) -> Result<(), &'static str> {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::bloom::layer::{self, Layer};
 use super::bloom::probe;
 use super::buffer::Buffer;
+use super::hash::Hasher;
 use super::sizing;
 use super::storage::require;
 use super::{Adding, Budget, Filter, Items, Outcome, Refusal, Refused, Stamp, Stats};
@@ -52,6 +53,10 @@ impl Window {
     pub fn forgets_all_at(&self, now: u64) -> u64 {
         let generation = if self.layers.is_empty() { self.generation(now) } else { self.latest };
         (generation + GENERATIONS as u64) * self.quarter()
+    }
+
+    fn hasher(&self) -> Hasher {
+        Hasher::new(self.seed, self.error)
     }
 
     fn quarter(&self) -> u64 {
@@ -130,7 +135,7 @@ impl Window {
 
 impl Filter for Window {
     fn test(&self, items: Items, now: u64, found: &mut [bool]) {
-        probe::test(self.live(self.generation(now)), self.seed, items, found);
+        probe::test(self.live(self.generation(now)), self.hasher(), items, found);
     }
 
     fn add(&mut self, items: Items, how: &Adding, outcomes: &mut [Outcome]) -> Result<(), Refused> {
@@ -152,7 +157,7 @@ impl Filter for Window {
         let ignored = if how.only_new { 0 } else { older };
         let added = probe::add(
             self,
-            self.seed,
+            self.hasher(),
             items,
             outcomes,
             |window| &mut window.layers[ignored..],
@@ -161,7 +166,7 @@ impl Filter for Window {
         if ignored > 0 {
             let done = added.map_or_else(|refused| refused.at, |()| items.len());
             probe::note_repeats(&items[..done], outcomes, |items, found| {
-                probe::test(&self.layers[..ignored], self.seed, items, found);
+                probe::test(&self.layers[..ignored], self.hasher(), items, found);
             });
         }
         added.map_err(|refused| refused.why.at(skipped + refused.at))

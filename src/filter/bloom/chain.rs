@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::layer::{self, Layer};
 use super::{LayerReport, probe};
+use crate::filter::hash::Hasher;
 use crate::filter::sizing::{self, MOST_LAYERS};
 use crate::filter::storage::require;
 use crate::filter::{Budget, Items, Outcome, Refusal, Refused, Stamp, Stats};
@@ -22,7 +23,7 @@ pub struct Settings {
 pub struct Chain {
     error: f64,
     expansion: u16,
-    pub(super) seed: u64,
+    seed: u64,
     pub(super) layers: Box<[Layer]>,
     #[serde(skip)]
     pub(super) stamp: Stamp,
@@ -52,6 +53,10 @@ impl Chain {
         }
     }
 
+    pub(super) fn hasher(&self) -> Hasher {
+        Hasher::new(self.seed, self.error)
+    }
+
     fn layer_error(&self, index: usize) -> f64 {
         match self.expansion {
             0 => sizing::with_margin(self.error),
@@ -74,7 +79,7 @@ impl Chain {
     }
 
     pub fn test(&self, items: Items, found: &mut [bool]) {
-        probe::test(&self.layers, self.seed, items, found);
+        probe::test(&self.layers, self.hasher(), items, found);
     }
 
     /// `other_bytes` tells what else the key holds, should the budget be needed.
@@ -91,7 +96,7 @@ impl Chain {
             push_exact(&mut chain.layers, next);
             Ok(())
         };
-        probe::add(self, self.seed, items, outcomes, |chain| &mut chain.layers, grow)
+        probe::add(self, self.hasher(), items, outcomes, |chain| &mut chain.layers, grow)
     }
 
     pub fn reset(&mut self) {
@@ -121,7 +126,7 @@ impl Chain {
         let report = |(index, layer): (usize, &Layer)| LayerReport {
             bytes: layer.geometry.extent().len,
             hashes: u32::from(layer.geometry.parts) * u32::from(layer.geometry.probes),
-            hash_width: 128,
+            hash_width: self.hasher().width(),
             capacity: layer.capacity,
             count: layer.count,
             error: if self.expansion == 0 { self.error } else { self.layer_error(index) },

@@ -7,11 +7,12 @@ use arrayvec::ArrayVec;
 use bitvec::prelude::{BitSlice, Lsb0};
 use murmur2::{murmur2, murmur64a};
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use super::{LayerReport, Layered, Settings};
 use crate::filter::buffer::{Buffer, Extent, SEGMENT};
 use crate::filter::modulus::Modulus;
-use crate::filter::pipeline::try_rolling;
+use crate::filter::pipeline::{Lookup, try_rolling};
 use crate::filter::storage::require;
 use crate::filter::{Adding, Budget, Filter, Items, Outcome, Refusal, Refused, Stamp, Stats};
 use crate::filter::{Storage, Vacancy, either, keep_first, push_exact, total};
@@ -223,47 +224,64 @@ impl ClassicBloom {
     fn fill(&mut self, items: Items, outcomes: &mut [Outcome]) -> Result<(), Refused> {
         let wide = self.has_wide_hash();
         let (newest, older) = self.layers.split_last_mut().expect("a layer");
-        let older: smallvec::SmallVec<[View; 16]> = older.iter().map(ClassicLayer::view).collect();
-        let (older, positions) = (&older[..], Modulus::from(newest.positions()));
+        let older: SmallVec<[View; 16]> = older.iter().map(ClassicLayer::view).collect();
         try_rolling(
-            newest,
+            Filling { wide, older: &older, positions: newest.positions().into(), newest },
             items,
             outcomes,
             #[inline(always)]
-            move |newest, item| {
-                let item = Hashes::of(item, wide);
-                for round in 0..newest.hashes {
-                    newest.array.prefetch(item.position(round, positions) / 8);
-                }
-                // A new item fails a full layer on one of its first two positions, mostly.
-                for layer in older.iter().rev().take_while(|it| it.bits.len() > SEGMENT * 8) {
-                    layer.array.prefetch(item.position(0, layer.positions) / 8);
-                    layer.array.prefetch(item.position(1, layer.positions) / 8);
-                }
-                item
-            },
-            #[inline(always)]
-            move |newest, item| {
-                if older.iter().rev().any(|layer| layer.holds(item)) {
-                    return Ok(Outcome::Present);
-                } else if newest.count >= newest.capacity {
-                    return newest
-                        .view()
-                        .holds(item)
-                        .then_some(Outcome::Present)
-                        .ok_or(Refusal::Full);
-                }
-                let bits = BitSlice::<u8, Lsb0>::from_slice_mut(newest.array.tail_mut(0));
-                let mut all_were_set = true;
-                for round in 0..newest.hashes {
-                    let position = item.position(round, positions);
-                    all_were_set &= bits[position];
-                    bits.set(position, true);
-                }
-                newest.count += u64::from(!all_were_set);
-                Ok(Outcome::added_if(!all_were_set))
-            },
+            |filling, item, _| filling.add(item),
         )
+    }
+}
+
+/// The layers, made ready for a batch of adds.
+struct Filling<'a> {
+    wide: bool,
+    older: &'a [View<'a>],
+    newest: &'a mut ClassicLayer,
+    positions: Modulus,
+}
+
+impl Lookup for Filling<'_> {
+    type Hashed = Hashes;
+
+    #[inline(always)]
+    fn hash(&self, item: &[u8]) -> Hashes {
+        Hashes::of(item, self.wide)
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, hashes: Hashes) {
+        for round in 0..self.newest.hashes {
+            self.newest.array.prefetch(hashes.position(round, self.positions) / 8);
+        }
+        // A new item fails a full layer on one of its first two positions, mostly.
+        for layer in self.older.iter().rev().take_while(|it| it.bits.len() > SEGMENT * 8) {
+            layer.array.prefetch(hashes.position(0, layer.positions) / 8);
+            layer.array.prefetch(hashes.position(1, layer.positions) / 8);
+        }
+    }
+}
+
+impl Filling<'_> {
+    #[inline(always)]
+    fn add(&mut self, item: Hashes) -> Result<Outcome, Refusal> {
+        let newest = &mut *self.newest;
+        if self.older.iter().rev().any(|layer| layer.holds(item)) {
+            return Ok(Outcome::Present);
+        } else if newest.count >= newest.capacity {
+            return newest.view().holds(item).then_some(Outcome::Present).ok_or(Refusal::Full);
+        }
+        let bits = BitSlice::<u8, Lsb0>::from_slice_mut(newest.array.tail_mut(0));
+        let mut all_were_set = true;
+        for round in 0..newest.hashes {
+            let position = item.position(round, self.positions);
+            all_were_set &= bits[position];
+            bits.set(position, true);
+        }
+        newest.count += u64::from(!all_were_set);
+        Ok(Outcome::added_if(!all_were_set))
     }
 }
 

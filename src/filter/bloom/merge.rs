@@ -5,6 +5,7 @@ use libm::{log1p, sqrt};
 use super::{Bloom, ClassicBloom, Layered};
 use crate::filter::buffer::{Buffer, SEGMENT};
 use crate::filter::cpu::accelerated;
+use crate::filter::hash::Hasher;
 use crate::filter::sizing::Geometry;
 use crate::filter::total;
 
@@ -19,7 +20,7 @@ pub enum MergeError {
 /// What must be equal for two filters to put an item in the same bits.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Shape {
-    Native { seed: u64, geometry: Geometry },
+    Native { hasher: Hasher, geometry: Geometry },
     Classic { wide_hash: bool, bytes: u64, positions: u64, hashes: u32 },
 }
 
@@ -37,7 +38,7 @@ impl Mergeable for Bloom {
             return Err(MergeError::Rebuilding);
         }
         let [layer] = &*self.chain.layers else { return Err(MergeError::SeveralLayers) };
-        Ok((Shape::Native { seed: self.chain.seed, geometry: layer.geometry }, &layer.bits))
+        Ok((Shape::Native { hasher: self.chain.hasher(), geometry: layer.geometry }, &layer.bits))
     }
 
     fn sole_layer_mut(&mut self) -> (&mut Buffer, &mut u64) {
@@ -120,7 +121,7 @@ fn ones_in_union(first: &Buffer, others: &[&Buffer]) -> u64 {
 fn count_ones(words: &[[u8; 8]]) -> u64 {
     accelerated(
         #[inline(always)]
-        || words.iter().map(|&word| u64::from(u64::from_ne_bytes(word).count_ones())).sum(),
+        |_| words.iter().map(|&word| u64::from(u64::from_ne_bytes(word).count_ones())).sum(),
     )
 }
 

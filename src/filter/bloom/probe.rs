@@ -1,25 +1,28 @@
 //! Testing and adding batches on a stack of layers: the hot path of native Bloom and window filters.
 
+use std::ops::Deref;
+
 use super::layer::Layer;
 use crate::filter::buffer::{Buffer, SEGMENT};
-use crate::filter::hash::Hash;
-use crate::filter::line::Line;
-use crate::filter::pipeline::{rolling, try_rolling};
+use crate::filter::cpu::Cpu;
+use crate::filter::hash::{Hash, Hasher};
+use crate::filter::line::{self, Line};
+use crate::filter::pipeline::{Lookup, rolling, try_rolling};
 use crate::filter::sizing::Geometry;
 use crate::filter::{Items, Outcome, Refusal, Refused};
 
 #[inline(always)]
-fn part_holds(bits: &Buffer, geometry: Geometry, hash: Hash, part: u8) -> bool {
+fn part_holds(bits: &Buffer, geometry: Geometry, hash: Hash, part: u8, cpu: Cpu) -> bool {
     let (offset, cells) = geometry.locate(hash, part);
-    Line::load(bits.line(offset)).covers(Line::bits(cells, geometry.probes))
+    line::has_bits(bits.line(offset), cells, geometry.probes, cpu)
 }
 
 /// Tests every part: its line is already on its way, and a branch would be mispredicted.
 #[inline(always)]
-fn holds(bits: &Buffer, geometry: Geometry, hash: Hash) -> bool {
+fn holds(bits: &Buffer, geometry: Geometry, hash: Hash, cpu: Cpu) -> bool {
     let mut all = true;
     for part in 0..geometry.parts {
-        all &= part_holds(bits, geometry, hash, part);
+        all &= part_holds(bits, geometry, hash, part, cpu);
     }
     all
 }
@@ -38,31 +41,74 @@ fn insert(bits: &mut Buffer, geometry: Geometry, hash: Hash) -> bool {
     new
 }
 
-#[inline(always)]
-fn prepare(layers: &[Layer], hash: Hash) -> Hash {
-    for layer in layers {
-        // Smaller layers stay in cache.
-        if layer.geometry.extent().len > SEGMENT as u64 {
-            layer.geometry.prefetch(&layer.bits, hash);
-        }
-    }
-    hash
+/// Several layers. `L` is a shared or an exclusive slice of them.
+struct Stack<L> {
+    hasher: Hasher,
+    layers: L,
 }
 
-/// Newest first, since it holds the most. Nearly every layer fails on its first line, whose mask
-/// it shares with its neighbours.
-#[inline(always)]
-fn stack_holds(layers: &[Layer], hash: Hash) -> bool {
-    let (mut probes, mut mask) = (0, Line::bits(0, 0));
-    'layers: for layer in layers.iter().rev() {
-        let (offset, cells) = layer.geometry.locate(hash, 0);
-        if layer.geometry.probes != probes {
-            probes = layer.geometry.probes;
-            mask = Line::bits(cells, probes);
+impl<L: Deref<Target = [Layer]>> Lookup for Stack<L> {
+    type Hashed = Hash;
+
+    #[inline(always)]
+    fn hash(&self, item: &[u8]) -> Hash {
+        self.hasher.hash(item)
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, hash: Hash) {
+        for layer in &*self.layers {
+            // Smaller layers stay in cache.
+            if layer.geometry.extent().len > SEGMENT as u64 {
+                layer.geometry.prefetch(&layer.bits, hash);
+            }
         }
-        if Line::load(layer.bits.line(offset)).covers(mask) {
+    }
+}
+
+/// One layer, whose shape is a constant unless `PARTS` is [`ANY`].
+struct Single<L, const PARTS: u8, const PROBES: u8> {
+    hasher: Hasher,
+    geometry: Geometry,
+    layer: L,
+}
+
+/// Stands for a shape that is read from the layer.
+const ANY: u8 = 0;
+
+impl<L, const PARTS: u8, const PROBES: u8> Single<L, PARTS, PROBES> {
+    #[inline(always)]
+    fn geometry(&self) -> Geometry {
+        match PARTS {
+            ANY => self.geometry,
+            _ => Geometry { parts: PARTS, probes: PROBES, ..self.geometry },
+        }
+    }
+}
+
+impl<L: Deref<Target = Layer>, const PARTS: u8, const PROBES: u8> Lookup
+    for Single<L, PARTS, PROBES>
+{
+    type Hashed = Hash;
+
+    #[inline(always)]
+    fn hash(&self, item: &[u8]) -> Hash {
+        self.hasher.hash(item)
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, hash: Hash) {
+        self.geometry().prefetch(&self.layer.bits, hash);
+    }
+}
+
+/// Newest first, since it holds the most. Nearly every other layer fails on its first line.
+#[inline(always)]
+fn stack_holds(layers: &[Layer], hash: Hash, cpu: Cpu) -> bool {
+    'layers: for layer in layers.iter().rev() {
+        if part_holds(&layer.bits, layer.geometry, hash, 0, cpu) {
             for part in 1..layer.geometry.parts {
-                if !part_holds(&layer.bits, layer.geometry, hash, part) {
+                if !part_holds(&layer.bits, layer.geometry, hash, part, cpu) {
                     continue 'layers;
                 }
             }
@@ -72,70 +118,67 @@ fn stack_holds(layers: &[Layer], hash: Hash) -> bool {
     false
 }
 
-pub fn test(layers: &[Layer], seed: u64, items: Items, found: &mut [bool]) {
+pub fn test(layers: &[Layer], hasher: Hasher, items: Items, found: &mut [bool]) {
     if let [only] = layers {
-        return (Unrolled::for_shape(only.geometry).test)(only, seed, items, found);
+        return (Unrolled::for_shape(only.geometry).test)(only, hasher, items, found);
     }
     rolling(
-        layers,
+        Stack { hasher, layers },
         items,
         found,
         #[inline(always)]
-        move |layers, item| prepare(layers, Hash::of(item, seed)),
-        #[inline(always)]
-        |layers, hash| stack_holds(layers, hash),
+        |stack, hash, cpu| stack_holds(stack.layers, hash, cpu),
     );
 }
 
 /// Puts each item that no layer holds into the last, calling `grow` whenever that one is full.
 pub fn add<T>(
     owner: &mut T,
-    seed: u64,
+    hasher: Hasher,
     items: Items,
     outcomes: &mut [Outcome],
     layers: impl Fn(&mut T) -> &mut [Layer],
     grow: impl Fn(&mut T) -> Result<(), Refusal>,
 ) -> Result<(), Refused> {
     let mut done = 0;
-    while let Err(full) = fill(layers(owner), seed, &items[done..], &mut outcomes[done..]) {
+    while let Err(full) = fill(layers(owner), hasher, &items[done..], &mut outcomes[done..]) {
         done += full.at;
         grow(owner).map_err(|why| why.at(done))?;
     }
     Ok(())
 }
 
-fn fill(layers: &mut [Layer], seed: u64, items: Items, outcomes: &mut [Outcome]) -> Filled {
-    let (newest, older) = layers.split_last_mut().expect("a layer to add to");
-    let geometry = newest.geometry;
-    if older.is_empty() {
-        return (Unrolled::for_shape(geometry).fill)(newest, seed, items, outcomes);
+fn fill(layers: &mut [Layer], hasher: Hasher, items: Items, outcomes: &mut [Outcome]) -> Filled {
+    if let [only] = layers {
+        return (Unrolled::for_shape(only.geometry).fill)(only, hasher, items, outcomes);
     }
-    let older = &*older;
     try_rolling(
-        newest,
+        Stack { hasher, layers },
         items,
         outcomes,
         #[inline(always)]
-        move |newest, item| {
-            let hash = prepare(older, Hash::of(item, seed));
-            geometry.prefetch(&newest.bits, hash);
-            hash
-        },
-        #[inline(always)]
-        move |newest, hash| match stack_holds(older, hash) {
-            true => Ok(Outcome::Present),
-            false => add_hash(newest, geometry, hash),
+        |stack, hash, cpu| {
+            let (newest, older) = stack.layers.split_last_mut().expect("a layer to add to");
+            match stack_holds(older, hash, cpu) {
+                true => Ok(Outcome::Present),
+                false => add_hash(newest, newest.geometry, hash, cpu),
+            }
         },
     )
 }
 
 #[inline(always)]
-fn add_hash(layer: &mut Layer, geometry: Geometry, hash: Hash) -> Result<Outcome, Refusal> {
+fn add_hash(
+    layer: &mut Layer,
+    geometry: Geometry,
+    hash: Hash,
+    cpu: Cpu,
+) -> Result<Outcome, Refusal> {
     if layer.count < layer.capacity {
         let new = insert(&mut layer.bits, geometry, hash);
         layer.count += u64::from(new);
         Ok(Outcome::added_if(new))
-    } else if holds(&layer.bits, geometry, hash) {
+    } else if holds(&layer.bits, geometry, hash, cpu) {
         Ok(Outcome::Present)
     } else {
         Err(Refusal::Full)
@@ -147,12 +190,9 @@ type Filled = Result<(), Refused>;
 /// The batches over a single layer, compiled once for each common shape so that their loops over
 /// parts and probes unroll.
 struct Unrolled {
-    test: fn(&Layer, u64, Items, &mut [bool]),
-    fill: fn(&mut Layer, u64, Items, &mut [Outcome]) -> Filled,
+    test: fn(&Layer, Hasher, Items, &mut [bool]),
+    fill: fn(&mut Layer, Hasher, Items, &mut [Outcome]) -> Filled,
 }
-
-/// Stands for a shape that is read from the layer.
-const ANY: u8 = 0;
 
 impl Unrolled {
     fn for_shape(geometry: Geometry) -> Self {
@@ -171,46 +211,36 @@ impl Unrolled {
     }
 }
 
-#[inline(always)]
-fn shaped<const PARTS: u8, const PROBES: u8>(geometry: Geometry) -> Geometry {
-    if PARTS == ANY { geometry } else { Geometry { parts: PARTS, probes: PROBES, ..geometry } }
-}
-
 fn test_one<const PARTS: u8, const PROBES: u8>(
     layer: &Layer,
-    seed: u64,
+    hasher: Hasher,
     items: Items,
     found: &mut [bool],
 ) {
-    let geometry = layer.geometry;
     rolling(
-        &layer.bits,
+        Single::<_, PARTS, PROBES> { hasher, geometry: layer.geometry, layer },
         items,
         found,
         #[inline(always)]
-        move |bits, item| shaped::<PARTS, PROBES>(geometry).prefetch(bits, Hash::of(item, seed)),
-        #[inline(always)]
-        move |bits, hash| holds(bits, shaped::<PARTS, PROBES>(geometry), hash),
+        |single, hash, cpu| holds(&single.layer.bits, single.geometry(), hash, cpu),
     );
 }
 
 fn fill_one<const PARTS: u8, const PROBES: u8>(
     layer: &mut Layer,
-    seed: u64,
+    hasher: Hasher,
     items: Items,
     outcomes: &mut [Outcome],
 ) -> Filled {
-    let geometry = layer.geometry;
     try_rolling(
-        layer,
+        Single::<_, PARTS, PROBES> { hasher, geometry: layer.geometry, layer },
         items,
         outcomes,
         #[inline(always)]
-        move |layer, item| {
-            shaped::<PARTS, PROBES>(geometry).prefetch(&layer.bits, Hash::of(item, seed))
+        |single, hash, cpu| {
+            let geometry = single.geometry();
+            add_hash(single.layer, geometry, hash, cpu)
         },
-        #[inline(always)]
-        move |layer, hash| add_hash(layer, shaped::<PARTS, PROBES>(geometry), hash),
     )
 }
 

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::{Report, Tabled};
 use crate::filter::buffer::{Buffer, Extent};
 use crate::filter::modulus::Modulus;
-use crate::filter::pipeline::{rolling, try_rolling};
+use crate::filter::pipeline::{Lookup, rolling, try_rolling};
 use crate::filter::storage::require;
 use crate::filter::{Adding, Budget, Filter, Items, Multiset, Outcome, Refusal, Refused, Stamp};
 use crate::filter::{Stats, Storage, Vacancy, either, total};
@@ -38,7 +38,7 @@ struct Table {
 
 /// A fingerprint, and a number whose remainder is its first bucket in any table.
 #[derive(Clone, Copy, Default)]
-struct Mark {
+pub struct Mark {
     hash: u64,
     fingerprint: u8,
 }
@@ -172,21 +172,6 @@ impl ClassicCuckoo {
     }
 
     #[inline(always)]
-    fn prepare(&self, item: &[u8]) -> Mark {
-        let hash = murmur64a(item, 0);
-        let mark = Mark { hash, fingerprint: (hash % FINGERPRINTS + 1) as u8 };
-        for table in self.tables.iter().rev() {
-            if table.buckets.get() < PREFETCH_FROM_BUCKETS {
-                break;
-            }
-            let [first, second] = table.homes(mark);
-            table.slots.prefetch(table.span(first).start);
-            table.slots.prefetch(table.span(second).start);
-        }
-        mark
-    }
-
-    #[inline(always)]
     fn holds(&self, mark: Mark) -> bool {
         let (oldest, newer) = self.tables.split_first().expect("a table");
         for table in newer.iter().rev() {
@@ -257,6 +242,28 @@ impl ClassicCuckoo {
     }
 }
 
+impl Lookup for ClassicCuckoo {
+    type Hashed = Mark;
+
+    #[inline(always)]
+    fn hash(&self, item: &[u8]) -> Mark {
+        let hash = murmur64a(item, 0);
+        Mark { hash, fingerprint: (hash % FINGERPRINTS + 1) as u8 }
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, mark: Mark) {
+        for table in self.tables.iter().rev() {
+            if table.buckets.get() < PREFETCH_FROM_BUCKETS {
+                break;
+            }
+            let [first, second] = table.homes(mark);
+            table.slots.prefetch(table.span(first).start);
+            table.slots.prefetch(table.span(second).start);
+        }
+    }
+}
+
 impl Filter for ClassicCuckoo {
     fn test(&self, items: Items, _now: u64, found: &mut [bool]) {
         rolling(
@@ -264,9 +271,7 @@ impl Filter for ClassicCuckoo {
             items,
             found,
             #[inline(always)]
-            |filter, item| filter.prepare(item),
-            #[inline(always)]
-            |filter, mark| filter.holds(mark),
+            |filter, mark, _| filter.holds(mark),
         );
     }
 
@@ -276,9 +281,7 @@ impl Filter for ClassicCuckoo {
             items,
             outcomes,
             #[inline(always)]
-            |filter, item| filter.prepare(item),
-            #[inline(always)]
-            |filter, mark| filter.insert(mark, how),
+            |filter, mark, _| filter.insert(mark, how),
         )
     }
 
@@ -317,14 +320,12 @@ impl Multiset for ClassicCuckoo {
             items,
             removed,
             #[inline(always)]
-            |filter, item| filter.prepare(item),
-            #[inline(always)]
-            |filter, mark| filter.delete(mark),
+            |filter, mark, _| filter.delete(mark),
         );
     }
 
     fn count(&self, item: &[u8]) -> u64 {
-        let mark = self.prepare(item);
+        let mark = self.hash(item);
         self.tables.iter().map(|table| table.copies(mark)).sum()
     }
 }

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use super::table::{Mark, SEARCH_LIMIT, SLOTS, Table};
 use super::{Report, Tabled};
 use crate::filter::buffer::Buffer;
-use crate::filter::hash::Hash;
-use crate::filter::pipeline::{rolling, try_rolling};
+use crate::filter::hash::Hasher;
+use crate::filter::pipeline::{Lookup, rolling, try_rolling};
 use crate::filter::sizing::{self, MOST_LAYERS};
 use crate::filter::storage::require;
 use crate::filter::{Adding, Budget, Filter, Items, Multiset, Outcome, Refusal, Refused, Stamp};
@@ -48,15 +48,6 @@ impl Cuckoo {
     #[inline(always)]
     fn stem_bits(&self) -> u8 {
         self.tables[0].stem_bits()
-    }
-
-    #[inline(always)]
-    fn prepare(&self, item: &[u8]) -> Mark {
-        let mark = Mark::of(Hash::of(item, self.seed), self.stem_bits());
-        for table in &self.tables {
-            table.prefetch(mark);
-        }
-        mark
     }
 
     #[inline(always)]
@@ -131,6 +122,22 @@ impl Cuckoo {
     }
 }
 
+impl Lookup for Cuckoo {
+    type Hashed = Mark;
+
+    #[inline(always)]
+    fn hash(&self, item: &[u8]) -> Mark {
+        Mark::of(Hasher::new(self.seed, self.error).hash(item), self.stem_bits())
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, mark: Mark) {
+        for table in &self.tables {
+            table.prefetch(mark);
+        }
+    }
+}
+
 impl Filter for Cuckoo {
     fn test(&self, items: Items, _now: u64, found: &mut [bool]) {
         rolling(
@@ -138,9 +145,7 @@ impl Filter for Cuckoo {
             items,
             found,
             #[inline(always)]
-            |filter, item| filter.prepare(item),
-            #[inline(always)]
-            |filter, mark| filter.copies(mark) > 0,
+            |filter, mark, _| filter.copies(mark) > 0,
         );
     }
 
@@ -150,9 +155,7 @@ impl Filter for Cuckoo {
             items,
             outcomes,
             #[inline(always)]
-            |filter, item| filter.prepare(item),
-            #[inline(always)]
-            |filter, mark| filter.insert(mark, how),
+            |filter, mark, _| filter.insert(mark, how),
         )
     }
 
@@ -188,14 +191,12 @@ impl Multiset for Cuckoo {
             items,
             removed,
             #[inline(always)]
-            |filter, item| filter.prepare(item),
-            #[inline(always)]
-            |filter, mark| filter.delete(mark),
+            |filter, mark, _| filter.delete(mark),
         );
     }
 
     fn count(&self, item: &[u8]) -> u64 {
-        self.copies(self.prepare(item)).into()
+        self.copies(self.hash(item)).into()
     }
 }
 

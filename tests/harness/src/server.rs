@@ -136,7 +136,9 @@ impl Server {
         let usual = ["bind 127.0.0.1", "logfile log", "save \"\"", "repl-diskless-sync-delay 0"];
         lines.extend(usual.map(str::to_owned));
         if has_protected_commands() {
-            lines.extend(["debug", "module"].map(|name| format!("enable-{name}-command local")));
+            // With `local` the server makes a system call whenever a module asks for its context's
+            // flags, as RedisBloom does for every item. That would flatter the benchmarks tenfold.
+            lines.extend(["debug", "module"].map(|name| format!("enable-{name}-command yes")));
         }
         lines.extend(
             module.iter().map(|it| format!("loadmodule \"{}\" {module_args}", it.display())),
