@@ -5,7 +5,7 @@ use smallvec::{SmallVec, smallvec};
 use super::options::{Request, Rules};
 use super::target::Target;
 use super::{Dialect, cuckoo, lax, refusal};
-use crate::filter::{Items, Outcome, Refusal};
+use crate::filter::{Adding, Items, Outcome, Refusal};
 use crate::format::Family;
 use crate::server::{Call, Limits, Result, Word};
 
@@ -99,6 +99,23 @@ pub fn add_items(
 
 /// Adds the one item of the command.
 pub fn add_one(call: &Call, dialect: &'static Dialect, only_new: bool) -> Result<Outcome> {
+    // Most adds create nothing and involve no time, and [`add_items`] would double their cost.
+    if dialect.family != Family::Window {
+        let mut key = call.write_key(dialect.family)?;
+        if let Ok(Some(filter)) = key.find()
+            && !(dialect.family == Family::Cuckoo && cuckoo::is_at_table_limit(call, filter))
+        {
+            let how = Adding { now: 0, only_new, budget: &Limits::of(call) };
+            let mut outcome = [Outcome::Present];
+            let added = filter.add(&[call.arg(2)], &how, &mut outcome);
+            added.map_err(|refused| refusal::of_add(dialect.family, refused.why))?;
+            if outcome[0].changed_state() {
+                call.replicate_verbatim();
+                key.close_changed(&[dialect.events.add]);
+            }
+            return Ok(outcome[0]);
+        }
+    }
     let request = Request { only_new, ..Request::default() };
     let added = add_items(call, dialect, &request, &[call.arg(2)])?;
     let result = added.results().next().expect("one item");
@@ -137,6 +154,9 @@ pub fn insert(call: &Call, dialect: &'static Dialect) -> Result {
 
 fn reply_each(call: &Call, family: Family, added: &Added) {
     let reply = call.reply();
+    if added.refusals.is_empty() {
+        return reply.bools(added.outcomes.iter().map(|&outcome| outcome == Outcome::Added));
+    }
     reply.array(added.outcomes.len());
     for result in added.results() {
         match result {

@@ -7,11 +7,22 @@
 use std::ptr::NonNull;
 
 use super::Refusal;
-use super::cpu::prefetch;
+use super::cpu::{prefetch, zero_uncached};
 
 /// A cache line.
 pub const LINE: usize = 64;
 pub const SEGMENT: usize = 64 << 10;
+const PAGE: u64 = 4 << 10;
+/// From this size, clearing or freeing takes long enough to matter.
+const LARGE: u64 = 8 << 20;
+
+/// Drops something that holds so many bytes, in the background if that would hold the server up.
+pub fn discard(garbage: impl Send + 'static, bytes: u64) {
+    if bytes >= LARGE {
+        // If there is no thread to be had, the closure and its garbage are dropped here.
+        let _detached = std::thread::Builder::new().spawn(move || drop(garbage));
+    }
+}
 
 /// The length and layout of a buffer that may not exist yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +60,9 @@ struct Segment {
     before: u8,
     after: u8,
 }
+
+// SAFETY: a segment owns its block, as a box does.
+unsafe impl Send for Segment {}
 
 fn zeroed_block(len: usize) -> Result<Box<[u8]>, Refusal> {
     bytemuck::try_zeroed_slice_box(len).map_err(|()| Refusal::OutOfMemory)
@@ -201,13 +215,22 @@ impl Buffer {
         prefetch(block.as_ptr().wrapping_add(start));
     }
 
-    /// The sixteen bytes at `offset`, little-endian, even across two segments.
+    /// For a word, which may straddle two lines.
     #[inline(always)]
-    pub fn word(&self, offset: usize) -> u128 {
-        u128::from_le_bytes(match self.tail(offset).first_chunk() {
-            Some(bytes) => *bytes,
+    pub fn prefetch_word(&self, offset: usize) {
+        let (block, start) = self.locate(offset);
+        prefetch(block.as_ptr().wrapping_add(start));
+        prefetch(block.as_ptr().wrapping_add(start + size_of::<u128>() - 1));
+    }
+
+    /// The sixteen bytes at `offset`, even across two segments.
+    #[inline(always)]
+    pub fn word(&self, offset: usize) -> [u8; 16] {
+        let (block, start) = self.locate(offset);
+        match block.get(start..start + 16) {
+            Some(bytes) => bytes.try_into().expect("a word"),
             None => self.split_word(offset),
-        })
+        }
     }
 
     #[cold]
@@ -216,10 +239,10 @@ impl Buffer {
     }
 
     #[inline(always)]
-    pub fn set_word(&mut self, offset: usize, word: u128) {
+    pub fn set_word(&mut self, offset: usize, word: [u8; 16]) {
         match self.tail_mut(offset).first_chunk_mut() {
-            Some(bytes) => *bytes = word.to_le_bytes(),
-            None => self.write(offset, &word.to_le_bytes()),
+            Some(bytes) => *bytes = word,
+            None => self.write(offset, &word),
         }
     }
 
@@ -233,8 +256,18 @@ impl Buffer {
         }
     }
 
-    pub fn clear(&mut self) {
-        self.pieces_mut().for_each(|piece| piece.fill(0));
+    /// Zeroes a buffer that holds about so many items.
+    pub fn clear(&mut self, items: u64) {
+        let len = self.size() as u64;
+        if len < LARGE {
+            return self.pieces_mut().for_each(|piece| piece.fill(0));
+        }
+        // Most of its pages may never have been touched, and writing would fault them all in.
+        let extent = Extent { len, segmented: matches!(self, Self::Segmented(_)) };
+        match (items < len / PAGE).then(|| Self::zeroed(extent)) {
+            Some(Ok(fresh)) => *self = fresh,
+            _ => self.pieces_mut().for_each(zero_uncached),
+        }
     }
 
     /// The start of every heap block that the buffer owns.

@@ -144,8 +144,8 @@ impl Filter for Counting {
     }
 
     fn reset(&mut self) {
+        self.counters.clear(self.count);
         (self.count, self.saturated) = (0, 0);
-        self.counters.clear();
         self.stamp.renew();
     }
 

@@ -1,20 +1,39 @@
-//! The two things that depend on the processor: prefetching, and choosing instructions at run time.
+//! What depends on the processor: cache control, and choosing instructions at run time.
 
-/// Asks for the cache line at `address`, which need not be valid.
+/// Asks for the cache line at `address`, which need not be valid. It goes to the second-level
+/// cache, which can have more misses under way than the first.
 #[inline(always)]
 pub fn prefetch(address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults, and SSE is part of x86-64.
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
     }
     #[cfg(target_arch = "aarch64")]
     // SAFETY: a prefetch never faults and changes no register or memory.
     unsafe {
-        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+        std::arch::asm!("prfm pldl2keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
     }
     #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     let _ = address;
+}
+
+/// Writes zeros past the caches, which for a large array is twice as fast and evicts nothing.
+pub fn zero_uncached(bytes: &mut [u8]) {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::x86_64::{__m128i, _mm_setzero_si128, _mm_sfence, _mm_stream_si128};
+        let (head, vectors, tail) = bytemuck::pod_align_to_mut::<_, __m128i>(bytes);
+        head.fill(0);
+        tail.fill(0);
+        // SAFETY: each vector is aligned and ours, and the fence comes before any other access.
+        unsafe {
+            vectors.iter_mut().for_each(|vector| _mm_stream_si128(vector, _mm_setzero_si128()));
+            _mm_sfence();
+        }
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    bytes.fill(0);
 }
 
 /// Which instructions the running code may use. It is a constant once inlined.

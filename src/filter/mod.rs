@@ -20,7 +20,7 @@ mod storage;
 pub mod window;
 
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 pub use storage::{Stamp, Storage, Vacancy};
 
@@ -178,8 +178,15 @@ fn push_exact<T>(list: &mut Box<[T]>, element: T) {
     *list = std::mem::take(list).into_iter().chain([element]).collect();
 }
 
-/// Drops all but the first element of a list.
-fn keep_first<T>(list: &mut Box<[T]>) -> &mut T {
-    *list = std::mem::take(list).into_iter().take(1).collect();
-    &mut list[0]
+/// Discards all but the first layer or table of a filter that takes so many bytes.
+fn keep_first<T: Send + 'static, L: Default + From<Vec<T>> + Into<Vec<T>>>(
+    list: &mut L,
+    bytes: u64,
+) {
+    let mut first: Vec<T> = std::mem::take(list).into();
+    let rest = first.split_off(1);
+    *list = first.into();
+    if !rest.is_empty() {
+        buffer::discard(rest, bytes);
+    }
 }

@@ -7,7 +7,8 @@
 use super::cpu::{Cpu, accelerated};
 use super::{Items, Refusal, Refused};
 
-const GROUP: usize = 32;
+/// Larger bursts overrun the miss buffers where an item needs two lines.
+const GROUP: usize = 16;
 
 /// The two steps before an item is probed. They and the probe must be `#[inline(always)]`, to be
 /// compiled for each processor.
@@ -56,15 +57,21 @@ pub fn try_rolling<L: Lookup, A>(
     answers: &mut [A],
     probe: impl Fn(&mut L, L::Hashed, Cpu) -> Result<A, Refusal>,
 ) -> Result<(), Refused> {
-    accelerated(
-        #[inline(always)]
-        move |cpu| {
-            if let [item] = items {
+    // Apart, so that a single item does not pay for setting up a batch.
+    if let [item] = items {
+        return accelerated(
+            #[inline(always)]
+            move |cpu| {
                 let hashed = lookup.hash(item);
                 lookup.prefetch(hashed);
                 answers[0] = probe(&mut lookup, hashed, cpu).map_err(|why| why.at(0))?;
-                return Ok(());
-            }
+                Ok(())
+            },
+        );
+    }
+    accelerated(
+        #[inline(always)]
+        move |cpu| {
             let [mut fetching, mut ready] = [[L::Hashed::default(); GROUP]; 2];
             let (mut fetching, mut ready) = (&mut fetching, &mut ready);
             let (mut done, mut ready_len) = (0, 0);

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::bloom::layer::{self, Layer};
 use super::bloom::probe;
-use super::buffer::Buffer;
+use super::buffer::{Buffer, discard};
 use super::hash::Hasher;
 use super::sizing;
 use super::storage::require;
@@ -185,7 +185,9 @@ impl Filter for Window {
     }
 
     fn reset(&mut self) {
-        (self.latest, self.layer_counts, self.layers) = Default::default();
+        let bytes = self.bytes();
+        discard(std::mem::take(&mut self.layers), bytes);
+        (self.latest, self.layer_counts) = Default::default();
         self.stamp.renew();
     }
 }

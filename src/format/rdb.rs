@@ -16,9 +16,9 @@ pub trait Writer {
 }
 
 pub trait Reader {
-    fn unsigned(&mut self) -> Result<u64, Damage>;
-    fn double(&mut self) -> Result<f64, Damage>;
-    fn string(&mut self) -> Result<Box<[u8]>, Damage>;
+    fn read_unsigned(&mut self) -> Result<u64, Damage>;
+    fn read_double(&mut self) -> Result<f64, Damage>;
+    fn read_string(&mut self) -> Result<Box<[u8]>, Damage>;
 }
 
 /// The encoding version of a kind of filter, or with `None` of an unfinished one.
@@ -57,9 +57,9 @@ pub fn load(kind: Option<Kind>, encoding: u32, input: &mut dyn Reader) -> Result
         Some(Kind::ClassicBloom) => Box::new(redisbloom::load_bloom(encoding, input)?),
         Some(Kind::ClassicCuckoo) => Box::new(redisbloom::load_cuckoo(encoding, input)?),
         Some(kind) => {
-            let mut partial = Partial::of(super::skeleton(kind, &input.string()?)?);
+            let mut partial = Partial::of(super::skeleton(kind, &input.read_string()?)?);
             while !partial.is_complete() {
-                partial.adopt(input.string()?)?;
+                partial.adopt(input.read_string()?)?;
             }
             partial.finish()
         }
@@ -68,12 +68,12 @@ pub fn load(kind: Option<Kind>, encoding: u32, input: &mut dyn Reader) -> Result
 }
 
 fn load_partial(input: &mut dyn Reader) -> Result<Partial, Damage> {
-    let tag = input.unsigned()?;
+    let tag = input.read_unsigned()?;
     let family = Family::ALL.into_iter().find(|&it| it as u64 == tag).ok_or("unknown family")?;
-    let mut partial = Partial::begin(family, &input.string()?)?;
-    let received = input.unsigned()?;
+    let mut partial = Partial::begin(family, &input.read_string()?)?;
+    let received = input.read_unsigned()?;
     while partial.received() < received {
-        partial.adopt(input.string()?)?;
+        partial.adopt(input.read_string()?)?;
     }
     if partial.received() != received || partial.is_complete() {
         return Err("the length of an unfinished load is wrong".into());

@@ -68,10 +68,10 @@ fn narrow<T: TryFrom<u64>>(field: u64) -> Result<T, Damage> {
 }
 
 pub fn load_bloom(version: u32, input: &mut dyn Reader) -> Result<ClassicBloom, Damage> {
-    let _total_count = input.unsigned()?;
-    let layer_count = input.unsigned()?;
-    let flags = if version >= 2 { narrow(input.unsigned()?)? } else { 0 };
-    let expansion = if version >= 4 { narrow(input.unsigned()?)? } else { 2 };
+    let _total_count = input.read_unsigned()?;
+    let layer_count = input.read_unsigned()?;
+    let flags = if version >= 2 { narrow(input.read_unsigned()?)? } else { 0 };
+    let expansion = if version >= 4 { narrow(input.read_unsigned()?)? } else { 2 };
     let layers = (0..layer_count).map(|_| load_layer(version, input)).collect::<Result<_, _>>()?;
     let filter = ClassicBloom::from_parts(flags, expansion, layers);
     filter.validate()?;
@@ -79,16 +79,16 @@ pub fn load_bloom(version: u32, input: &mut dyn Reader) -> Result<ClassicBloom, 
 }
 
 fn load_layer(version: u32, input: &mut dyn Reader) -> Result<ClassicLayer, Damage> {
-    let capacity = input.unsigned()?;
-    let error = input.double()?;
-    let hashes = narrow(input.unsigned()?)?;
-    let bits_per_item = input.double()?;
+    let capacity = input.read_unsigned()?;
+    let error = input.read_double()?;
+    let hashes = narrow(input.read_unsigned()?)?;
+    let bits_per_item = input.read_double()?;
     let (bits, log2_bits) = match version {
         0 => ((capacity as f64 * bits_per_item) as u64, 0),
-        _ => (input.unsigned()?, narrow(input.unsigned()?)?),
+        _ => (input.read_unsigned()?, narrow(input.read_unsigned()?)?),
     };
-    let array = input.string()?;
-    let count = input.unsigned()?;
+    let array = input.read_string()?;
+    let count = input.read_unsigned()?;
     let (bytes, array) = (array.len() as u64, Buffer::Flat(array));
     // Releases that sized layers in powers of two left this field at 0.
     let bits = if bits == 0 && log2_bits > 0 { bytes * 8 } else { bits };
@@ -149,17 +149,17 @@ pub fn load_cuckoo(version: u32, input: &mut dyn Reader) -> Result<ClassicCuckoo
         return Err(Damage::OldCuckoo(version));
     }
     let report = Report {
-        tables: input.unsigned()?,
-        buckets: input.unsigned()?,
-        items: input.unsigned()?,
-        deletes: input.unsigned()?,
-        bucket_size: input.unsigned()?,
-        max_iterations: input.unsigned()?,
-        expansion: input.unsigned()?,
+        tables: input.read_unsigned()?,
+        buckets: input.read_unsigned()?,
+        items: input.read_unsigned()?,
+        deletes: input.read_unsigned()?,
+        bucket_size: input.read_unsigned()?,
+        max_iterations: input.read_unsigned()?,
+        expansion: input.read_unsigned()?,
     };
     let mut filter = ClassicCuckoo::described_by(&report)?;
     for vacancy in filter.vacancies() {
-        let (buckets, slots) = (input.unsigned()?, input.string()?);
+        let (buckets, slots) = (input.read_unsigned()?, input.read_string()?);
         let len = vacancy.extent.len;
         if buckets != len / report.bucket_size || slots.len() as u64 != len {
             return Err("a table's size disagrees with the header".into());

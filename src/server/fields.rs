@@ -36,17 +36,17 @@ impl Rdb {
 }
 
 impl Reader for Rdb {
-    fn unsigned(&mut self) -> Result<u64, Damage> {
+    fn read_unsigned(&mut self) -> Result<u64, Damage> {
         // SAFETY: as above.
         self.checked(unsafe { api!(RedisModule_LoadUnsigned)(self.0) })
     }
 
-    fn double(&mut self) -> Result<f64, Damage> {
+    fn read_double(&mut self) -> Result<f64, Damage> {
         // SAFETY: as above.
         self.checked(unsafe { api!(RedisModule_LoadDouble)(self.0) })
     }
 
-    fn string(&mut self) -> Result<Box<[u8]>, Damage> {
+    fn read_string(&mut self) -> Result<Box<[u8]>, Damage> {
         let mut len = 0;
         // SAFETY: as above.
         let start = unsafe { api!(RedisModule_LoadStringBuffer)(self.0, &raw mut len) };

@@ -26,11 +26,13 @@ pub struct Key<'a> {
 
 impl Call<'_> {
     /// Opens the key named by argument `index`, which must be missing or belong to `family`.
+    #[inline]
     pub fn read_key(&self, index: usize, family: Family) -> Result<Key<'_>> {
         Key::open(self, index, family, raw::REDISMODULE_READ)
     }
 
     /// As [`Self::read_key`], for the command's first key.
+    #[inline]
     pub fn write_key(&self, family: Family) -> Result<Key<'_>> {
         let mut key = Key::open(self, 1, family, raw::REDISMODULE_READ | raw::REDISMODULE_WRITE)?;
         key.counted = Some(key.bytes());
@@ -39,17 +41,24 @@ impl Call<'_> {
 }
 
 impl<'a> Key<'a> {
+    #[inline(always)]
     fn open(call: &'a Call, index: usize, family: Family, mode: u32) -> Result<Self> {
         // SAFETY: the context and the name are valid for the call.
         let raw = unsafe { api!(RedisModule_OpenKey)(call.ctx, call.argv[index], mode as c_int) };
         // SAFETY: the key is open or null.
-        let (value, key_type) = unsafe { (Pointer::in_key(raw), api!(RedisModule_KeyType)(raw)) };
+        let value = unsafe { Pointer::in_key(raw) };
         let key = Self { call, raw, family, value, counted: None };
         let is_ours = match &key.value {
             Some(value) => value.view().family() == family,
-            None => key_type == raw::REDISMODULE_KEYTYPE_EMPTY as c_int,
+            None => key.is_empty(),
         };
         if is_ours { Ok(key) } else { Err(Error::WRONG_TYPE) }
+    }
+
+    fn is_empty(&self) -> bool {
+        // SAFETY: the key is open or null.
+        let key_type = unsafe { api!(RedisModule_KeyType)(self.raw) };
+        key_type == raw::REDISMODULE_KEYTYPE_EMPTY as c_int
     }
 
     fn bytes(&self) -> u64 {
@@ -61,6 +70,7 @@ impl<'a> Key<'a> {
     }
 
     /// The filter, or `None` for a missing key. An unfinished load is an error.
+    #[inline]
     pub fn find(&mut self) -> Result<Option<&mut dyn Stored>> {
         let value = self.value.as_mut();
         value.map(|value| value.filter().ok_or_else(|| STILL_LOADING.into())).transpose()
@@ -112,6 +122,7 @@ impl<'a> Key<'a> {
     }
 
     /// Closes a key that has been changed, and announces that with these keyspace events.
+    #[inline]
     pub fn close_changed(self, events: &[&CStr]) {
         let call = self.call;
         drop(self);

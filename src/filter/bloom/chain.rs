@@ -100,9 +100,10 @@ impl Chain {
     }
 
     pub fn reset(&mut self) {
-        let first = keep_first(&mut self.layers);
-        first.count = 0;
-        first.bits.clear();
+        let bytes = layer::bytes(&self.layers);
+        keep_first(&mut self.layers, bytes);
+        let first = &mut self.layers[0];
+        first.bits.clear(std::mem::take(&mut first.count));
         self.stamp.renew();
     }
 

@@ -325,9 +325,10 @@ impl Filter for ClassicBloom {
     }
 
     fn reset(&mut self) {
-        let first = keep_first(&mut self.layers);
-        first.count = 0;
-        first.array.clear();
+        let bytes = self.bytes();
+        keep_first(&mut self.layers, bytes);
+        let first = &mut self.layers[0];
+        first.array.clear(std::mem::take(&mut first.count));
         self.stamp.renew();
     }
 }

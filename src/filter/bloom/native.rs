@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Chain, ClassicBloom, LayerReport, Layered, Settings, layer, probe};
-use crate::filter::buffer::Buffer;
+use crate::filter::buffer::{Buffer, discard};
 use crate::filter::storage::require;
 use crate::filter::{Adding, Filter, Items, Outcome, Refusal, Refused, Stamp, Stats};
 use crate::filter::{Storage, Vacancy, either};
@@ -78,9 +78,9 @@ impl Bloom {
 
     /// Drops the old contents. False if there is no rebuild.
     pub fn commit_rebuild(&mut self) -> bool {
-        if self.previous.take().is_none() {
-            return false;
-        }
+        let Some(previous) = self.previous.take() else { return false };
+        let bytes = previous.bytes();
+        discard(previous, bytes);
         self.chain.stamp.renew();
         true
     }
@@ -124,7 +124,7 @@ impl Filter for Bloom {
 
     fn reset(&mut self) {
         self.chain.reset();
-        if self.is_rebuilding() && self.is_ready() {
+        if self.is_ready() && self.commit_rebuild() {
             self.begin_rebuild(Previous::Cleared);
         }
     }

@@ -13,7 +13,7 @@ use crate::filter::modulus::Modulus;
 use crate::filter::pipeline::{Lookup, rolling, try_rolling};
 use crate::filter::storage::require;
 use crate::filter::{Adding, Budget, Filter, Items, Multiset, Outcome, Refusal, Refused, Stamp};
-use crate::filter::{Stats, Storage, Vacancy, either, total};
+use crate::filter::{Stats, Storage, Vacancy, either, keep_first, total};
 
 const MOST_TABLES: u64 = u16::MAX as u64;
 const BUCKETS_BELOW: u64 = 1 << 56;
@@ -302,8 +302,9 @@ impl Filter for ClassicCuckoo {
     }
 
     fn reset(&mut self) {
-        self.tables.truncate(1);
-        self.tables[0].slots.clear();
+        let bytes = self.bytes();
+        keep_first(&mut self.tables, bytes);
+        self.tables[0].slots.clear(self.items);
         (self.items, self.deletes) = (0, 0);
         self.stamp.renew();
     }

@@ -2,6 +2,7 @@
 
 mod classic;
 mod native;
+mod slots;
 mod table;
 
 pub use classic::ClassicCuckoo;

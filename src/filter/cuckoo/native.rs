@@ -9,15 +9,17 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::table::{Mark, SEARCH_LIMIT, SLOTS, Table};
+use super::slots::SLOTS;
+use super::table::{Homes, Mark, SEARCH_LIMIT, Table};
 use super::{Report, Tabled};
 use crate::filter::buffer::Buffer;
+use crate::filter::cpu::{Cpu, accelerated};
 use crate::filter::hash::Hasher;
 use crate::filter::pipeline::{Lookup, rolling, try_rolling};
 use crate::filter::sizing::{self, MOST_LAYERS};
 use crate::filter::storage::require;
 use crate::filter::{Adding, Budget, Filter, Items, Multiset, Outcome, Refusal, Refused, Stamp};
-use crate::filter::{Stats, Storage, Vacancy, either, total};
+use crate::filter::{Stats, Storage, Vacancy, either, keep_first, total};
 
 /// Copies of an item share two buckets, so without a limit repeats would force table after table.
 pub const MOST_COPIES: u32 = 4;
@@ -51,17 +53,17 @@ impl Cuckoo {
     }
 
     #[inline(always)]
-    fn copies(&self, mark: Mark) -> u32 {
-        let mut copies = 0;
-        for table in &self.tables {
-            copies += table.copies(mark);
+    fn copies(&self, item: Item, cpu: Cpu) -> u32 {
+        let mut copies = self.tables[0].copies(item.mark, item.first_homes, cpu);
+        for table in &self.tables[1..] {
+            copies += table.copies(item.mark, table.homes(item.mark), cpu);
         }
         copies
     }
 
     #[inline(always)]
-    fn insert(&mut self, mark: Mark, how: &Adding) -> Result<Outcome, Refusal> {
-        let copies = self.copies(mark);
+    fn insert(&mut self, item: Item, how: &Adding, cpu: Cpu) -> Result<Outcome, Refusal> {
+        let (mark, copies) = (item.mark, self.copies(item, cpu));
         if how.only_new && copies > 0 {
             return Ok(Outcome::Present);
         } else if copies >= MOST_COPIES {
@@ -70,8 +72,8 @@ impl Cuckoo {
         let stored = Outcome::stored(copies > 0);
         // Any table with room will do, or churn would keep adding tables. Oldest first lets the
         // newest drain.
-        for table in &mut self.tables {
-            if table.has_room() && table.place(mark) {
+        for (index, table) in self.tables.iter_mut().enumerate() {
+            if table.has_room() && table.place(mark, item.homes(index, table), cpu) {
                 return Ok(stored);
             }
         }
@@ -82,8 +84,9 @@ impl Cuckoo {
             [only] => only,
             tables => tables.iter_mut().min_by_key(fill).expect("a table"),
         };
-        if !(emptiest.has_room() && emptiest.displace(mark, stem_bits)) {
-            self.grow(how.budget)?.place(mark);
+        if !(emptiest.has_room() && emptiest.displace(mark, stem_bits, cpu)) {
+            let newest = self.grow(how.budget)?;
+            newest.place(mark, newest.homes(mark), cpu);
         }
         self.stamp.renew();
         Ok(stored)
@@ -100,15 +103,15 @@ impl Cuckoo {
         let factor = sizing::growth_factor(self.expansion, index);
         let error = self.error * sizing::error_share(index);
         let mut next = self.tables[index - 1].next(factor, self.stem_bits(), error)?;
-        next.slots = self.allocate_more(next.extent(), budget)?;
+        next.slots.buffer = self.allocate_more(next.extent(), budget)?;
         self.tables.push(next);
         Ok(&mut self.tables[index])
     }
 
     #[inline(always)]
-    fn delete(&mut self, mark: Mark) -> bool {
-        for table in self.tables.iter_mut().rev() {
-            if table.delete(mark) {
+    fn delete(&mut self, item: Item, cpu: Cpu) -> bool {
+        for (index, table) in self.tables.iter_mut().enumerate().rev() {
+            if table.delete(item.mark, item.homes(index, table), cpu) {
                 self.deletes = self.deletes.saturating_add(1);
                 self.stamp.renew();
                 return true;
@@ -122,18 +125,34 @@ impl Cuckoo {
     }
 }
 
+/// An item's mark, and its buckets in the one table that every filter has.
+#[derive(Clone, Copy, Default)]
+pub struct Item {
+    mark: Mark,
+    first_homes: Homes,
+}
+
+impl Item {
+    #[inline(always)]
+    fn homes(self, index: usize, table: &Table) -> Homes {
+        if index == 0 { self.first_homes } else { table.homes(self.mark) }
+    }
+}
+
 impl Lookup for Cuckoo {
-    type Hashed = Mark;
+    type Hashed = Item;
 
     #[inline(always)]
-    fn hash(&self, item: &[u8]) -> Mark {
-        Mark::of(Hasher::new(self.seed, self.error).hash(item), self.stem_bits())
+    fn hash(&self, item: &[u8]) -> Item {
+        let mark = Mark::of(Hasher::new(self.seed, self.error).hash(item), self.stem_bits());
+        Item { mark, first_homes: self.tables[0].homes(mark) }
     }
 
     #[inline(always)]
-    fn prefetch(&self, mark: Mark) {
-        for table in &self.tables {
-            table.prefetch(mark);
+    fn prefetch(&self, item: Item) {
+        self.tables[0].prefetch(item.first_homes);
+        for table in &self.tables[1..] {
+            table.prefetch(table.homes(item.mark));
         }
     }
 }
@@ -145,7 +164,7 @@ impl Filter for Cuckoo {
             items,
             found,
             #[inline(always)]
-            |filter, mark, _| filter.copies(mark) > 0,
+            |filter, item, cpu| filter.copies(item, cpu) > 0,
         );
     }
 
@@ -155,7 +174,7 @@ impl Filter for Cuckoo {
             items,
             outcomes,
             #[inline(always)]
-            |filter, mark, _| filter.insert(mark, how),
+            |filter, item, cpu| filter.insert(item, how, cpu),
         )
     }
 
@@ -172,9 +191,10 @@ impl Filter for Cuckoo {
     }
 
     fn reset(&mut self) {
-        self.tables.truncate(1);
-        self.tables[0].count = 0;
-        self.tables[0].slots.clear();
+        let bytes = self.bytes();
+        keep_first(&mut self.tables, bytes);
+        let first = &mut self.tables[0];
+        first.slots.buffer.clear(std::mem::take(&mut first.count));
         self.deletes = 0;
         self.stamp.renew();
     }
@@ -191,12 +211,16 @@ impl Multiset for Cuckoo {
             items,
             removed,
             #[inline(always)]
-            |filter, mark, _| filter.delete(mark),
+            |filter, item, cpu| filter.delete(item, cpu),
         );
     }
 
     fn count(&self, item: &[u8]) -> u64 {
-        self.copies(self.hash(item)).into()
+        accelerated(
+            #[inline(always)]
+            |cpu| self.copies(self.hash(item), cpu),
+        )
+        .into()
     }
 }
 
@@ -224,12 +248,14 @@ impl Tabled for Cuckoo {
 
 impl Storage for Cuckoo {
     fn regions(&self) -> Vec<&Buffer> {
-        self.tables.iter().map(|table| &table.slots).collect()
+        self.tables.iter().map(|table| &table.slots.buffer).collect()
     }
 
     fn vacancies(&mut self) -> Vec<Vacancy<'_>> {
         let tables = self.tables.iter_mut();
-        tables.map(|table| Vacancy { extent: table.extent(), buffer: &mut table.slots }).collect()
+        tables
+            .map(|table| Vacancy { extent: table.extent(), buffer: &mut table.slots.buffer })
+            .collect()
     }
 
     fn bytes(&self) -> u64 {

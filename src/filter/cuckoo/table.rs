@@ -1,18 +1,17 @@
-//! One table of the native cuckoo filter: buckets of four fingerprints, packed with no padding.
-//!
-//! Slot `s` of bucket `b` is the `bits` bits from bit `(4b + s)·bits`, little-endian; 0 is free.
+//! One table of the native cuckoo filter: its size, and where an item goes in it.
 
 use arrayvec::ArrayVec;
 use libm::{ceil, exp2, sqrt};
 use serde::{Deserialize, Serialize};
 
-use crate::filter::buffer::{Buffer, Extent, LINE};
+use super::slots::{Matches, SLOTS, Slots};
+use crate::filter::buffer::{Buffer, Extent};
+use crate::filter::cpu::Cpu;
 use crate::filter::hash::{Hash, reduce, scatter};
 use crate::filter::modulus::Modulus;
 use crate::filter::storage::require;
 use crate::filter::{Refusal, sizing};
 
-pub const SLOTS: usize = 4;
 /// How many buckets an add may look at to make room.
 pub const SEARCH_LIMIT: usize = 2000;
 
@@ -50,52 +49,15 @@ fn partner_hash(stem: u64) -> u64 {
     scatter(stem) | 1
 }
 
-/// As many slots side by side as one 128-bit word can hold after shifting off up to seven bits.
-#[derive(Clone, Copy)]
-struct Lanes {
-    count: usize,
-    /// The bits of one slot.
-    slot: u128,
-    /// The lowest bit of each slot, the highest, and all but the highest.
-    lowest: u128,
-    highest: u128,
-    below_highest: u128,
-}
-
-static LANES: [Lanes; MOST_BITS as usize + 1] = {
-    let empty = Lanes { count: 1, slot: 0, lowest: 0, highest: 0, below_highest: 0 };
-    let mut table = [empty; MOST_BITS as usize + 1];
-    let mut bits = 1;
-    while bits < table.len() {
-        let mut count = SLOTS;
-        while count * bits > 121 {
-            count /= 2;
-        }
-        let slot = (1 << bits) - 1;
-        let lowest = ((1 << (count * bits)) - 1) / slot;
-        let highest = lowest << (bits - 1);
-        table[bits] = Lanes { count, slot, lowest, highest, below_highest: highest - lowest };
-        bits += 1;
-    }
-    table
-};
-
-/// The slots of a bucket that hold some value.
-#[derive(Clone, Copy)]
-pub struct Matches {
-    pub count: u32,
-    /// The bit position of the first, if there is one.
-    first: usize,
-}
+/// An item's two buckets in one table.
+pub type Homes = [u64; 2];
 
 #[derive(Serialize, Deserialize)]
 pub struct Table {
     buckets: Modulus,
-    bits: u8,
+    pub slots: Slots,
     pub capacity: u64,
     pub count: u64,
-    #[serde(skip)]
-    pub slots: Buffer,
 }
 
 /// Small tables are lumpier, and need this many slots beyond their share.
@@ -115,7 +77,7 @@ impl Table {
         let buckets = self.buckets().saturating_mul(factor);
         let slots = buckets as f64 * SLOTS as f64;
         let capacity = (((slots - spare_slots(slots)) * LOAD) as u64).max(self.capacity);
-        Self::sized(buckets, capacity, self.bits, Some(stem_bits), error)
+        Self::sized(buckets, capacity, self.slots.bits, Some(stem_bits), error)
     }
 
     fn sized(
@@ -126,8 +88,8 @@ impl Table {
         error: f64,
     ) -> Result<Self, Refusal> {
         let with_bits = |bits| {
-            let slots = Buffer::default();
-            Self { buckets: buckets.into(), bits, capacity, count: 0, slots }
+            let slots = Slots { bits, buffer: Buffer::default() };
+            Self { buckets: buckets.into(), capacity, count: 0, slots }
         };
         (fewest_bits..=MOST_BITS)
             .map(with_bits)
@@ -139,7 +101,7 @@ impl Table {
     /// The stem of a filter whose first table this is.
     #[inline(always)]
     pub fn stem_bits(&self) -> u8 {
-        self.bits.min(MOST_STEM_BITS)
+        self.slots.bits.min(MOST_STEM_BITS)
     }
 
     pub fn buckets(&self) -> u64 {
@@ -149,24 +111,13 @@ impl Table {
     /// The false-positive rate with `count` items: each is in one of the lookup's two buckets with
     /// chance 2 / buckets.
     pub fn rate(&self, count: u64, stem_bits: u8) -> f64 {
-        let fingerprints = (exp2(stem_bits.into()) - 1.0) * exp2((self.bits - stem_bits).into());
+        let fingerprints =
+            (exp2(stem_bits.into()) - 1.0) * exp2((self.slots.bits - stem_bits).into());
         2.0 * count as f64 / self.buckets() as f64 / fingerprints
     }
 
-    /// Ends with room to read a whole word at the last slot.
     pub fn extent(&self) -> Extent {
-        let bytes = self.buckets() * u64::from(self.bits) / 2 + size_of::<u128>() as u64;
-        Extent::lines(bytes.div_ceil(LINE as u64))
-    }
-
-    #[inline(always)]
-    fn lanes(&self) -> &'static Lanes {
-        &LANES[usize::from(self.bits)]
-    }
-
-    #[inline(always)]
-    fn position(&self, bucket: u64, slot: usize) -> usize {
-        (bucket as usize * SLOTS + slot) * usize::from(self.bits)
+        self.slots.extent(self.buckets())
     }
 
     /// `(hash - bucket) mod buckets`: its own inverse, for any number of buckets.
@@ -177,87 +128,47 @@ impl Table {
     }
 
     #[inline(always)]
-    fn homes(&self, mark: Mark) -> [u64; 2] {
+    pub fn homes(&self, mark: Mark) -> Homes {
         let first = self.buckets.remainder(mark.bucket_hash);
         [first, self.partner(first, mark.partner_hash)]
     }
 
     #[inline(always)]
-    fn prefetch_bucket(&self, bucket: u64) {
-        let offset = self.position(bucket, 0) / 8;
-        self.slots.prefetch(offset);
-        self.slots.prefetch(offset + size_of::<u128>() - 1);
+    pub fn prefetch(&self, homes: Homes) {
+        self.slots.prefetch(homes[0]);
+        self.slots.prefetch(homes[1]);
     }
 
     #[inline(always)]
-    pub fn prefetch(&self, mark: Mark) {
-        let [first, second] = self.homes(mark);
-        self.prefetch_bucket(first);
-        self.prefetch_bucket(second);
+    fn find(&self, homes: Homes, value: u128, cpu: Cpu) -> [Matches; 2] {
+        [self.slots.find(homes[0], value, cpu), self.slots.find(homes[1], value, cpu)]
     }
 
     #[inline(always)]
-    fn bits_from(&self, position: usize) -> u128 {
-        self.slots.word(position / 8) >> (position % 8)
+    pub fn copies(&self, mark: Mark, homes: Homes, cpu: Cpu) -> u32 {
+        let [first, second] = self.find(homes, mark.fingerprint, cpu);
+        first.count() + second.count()
+    }
+
+    /// Turns one `from` into `to`, in whichever of the buckets has more of them.
+    #[inline(always)]
+    fn replace(&mut self, homes: Homes, from: u128, to: u128, cpu: Cpu) -> bool {
+        let [first, second] = self.find(homes, from, cpu);
+        let (bucket, matches) = std::hint::select_unpredictable(
+            first.count() >= second.count(),
+            (homes[0], first),
+            (homes[1], second),
+        );
+        let Some(slot) = matches.first() else { return false };
+        self.slots.set(bucket, slot, to);
+        true
     }
 
     #[inline(always)]
-    fn get(&self, position: usize) -> u128 {
-        self.bits_from(position) & self.lanes().slot
-    }
-
-    #[inline(always)]
-    fn set(&mut self, position: usize, value: u128) {
-        let (offset, shift) = (position / 8, position % 8);
-        let others = self.slots.word(offset) & !(self.lanes().slot << shift);
-        self.slots.set_word(offset, others | value << shift);
-    }
-
-    /// Compares all the slots of a word at once. After the XOR a matching slot is zero, and only a
-    /// zero slot ends up without its highest bit.
-    #[inline(always)]
-    fn find(&self, bucket: u64, value: u128) -> Matches {
-        let Lanes { count, lowest, highest, below_highest, .. } = *self.lanes();
-        let mut matches = Matches { count: 0, first: 0 };
-        let mut slot = SLOTS;
-        while slot > 0 {
-            slot -= count;
-            let position = self.position(bucket, slot);
-            let difference = self.bits_from(position) ^ value.wrapping_mul(lowest);
-            let equal = highest & !(((difference & below_highest) + below_highest) | difference);
-            let first = position + equal.trailing_zeros() as usize + 1 - usize::from(self.bits);
-            matches.count += equal.count_ones();
-            matches.first = if equal == 0 { matches.first } else { first };
-        }
-        matches
-    }
-
-    #[inline(always)]
-    fn find_in_homes(&self, mark: Mark, value: u128) -> [Matches; 2] {
-        let [first, second] = self.homes(mark);
-        [self.find(first, value), self.find(second, value)]
-    }
-
-    #[inline(always)]
-    fn fingerprint(&self, mark: Mark) -> u128 {
-        mark.fingerprint & self.lanes().slot
-    }
-
-    #[inline(always)]
-    pub fn copies(&self, mark: Mark) -> u32 {
-        let [first, second] = self.find_in_homes(mark, self.fingerprint(mark));
-        first.count + second.count
-    }
-
-    #[inline(always)]
-    pub fn delete(&mut self, mark: Mark) -> bool {
-        let [first, second] = self.find_in_homes(mark, self.fingerprint(mark));
-        let found = if first.count > 0 { first } else { second };
-        if found.count > 0 {
-            self.set(found.first, 0);
-            self.count = self.count.saturating_sub(1);
-        }
-        found.count > 0
+    pub fn delete(&mut self, mark: Mark, homes: Homes, cpu: Cpu) -> bool {
+        let deleted = self.replace(homes, mark.fingerprint, 0, cpu);
+        self.count = self.count.saturating_sub(deleted.into());
+        deleted
     }
 
     #[inline(always)]
@@ -267,72 +178,66 @@ impl Table {
 
     /// Stores the item in the emptier of its buckets, if either has a free slot.
     #[inline(always)]
-    pub fn place(&mut self, mark: Mark) -> bool {
-        let [first, second] = self.find_in_homes(mark, 0);
-        let free = if first.count >= second.count { first } else { second };
-        if free.count > 0 {
-            self.set(free.first, self.fingerprint(mark));
-            self.count += 1;
-        }
-        free.count > 0
+    pub fn place(&mut self, mark: Mark, homes: Homes, cpu: Cpu) -> bool {
+        let placed = self.replace(homes, 0, mark.fingerprint, cpu);
+        self.count += u64::from(placed);
+        placed
     }
 
     /// Stores an item whose buckets are full, by moving others along the shortest path to a free
     /// slot. The search is breadth-first, so its cache misses overlap and a failure moves nothing.
     #[inline(always)]
-    pub fn displace(&mut self, mark: Mark, stem_bits: u8) -> bool {
+    pub fn displace(&mut self, mark: Mark, stem_bits: u8, cpu: Cpu) -> bool {
         // A tree: after the two roots come the partners of each bucket's four slots, in order.
         let mut tree = ArrayVec::<u64, SEARCH_LIMIT>::new();
         tree.extend(self.homes(mark));
-        let (mut expanded, mut checked) = (0, 2);
-        while checked < tree.len() || tree.remaining_capacity() >= SLOTS {
-            while tree.len() - checked < 2 * SLOTS && tree.remaining_capacity() >= SLOTS {
+        let mut expanded = 0;
+        while tree.remaining_capacity() >= 2 * SLOTS {
+            let checked = tree.len();
+            for bucket in [tree[expanded], tree[expanded + 1]] {
                 for slot in 0..SLOTS {
-                    let bucket = tree[expanded];
-                    let stem =
-                        self.get(self.position(bucket, slot)) as u64 & ((1 << stem_bits) - 1);
+                    let stem = self.slots.get(bucket, slot) as u64 & ((1 << stem_bits) - 1);
                     let partner = self.partner(bucket, partner_hash(stem));
-                    self.prefetch_bucket(partner);
+                    self.slots.prefetch(partner);
                     tree.push(partner);
                 }
-                expanded += 1;
             }
+            expanded += 2;
             for node in checked..tree.len() {
-                let free = self.find(tree[node], 0);
-                if free.count > 0 {
-                    let hole = self.shift_along(&tree, node, free.first);
-                    self.set(hole, self.fingerprint(mark));
-                    self.count += 1;
+                if let Some(free) = self.slots.find(tree[node], 0, cpu).first() {
+                    self.shift_along(&tree, node, free, mark);
                     return true;
                 }
             }
-            checked = tree.len();
         }
         false
     }
 
-    /// Moves the free slot at `hole` from `node` up to a root, and returns where it ends.
-    fn shift_along(&mut self, tree: &[u64], mut node: usize, mut hole: usize) -> usize {
+    /// Moves the free `slot` of `node` up to a root, and puts the item there.
+    fn shift_along(&mut self, tree: &[u64], mut node: usize, mut slot: usize, mark: Mark) {
         while let Some(child) = node.checked_sub(2) {
-            node = child / SLOTS;
-            let from = self.position(tree[node], child % SLOTS);
-            self.set(hole, self.get(from));
-            hole = from;
+            let (parent, parent_slot) = (child / SLOTS, child % SLOTS);
+            self.slots.set(tree[node], slot, self.slots.get(tree[parent], parent_slot));
+            (node, slot) = (parent, parent_slot);
         }
-        hole
+        self.slots.set(tree[node], slot, mark.fingerprint);
+        self.count += 1;
     }
 
     pub fn validate(&self) -> Result<(), &'static str> {
         let buckets = self.buckets();
         let in_range = (2..=MOST_BUCKETS).contains(&buckets) && buckets.is_multiple_of(2);
         require(in_range, "a table's bucket count is out of range")?;
-        require((FEWEST_BITS..=MOST_BITS).contains(&self.bits), "a fingerprint is out of range")?;
+        require(
+            (FEWEST_BITS..=MOST_BITS).contains(&self.slots.bits),
+            "a fingerprint is out of range",
+        )?;
         require(self.capacity <= buckets * SLOTS as u64, "a table's capacity exceeds its slots")?;
         sizing::validate_capacity(self.capacity, self.count)
     }
 
     /// Whether a match in `newer` implies a match in this table.
     pub fn is_refined_by(&self, newer: &Self) -> bool {
-        newer.buckets().is_multiple_of(self.buckets()) && newer.bits >= self.bits
+        newer.buckets().is_multiple_of(self.buckets()) && newer.slots.bits >= self.slots.bits
     }
 }

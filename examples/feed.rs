@@ -1,0 +1,72 @@
+//! A news feed that never shows a user the same story twice in seven days (docs/jobs/feed.md).
+
+use std::collections::HashMap;
+
+use anyhow::{Result, ensure};
+use clap::Parser;
+use redis::{Connection, cmd};
+
+#[derive(Parser)]
+struct Options {
+    #[arg(long, default_value = "redis://127.0.0.1:6379/")]
+    url: String,
+    #[arg(long, default_value_t = 1000)]
+    users: u64,
+}
+
+const DAY_MS: u64 = 86_400_000;
+const WEEK_SECONDS: u64 = 7 * 86_400;
+const PAGE: usize = 10;
+
+/// Picks the first candidates that the user has not seen, and records them.
+///
+/// A live service leaves `AT` out. Here it lets one run cover three weeks.
+fn next_page(con: &mut Connection, key: &str, candidates: &[u64], at: u64) -> Result<Vec<u64>> {
+    let (mut page, mut rest) = (Vec::new(), candidates);
+    while let Some(offered) =
+        rest.split_off(..rest.len().min(PAGE - page.len())).filter(|it| !it.is_empty())
+    {
+        // `NX` leaves a story that is skipped as it is, so it comes back a week after it was shown.
+        let new: Vec<bool> =
+            cmd("WBF.INSERT").arg((key, "NX", "AT", at, "ITEMS", offered)).query(con)?;
+        page.extend(offered.iter().zip(new).filter(|(_, new)| *new).map(|(story, _)| story));
+    }
+    Ok(page)
+}
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    let con = &mut redis::Client::open(options.url)?.get_connection()?;
+    let (now, _): (u64, u64) = cmd("TIME").query(con)?;
+    let mut random = fastrand::Rng::with_seed(1);
+    let (mut shown, mut repeats, mut returns, mut bytes) = (0, 0, 0, 0);
+
+    for user in 0..options.users {
+        let key = format!("example:feed:{user}");
+        cmd("DEL").arg(&key).exec(con)?;
+        cmd("WBF.RESERVE").arg((&key, 0.01, 350, WEEK_SECONDS)).exec(con)?;
+        let mut last_shown = HashMap::new();
+        // Five visits a day for three weeks, from a stock of a thousand stories.
+        for visit in (0..21 * 5).rev() {
+            let at = now * 1000 - visit * DAY_MS / 5;
+            let candidates: Vec<_> = (0..60).map(|_| random.u64(..1000)).collect();
+            for story in next_page(con, &key, &candidates, at)? {
+                shown += 1;
+                match last_shown.insert(story, at) {
+                    Some(before) if at - before <= 7 * DAY_MS => repeats += 1,
+                    Some(_) => returns += 1,
+                    None => {}
+                }
+            }
+        }
+        bytes += cmd("MEMORY").arg(("USAGE", &key)).query::<u64>(con)?;
+        cmd("DEL").arg(&key).exec(con)?;
+    }
+
+    println!(
+        "{shown} stories shown, repeats within seven days: {repeats}, later returns: {returns}"
+    );
+    println!("{} bytes a user", bytes / options.users.max(1));
+    ensure!(repeats == 0, "a story was repeated");
+    Ok(())
+}

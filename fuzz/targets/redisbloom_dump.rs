@@ -1,0 +1,16 @@
+//! RedisBloom's headers and chunks, altered.
+#![no_main]
+
+use bloomline_fuzz::{Edit, alter, dump, load_dump, sample};
+
+libfuzzer_sys::fuzz_target!(|input: (bool, bool, Vec<(u8, Option<i64>, Edit)>)| {
+    let (cuckoo, pad, edits) = input;
+    let filter = sample(6 + u8::from(cuckoo));
+    let mut chunks = dump(&*filter);
+    for (index, iterator, edit) in &edits {
+        let index = usize::from(*index) % chunks.len();
+        chunks[index].0 = iterator.unwrap_or(chunks[index].0);
+        alter(&mut chunks[index].1, edit);
+    }
+    load_dump(filter.kind().family(), &chunks[0].1, &chunks[1..], pad, 0);
+});

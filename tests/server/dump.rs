@@ -1,0 +1,187 @@
+//! `SCANDUMP` and `LOADCHUNK`.
+
+use harness::{Client, Dump, Launch, Server, items};
+use redis::Value;
+
+use crate::kinds::{KINDS, fill_all, members};
+
+#[test]
+fn a_dump_loads_to_the_same_bytes_even_when_empty() {
+    let server = Server::start();
+    let mut c = server.client();
+    for kind in &KINDS {
+        kind.reserve(&mut c);
+        for _ in ["empty", "filled"] {
+            let dump = c.scandump(kind.prefix, kind.name);
+            c.run("DEL copy");
+            c.load(kind.prefix, "copy", &dump);
+            assert_eq!(c.say("TYPE copy"), kind.type_name);
+            assert_eq!(c.digest_of("copy"), c.digest_of(kind.name));
+            c.trues(&kind.madd(kind.name), &members());
+        }
+    }
+}
+
+#[test]
+fn a_layer_of_several_chunks_loads() {
+    let server = Server::start();
+    let mut c = server.client();
+    for format in ["V1", "REDISBLOOM"] {
+        c.ok("FLUSHALL");
+        c.ok(format!("BF.RESERVE k 0.01 15000000 FORMAT {format}"));
+        c.trues("BF.MADD k", &members());
+        let dump = c.scandump("BF", "k");
+        assert!(dump.len() > 2);
+        c.load("BF", "copy", &dump);
+        assert_eq!(c.digest_of("copy"), c.digest_of("k"));
+    }
+}
+
+#[test]
+fn an_unfinished_load_answers_nothing_and_survives_restarts() {
+    let mut server = Launch::bloomline().durable().config("aof-use-rdb-preamble no").start();
+    fill_all(&mut server.client());
+    for kind in &KINDS {
+        let mut c = server.client();
+        let dump = c.scandump(kind.prefix, kind.name);
+        let (last, first) = dump.split_last().unwrap();
+        c.run("DEL k");
+        c.load(kind.prefix, "k", first);
+        c.run("EXPIRE k 1000");
+        c.ok("DEBUG RELOAD");
+        c.rewrite_aof();
+        server.restart();
+
+        let mut c = server.client();
+        assert_eq!(c.say("TYPE k"), "BLloading");
+        for verb in ["ADD", "EXISTS", "MEXISTS", "CHECK", "BULKADD", "SCANDUMP"] {
+            c.fails(kind.on(verb, "k") + " 0", "still loading");
+        }
+        c.fails(kind.on("RESET", "k"), "still loading");
+        c.run("COPY k twin REPLACE");
+        for key in ["k", "twin"] {
+            assert_eq!(c.loadchunk(kind.prefix, key, last), "OK");
+            kind.assert_filled(&mut c, key);
+            assert!(c.int(("TTL", key)) > 900);
+        }
+    }
+}
+
+#[test]
+fn chunks_come_in_order_and_only_once() {
+    let server = Server::start();
+    let mut c = server.client();
+    for kind in KINDS.iter().filter(|kind| kind.prefix != "CBF") {
+        kind.fill(&mut c);
+        let dump = c.scandump(kind.prefix, kind.name);
+        c.run("DEL k");
+        c.load(kind.prefix, "k", &dump[..1]);
+        assert!(c.loadchunk(kind.prefix, "k", &dump[2]).contains("out of order"));
+        c.load(kind.prefix, "k", &dump[1..]);
+
+        c.run(kind.madd("k") + " later");
+        let before = c.digest();
+        assert!(c.loadchunk(kind.prefix, "k", dump.last().unwrap()).contains("already complete"));
+        assert!(c.loadchunk(kind.prefix, "k", &dump[0]).starts_with("-ERR"));
+        assert_eq!(c.digest(), before);
+    }
+}
+
+#[test]
+fn any_altered_byte_of_a_native_dump_is_refused() {
+    let server = Server::start();
+    let mut c = server.client();
+    for kind in KINDS.iter().filter(|kind| kind.is_native()) {
+        kind.fill(&mut c);
+        c.run("DEL k");
+        for (iterator, bytes) in c.scandump(kind.prefix, kind.name) {
+            for at in (0..bytes.len()).step_by(bytes.len() / 100 + 1) {
+                let mut altered = bytes.clone();
+                altered[at] ^= 0x10;
+                for bytes in [altered, bytes[..at].to_vec()] {
+                    assert!(c.loadchunk(kind.prefix, "k", &(iterator, bytes)).starts_with('-'));
+                }
+            }
+            assert_eq!(c.loadchunk(kind.prefix, "k", &(iterator, bytes)), "OK");
+        }
+        kind.assert_filled(&mut c, "k");
+    }
+}
+
+/// Copies `key` to `copy`, running `meanwhile` after the first data chunk. False on any error.
+fn copy_while(c: &mut Client, prefix: &str, key: &str, meanwhile: impl Fn(&mut Client)) -> bool {
+    c.run("DEL copy");
+    let mut dump = Dump::new();
+    loop {
+        if dump.len() == 2 {
+            meanwhile(c);
+        }
+        let reply = c.call(format!("{prefix}.SCANDUMP {key} {}", dump.last().map_or(0, |it| it.0)));
+        let Value::Array(_) = reply else { return false };
+        match redis::from_redis_value::<(i64, Option<Vec<u8>>)>(reply).unwrap() {
+            (0, _) => return dump.iter().all(|chunk| c.loadchunk(prefix, "copy", chunk) == "OK"),
+            (iterator, bytes) => dump.push((iterator, bytes.unwrap())),
+        }
+    }
+}
+
+#[test]
+fn a_dump_of_a_changing_filter_is_whole_or_an_error() {
+    let server = Server::start();
+    let mut c = server.client();
+    for kind in KINDS.iter().filter(|kind| kind.prefix != "CBF") {
+        kind.fill(&mut c);
+        let grow = |c: &mut Client| _ = c.trues(&kind.madd(kind.name), &items("more", 0..20_000));
+        let copied = copy_while(&mut c, kind.prefix, kind.name, grow);
+        assert!(!copied, "the header did not have the new layers");
+        if c.say("TYPE copy") == kind.type_name {
+            kind.assert_filled(&mut c, "copy");
+        }
+        if kind.can_delete() {
+            let delete = |c: &mut Client| c.run(kind.verb("DEL") + " more1");
+            assert!(!copy_while(&mut c, kind.prefix, kind.name, delete));
+        } else {
+            let add = |c: &mut Client| c.run(kind.verb("ADD") + " harmless");
+            assert!(copy_while(&mut c, kind.prefix, kind.name, add));
+            kind.assert_filled(&mut c, "copy");
+        }
+
+        let replace = |c: &mut Client| {
+            c.run(("COPY", (kind.name, "twin")));
+            c.ok(("RENAME twin", kind.name));
+        };
+        assert!(!copy_while(&mut c, kind.prefix, kind.name, replace));
+        let reset = |c: &mut Client| c.ok(kind.verb("RESET"));
+        if !kind.is_native() {
+            assert!(!copy_while(&mut c, kind.prefix, kind.name, reset));
+        }
+    }
+}
+
+#[test]
+fn an_absurd_header_is_refused_before_it_allocates() {
+    let server = Server::start();
+    let mut c = server.client();
+    c.ok("BF.RESERVE b 0.01 100 FORMAT REDISBLOOM");
+    c.ok("CF.RESERVE c 1000 EXPANSION 2");
+    let altered = |header: &[u8], fields: &[(usize, u64)]| {
+        let mut header = header.to_vec();
+        fields
+            .iter()
+            .for_each(|&(at, value)| header[at..at + 8].copy_from_slice(&value.to_le_bytes()));
+        (1, header)
+    };
+    let (bloom, cuckoo) = (c.scandump("BF", "b").remove(0).1, c.scandump("CF", "c").remove(0).1);
+    for fields in [&[(20, 1 << 40), (28, 1 << 43)][..], &[(20, 1 << 61), (28, 0)], &[(8, u64::MAX)]]
+    {
+        assert_eq!(c.loadchunk("BF", "k", &altered(&bloom, fields)), "-ERR received bad data");
+    }
+    for fields in [&[(8, 1 << 50)][..], &[(24, 31)], &[(24, u64::MAX)], &[(8, 1 << 55), (24, 9)]] {
+        assert_eq!(c.loadchunk("CF", "k", &altered(&cuckoo, fields)), "-Couldn't create filter!");
+    }
+    assert_eq!(c.int("EXISTS k"), 0);
+
+    // Within the limits a header is taken, and still allocates nothing.
+    assert_eq!(c.loadchunk("BF", "k", &altered(&bloom, &[(20, 1 << 30), (28, 1 << 33)])), "OK");
+    assert!(c.int("MEMORY USAGE k") < 1000);
+}

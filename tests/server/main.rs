@@ -1,0 +1,25 @@
+//! Tests against real servers on loopback. `tests/harness` says which server and module they use.
+//!
+//! Ignored tests need something from outside, or minutes; the Makefile has a target for each.
+
+mod acl;
+mod bloom;
+mod bulk;
+mod citizen;
+mod cluster;
+mod counting;
+mod cuckoo;
+mod dump;
+mod examples;
+mod faults;
+mod kinds;
+mod limits;
+mod merge;
+mod peer;
+mod persistence;
+mod rebuild;
+mod recordings;
+mod replication;
+mod settings;
+mod shared_verbs;
+mod window;

@@ -1,0 +1,133 @@
+//! Beside RedisBloom itself, as a black box. `PEER` names its module, which needs Redis 8.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use fastrand::Rng;
+use harness::{Launch, Server, peer_path};
+
+const KEYS: [(&str, &str); 4] = [("BF", "b0"), ("BF", "b1"), ("CF", "c0"), ("CF", "c1")];
+
+fn compatible() -> Server {
+    Launch::bloomline().settings("bf-format redisbloom").start()
+}
+
+fn pick<'a>(random: &mut Rng, words: &[&'a str]) -> &'a str {
+    words[random.usize(..words.len())]
+}
+
+fn random_command(random: &mut Rng) -> String {
+    let (prefix, key) = random.choice(KEYS).unwrap();
+    let items: Vec<_> = (0..random.usize(1..20)).map(|_| random.u32(..1500).to_string()).collect();
+    let (item, items, capacity) = (&items[0], items.join(" "), random.u32(0..200));
+    let rate = pick(random, &["0.5", "0.1", "0.013", "1e-5", "0", "x"]);
+    let growth = pick(random, &["", "NONSCALING", "EXPANSION 0", "EXPANSION 1", "expansion 3"]);
+    let (verb, rest) = match (prefix, random.u8(..100)) {
+        (_, 0) => return format!("DEL {key}"),
+        (_, 1..20) => (pick(random, &["ADD", "EXISTS"]), item.clone()),
+        (_, 20..28) => ("MEXISTS", items),
+        (_, 28..33) => (pick(random, &["INFO", "DEBUG"]), String::new()),
+        ("BF", 33..60) => ("RESERVE", format!("{rate} {capacity} {growth}")),
+        ("BF", 60..70) => {
+            ("INSERT", format!("ERROR {rate} CAPACITY {capacity} {growth} ITEMS {items}"))
+        }
+        ("BF", 70..73) => ("CARD", String::new()),
+        ("BF", _) => ("MADD", items),
+        (_, 33..55) => {
+            let [slots, rounds, expansion] = [1..6, 1..30, 0..4].map(|range| random.u8(range));
+            (
+                "RESERVE",
+                format!(
+                    "{capacity} BUCKETSIZE {slots} MAXITERATIONS {rounds} EXPANSION {expansion}"
+                ),
+            )
+        }
+        (_, 55..90) => (pick(random, &["DEL", "DEL", "DEL", "COUNT", "ADDNX"]), item.clone()),
+        (_, 90) => ("COMPACT", String::new()),
+        _ => (pick(random, &["INSERT", "INSERTNX"]), format!("CAPACITY {capacity} ITEMS {items}")),
+    };
+    format!("{prefix}.{verb} {key} {rest}")
+}
+
+#[track_caller]
+fn assert_same_bytes(a: &Server, b: &Server) {
+    let (mut a, mut b) = (a.client(), b.client());
+    for (_, key) in KEYS {
+        assert_eq!(a.call(("DUMP", key)), b.call(("DUMP", key)), "{key}");
+    }
+}
+
+#[test]
+#[ignore = "needs PEER"]
+fn random_commands_give_the_same_replies_and_bytes() {
+    let (ours, theirs) = (compatible(), Launch::peer().start());
+    for seed in 0..20 {
+        let mut random = Rng::with_seed(seed);
+        let connect = if seed % 2 == 0 { Server::client } else { Server::resp3_client };
+        let (mut a, mut b) = (connect(&ours), connect(&theirs));
+        for _ in 0..5000 {
+            let command = random_command(&mut random);
+            assert_eq!(
+                a.call(command.as_str()),
+                b.call(command.as_str()),
+                "seed {seed}: {command}"
+            );
+            if random.u8(..100) == 0 {
+                assert_same_bytes(&ours, &theirs);
+            }
+        }
+        for (prefix, key) in KEYS {
+            if b.int(("EXISTS", key)) == 1 && !b.scandump(prefix, key).is_empty() {
+                assert_eq!(a.scandump(prefix, key), b.scandump(prefix, key));
+            }
+        }
+    }
+}
+
+/// Makes `to` follow `from` while a client writes there, then promotes it.
+fn migrate(from: &Server, to: &Server, seed: u64) {
+    let done = AtomicBool::new(false);
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            let (mut c, mut random) = (from.client(), Rng::with_seed(seed));
+            while !done.load(Relaxed) {
+                c.call(random_command(&mut random));
+            }
+        });
+        std::thread::sleep(Duration::from_millis(300));
+        to.client().ok(format!("REPLICAOF 127.0.0.1 {}", from.port));
+        std::thread::sleep(Duration::from_secs(3));
+        done.store(true, Relaxed);
+    });
+    to.catch_up(from);
+    assert_same_bytes(from, to);
+    to.client().ok("REPLICAOF NO ONE");
+}
+
+#[test]
+#[ignore = "needs PEER"]
+fn a_live_migration_works_in_both_directions() {
+    let (original, back) = (Launch::peer().start(), Launch::peer().start());
+    let ours = Server::start();
+    migrate(&original, &ours, 1);
+    ours.client().ok("CONFIG SET bf-format redisbloom");
+    migrate(&ours, &back, 2);
+
+    // Bloomline's own options on RedisBloom's commands reach it in words that it accepts.
+    back.follow(&ours);
+    let mut c = ours.client();
+    c.run("DEL b0 c0");
+    c.run("BF.INSERT b0 TTL 1000 FORMAT REDISBLOOM ITEMS a b");
+    c.run("CF.INSERT c0 TTL 1000 ITEMS a b");
+    back.catch_up(&ours);
+    assert_same_bytes(&ours, &back);
+    assert!(back.client().int("TTL b0") > 0);
+}
+
+#[test]
+#[ignore = "needs PEER"]
+fn beside_redisbloom_the_load_fails_and_says_why() {
+    let second = format!("loadmodule {}", harness::module_path().display());
+    let log = Launch::with_module(peer_path()).config(&second).try_start().err().unwrap();
+    assert!(log.contains("Bloomline replaces RedisBloom"), "{log}");
+}

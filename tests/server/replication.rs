@@ -1,0 +1,186 @@
+//! A replica ends with the same bytes, and follows what RedisBloom would send.
+
+use harness::{Launch, Server, Words, items};
+
+use crate::kinds::{KINDS, fill_all, lines, now_ms};
+
+/// Defaults and limits under which nothing would come out as on the primary, or at all.
+pub const HOSTILE_SETTINGS: &str = "bf-initial-size 7 bf-expansion-factor 0 bf-error-rate 0.2 \
+    bf-format redisbloom cf-error-rate 0.1 cf-initial-size 64 cf-bucket-size 32 cf-max-iterations 1 \
+    cf-expansion-factor 0 cf-max-expansions 1 bf-max-capacity 1 bf-max-filter-bytes 1 \
+    bf-max-bulk-bytes 1";
+
+fn pair(primary: Launch) -> (Server, Server) {
+    let (primary, replica) =
+        (primary.start(), Launch::bloomline().settings(HOSTILE_SETTINGS).start());
+    replica.follow(&primary);
+    (primary, replica)
+}
+
+#[track_caller]
+fn assert_same(primary: &Server, replica: &Server) {
+    replica.catch_up(primary);
+    let (mut ours, mut theirs) = (primary.client(), replica.client());
+    for key in ours.get::<Vec<String>>("KEYS *") {
+        assert_eq!(ours.digest_of(&key), theirs.digest_of(&key), "{key}");
+        assert!((ours.int(("PTTL", &key)) - theirs.int(("PTTL", &key))).abs() < 5000, "{key}");
+    }
+    assert_eq!(ours.digest(), theirs.digest());
+}
+
+#[test]
+fn every_write_reaches_a_replica_whatever_its_settings() {
+    let (primary, replica) = pair(Launch::bloomline());
+    let mut c = primary.client();
+    fill_all(&mut c);
+    c.trues("BF.MADD default", &items("item", 0..10_000));
+    c.trues("CF.INSERT default-cuckoo ITEMS", &items("item", 0..5000));
+    let hour_ago = now_ms(&mut c) - 3_600_000;
+    for command in [
+        "BF.INSERT expiring TTL 1000 SEED 9 ITEMS a b",
+        "BF.INSERT rb-bloom TTL 5 FORMAT V1 CAPACITY 1000 ITEMS c",
+        "BF.RESERVE nonscaling 0.01 10 FORMAT REDISBLOOM",
+        "BF.RESERVE expansion 0.01 10 NONSCALING FORMAT REDISBLOOM",
+        "BF.RESERVE zero 0.01 10 EXPANSION 0 FORMAT REDISBLOOM",
+        "CF.RESERVE bucketsize 100",
+        "CF.INSERTNX default-cuckoo CAPACITY 4 ITEMS x item1 y",
+        "CF.INSERT cuckoo SEED 1 ERROR 0.1 ITEMS z",
+        "CF.MDEL rb-cuckoo member1 absent member2",
+        "CF.DEL cuckoo member1",
+        "CF.COMPACT rb-cuckoo",
+        "CBF.MDEL counting member1 member2",
+        &format!("WBF.INSERT feed WINDOW 7200 AT {hour_ago} ITEMS a b"),
+        "WBF.INSERT feed NX ITEMS a c",
+        "WBF.BULKADD feed NX ENCODING gbk b",
+        "WBF.BULKADD feed WIDTH 1 abd",
+        "WBF.BULKADD bulk-window WINDOW 100 a",
+        "BF.BULKADD bulk TTL 1000 a",
+        "CF.BULKADD bulk-cuckoo a",
+        "BF.MERGE merged expiring",
+        "BF.REBUILD rb-bloom BEGIN",
+        "BF.ADD rb-bloom member1",
+        "BF.REBUILD default BEGIN",
+        "BF.REBUILD first BEGIN",
+        "BF.REBUILD default COMMIT",
+        "BF.RESET bloom",
+        "COPY counting copied",
+    ] {
+        c.run(command);
+    }
+    c.run((("EVAL", "return redis.call('BF.MADD', KEYS[1], 'a', 'b')"), (1, "scripted")));
+    let dump = c.scandump("CF", "rb-cuckoo");
+    c.load("CF", "loaded", &dump);
+    c.load("CF", "half-loaded", &dump[..2]);
+    assert_same(&primary, &replica);
+}
+
+#[test]
+fn a_refused_item_is_not_stored_by_the_replica_either() {
+    let (primary, replica) = pair(Launch::bloomline().settings("bf-max-filter-bytes 4000"));
+    let mut c = primary.client();
+    let all = items("项目", 0..9000);
+    let gbk = encoding_rs::GBK.encode(&lines(&all)).0.into_owned();
+    for kind in &KINDS {
+        let settings = kind.settings.replace("50000", "100");
+        for (key, words) in [
+            ("list", (kind.madd("list"), &all).command()),
+            ("text", (kind.on("BULKADD", "text") + " ENCODING gbk", &gbk).command()),
+            ("raw", (kind.on("BULKADD", "raw") + " WIDTH 9", &gbk[..gbk.len() / 9 * 9]).command()),
+        ] {
+            c.run(("DEL", key));
+            c.ok(format!("{} {settings}", kind.on("RESERVE", key)));
+            let reply =
+                harness::text(&redis::ConnectionLike::req_command(&mut c.0, &words).unwrap());
+            assert!(reply.contains('-') && c.field(kind.on("STATS", key), "items") > 0.0);
+        }
+        assert_same(&primary, &replica);
+    }
+}
+
+#[test]
+fn an_add_that_changes_nothing_is_not_replicated_and_does_not_trip_watch() {
+    let (primary, _replica) = pair(Launch::bloomline().config("repl-ping-replica-period 3600"));
+    let (mut c, mut watcher) = (primary.client(), primary.client());
+    fill_all(&mut c);
+    let mut survives = |commands: &[&str]| {
+        watcher.ok(("WATCH", KINDS.each_ref().map(|kind| kind.name).to_vec()));
+        let offset = c.info_number("master_repl_offset");
+        commands.iter().for_each(|&command| c.run(command));
+        watcher.ok("MULTI");
+        let untouched = watcher.say("EXEC") != "nil";
+        assert_eq!(c.info_number("master_repl_offset") == offset, untouched);
+        untouched
+    };
+    assert!(survives(&[
+        "BF.ADD bloom member1",
+        "BF.MADD rb-bloom member1 member2",
+        "BF.BULKADD bloom member3",
+        "CF.ADDNX cuckoo member1",
+        "CF.INSERTNX rb-cuckoo ITEMS member1",
+        "CBF.DEL counting absent",
+        "WBF.INSERT window NX ITEMS member1",
+    ]));
+    for command in [
+        "BF.ADD bloom new",
+        "CF.ADD cuckoo member1",
+        "CBF.DEL counting member1",
+        "WBF.RESET window",
+    ] {
+        assert!(!survives(&[command]), "{command}");
+    }
+}
+
+fn replaying(commands: &[redis::Cmd]) -> Server {
+    let aof: Vec<u8> = commands.iter().flat_map(redis::Cmd::get_packed_command).collect();
+    let launch = Launch::bloomline().durable().settings("cf-error-rate 0.01");
+    launch.file("appendonly.aof", &aof).start()
+}
+
+#[test]
+fn redisblooms_lax_spellings_mean_what_they_meant_there() {
+    let cases = [
+        ("BF.ADD a x", "BF.INSERT a ITEMS x"),
+        ("BF.RESERVE b 0.01 10 NONSCALE", "BF.RESERVE b 0.01 10"),
+        ("BF.RESERVE nonscaling 0.01 10", "BF.RESERVE nonscaling 0.01 10 NONSCALING"),
+        (
+            "BF.INSERT c EX 60 cap 5 cap 9 err 0x1p-4 i x",
+            "BF.INSERT c EXPANSION 60 CAPACITY 9 ERROR 0.0625 ITEMS x",
+        ),
+        ("BF.INSERT d non ITEMS x", "BF.INSERT d NONSCALING ITEMS x"),
+        ("CF.RESERVE e 100 ERROR 0.001 EXPANSION 4 EXPANSION 8", "CF.RESERVE e 100 EXPANSION 4"),
+        ("CF.RESERVE maxiterations 100", "CF.RESERVE maxiterations 100 MAXITERATIONS 100"),
+        ("CF.INSERTNX f c 64 item x x", "CF.INSERTNX f CAPACITY 64 ITEMS x x"),
+    ];
+    let replayed = replaying(&cases.map(|(lax, _)| lax.command()));
+    let strict = Launch::bloomline().settings("bf-format redisbloom").start();
+    for (_, command) in cases {
+        strict.client().run(command);
+        let key = command.split(' ').nth(1).unwrap();
+        assert_eq!(replayed.client().digest_of(key), strict.client().digest_of(key), "{command}");
+    }
+}
+
+#[test]
+fn redisblooms_loads_in_any_order_are_followed() {
+    let source = Server::start();
+    let mut c = source.client();
+    KINDS[4].fill(&mut c);
+    let mut dump = c.scandump("BF", KINDS[4].name);
+    dump[1..].reverse();
+    let load =
+        |key, (at, bytes): &(i64, Vec<u8>)| (format!("BF.LOADCHUNK {key} {at}"), bytes).command();
+    let mut commands: Vec<_> = dump.iter().map(|chunk| load("reversed", chunk)).collect();
+    commands.extend([load("header-only", &dump[0]), "BF.ADD header-only x".command()]);
+    let replayed = replaying(&commands);
+    assert_eq!(replayed.client().digest_of("reversed"), c.digest_of(KINDS[4].name));
+    assert_eq!(replayed.client().say("BF.MEXISTS header-only x member1"), "[1 0]");
+}
+
+#[test]
+fn a_primarys_time_stands_even_if_it_is_ahead_of_ours() {
+    let ahead = "WBF.INSERT w AT 4102444800000 ITEMS future".command();
+    let replayed = replaying(&["WBF.RESERVE w 1e-9 100 60 FORMAT V1".command(), ahead]);
+    let mut c = replayed.client();
+    assert_eq!(c.say("WBF.MADD w future now"), "[0 1]");
+    assert_eq!(c.say("WBF.MEXISTS w future now"), "[1 1]");
+}

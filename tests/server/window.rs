@@ -1,0 +1,113 @@
+//! The `WBF` family. Times are given with `AT`, so nothing here waits but for one real second.
+
+use harness::{Server, items, wait_until};
+
+use crate::kinds::{measured_rate, now_ms};
+
+const HOUR: u64 = 3_600_000;
+
+#[test]
+fn an_item_lasts_the_window_and_at_most_a_quarter_more() {
+    let server = Server::start();
+    let mut c = server.client();
+    c.ok("WBF.RESERVE k 1e-9 100 14400");
+    let now = now_ms(&mut c);
+    c.run(format!("WBF.INSERT k AT {} ITEMS gone refreshed", now - 5 * HOUR));
+    let reply = c.say(format!("WBF.INSERT k AT {} ITEMS kept refreshed", now - 4 * HOUR + 60_000));
+    assert_eq!(reply, "[1 0]");
+    assert_eq!(c.say("WBF.MEXISTS k gone kept refreshed"), "[0 1 1]");
+    assert_eq!(c.int("TTL k"), -1);
+}
+
+#[test]
+fn nx_does_not_refresh() {
+    let server = Server::start();
+    let mut c = server.client();
+    c.ok("WBF.RESERVE k 1e-9 100 14400");
+    let now = now_ms(&mut c);
+    c.run(format!("WBF.INSERT k AT {} ITEMS old", now - 5 * HOUR));
+    let before = c.digest();
+    assert_eq!(c.say(format!("WBF.INSERT k NX AT {} ITEMS old", now - 2 * HOUR)), "[0]");
+    assert_eq!(c.digest(), before);
+    assert_eq!(c.say(format!("WBF.INSERT k NX AT {} ITEMS old new", now - 2 * HOUR)), "[0 1]");
+    assert_eq!(c.say("WBF.MEXISTS k old new"), "[0 1]");
+}
+
+#[test]
+fn a_time_before_the_latest_write_counts_as_that_writes_time() {
+    let server = Server::start();
+    let mut c = server.client();
+    c.ok("WBF.RESERVE k 1e-9 100 3600");
+    c.run("WBF.ADD k now");
+    c.run("WBF.INSERT k AT 1 ITEMS backdated");
+    assert_eq!(c.say("WBF.MEXISTS k now backdated"), "[1 1]");
+    let future = now_ms(&mut c) + HOUR;
+    c.fails(format!("WBF.INSERT other WINDOW 60 AT {future} ITEMS a"), "in the future");
+    assert_eq!(c.int("EXISTS other"), 0);
+}
+
+#[test]
+fn the_expiry_follows_the_latest_add() {
+    let server = Server::start();
+    let mut c = server.client();
+    let earlier = now_ms(&mut c) - 2 * HOUR;
+    c.run(format!("WBF.INSERT k WINDOW 14400 AT {earlier} ITEMS a"));
+    assert!((2 * 3600 - 60..=3 * 3600).contains(&c.int("TTL k")));
+    for _ in 0..2 {
+        c.run("WBF.ADD k a");
+        assert!((4 * 3600 - 60..=5 * 3600).contains(&c.int("TTL k")));
+        c.run("EXPIRE k 100");
+    }
+    c.run("EXPIRE k 1000000");
+    c.run("WBF.ADD k b");
+    assert!(c.int("TTL k") > 999_000);
+    c.run("PERSIST k");
+    c.run("WBF.ADD k c");
+    assert_eq!(c.int("TTL k"), -1);
+}
+
+#[test]
+fn the_clock_alone_forgets_and_reads_change_nothing() {
+    let server = Server::start();
+    let mut c = server.client();
+    c.ok("WBF.RESERVE k 1e-9 100 1");
+    let start = now_ms(&mut c);
+    c.run("WBF.ADD k a");
+    let before = c.digest();
+    wait_until("the item is forgotten", || c.int("WBF.EXISTS k a") == 0);
+    assert!(now_ms(&mut c) >= start + 1000);
+    assert_eq!((c.digest(), c.field("WBF.STATS k", "items")), (before, 0.0));
+}
+
+#[test]
+fn a_weeks_feed_fits_one_small_key() {
+    let server = Server::start();
+    let mut c = server.client();
+    let (now, mut rate, mut bytes) = (now_ms(&mut c), 0.0, 0);
+    for user in 0..100 {
+        let key = format!("feed:{user}");
+        c.ok(format!("WBF.RESERVE {key} 0.01 350 604800"));
+        for visit in (0..50).rev() {
+            let stories = items(&format!("{user}:{visit}:"), 0..10);
+            c.run((format!("WBF.INSERT {key} AT {} ITEMS", now - visit * 24 * HOUR / 5), stories));
+        }
+        rate += measured_rate(&mut c, "WBF", &key, 20_000) / 100.0;
+        bytes += c.int(("MEMORY USAGE", &key));
+    }
+    assert!(rate <= 0.01 && bytes / 100 <= 1450, "{rate}, {bytes}");
+}
+
+#[test]
+fn refusals_name_their_cause() {
+    let server = Server::start();
+    let mut c = server.client();
+    for command in ["WBF.ADD k a", "WBF.INSERT k ITEMS a", "WBF.INSERT k WINDOW 5 NOCREATE ITEMS a"]
+    {
+        assert_eq!(c.say(command), "-ERR not found");
+    }
+    c.fails("WBF.RESERVE k 0.01 100 60 TTL 5", "takes no TTL");
+    c.fails("WBF.INSERT k WINDOW 60 FORMAT REDISBLOOM ITEMS a", "RedisBloom has no format");
+    c.fails("WBF.RESERVE k 0.01 100 0", "WINDOW must be");
+    c.fails("WBF.INSERT k WINDOW 60 AT -5 ITEMS a", "AT must be");
+    assert_eq!(c.int("DBSIZE"), 0);
+}
