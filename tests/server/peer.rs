@@ -108,7 +108,8 @@ fn migrate(from: &Server, to: &Server, seed: u64) {
 #[ignore = "needs PEER"]
 fn a_live_migration_works_in_both_directions() {
     let (original, back) = (Launch::peer().start(), Launch::peer().start());
-    let ours = Server::start();
+    // RedisBloom passes on the adds that a full filter refused, and its replica refuses them again.
+    let ours = Launch::bloomline().expecting_refusal("non scaling filter is full").start();
     migrate(&original, &ours, 1);
     ours.client().ok("CONFIG SET bf-format redisbloom");
     migrate(&ours, &back, 2);

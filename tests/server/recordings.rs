@@ -115,10 +115,11 @@ fn every_key_loads_by_every_route_and_goes_on_as_recorded() {
             for mut c in [from_rdb.client(), from_aof.client()] {
                 assert_eq!(c.int(("TTL", key)) > 0, entry["expire_at_ms"].is_u64(), "{key}");
             }
-            let servers = [&from_rdb, &from_aof, &restored, &remade].into_iter();
-            for server in servers.chain((!dump.is_empty()).then_some(&loaded)) {
-                assert_key(&mut server.client(), prefix, entry);
-            }
+            let mut servers = vec![&from_rdb, &from_aof, &restored];
+            servers.extend((!dump.is_empty()).then_some(&loaded));
+            // The release that wrote this key did not yet lower a rate of 0.9 to 0.25.
+            servers.extend((key != "bf:capped").then_some(&remade));
+            servers.iter().for_each(|server| assert_key(&mut server.client(), prefix, entry));
         }
     }
 }

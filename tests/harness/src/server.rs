@@ -46,12 +46,13 @@ pub struct Launch {
     config: Vec<String>,
     flags: Vec<String>,
     files: Vec<(String, Vec<u8>)>,
+    expected_refusal: Option<&'static str>,
 }
 
 impl Launch {
     pub fn with_module(module: Option<PathBuf>) -> Self {
         let (module_args, config, flags, files) = Default::default();
-        Self { module, module_args, config, flags, files }
+        Self { module, module_args, config, flags, files, expected_refusal: None }
     }
 
     pub fn bloomline() -> Self {
@@ -83,6 +84,11 @@ impl Launch {
     pub fn file(mut self, name: &str, contents: &[u8]) -> Self {
         self.files.push((name.to_owned(), contents.to_vec()));
         self
+    }
+
+    /// An error that this server, as a replica, may give its primary without that being a fault.
+    pub fn expecting_refusal(self, cause: &'static str) -> Self {
+        Self { expected_refusal: Some(cause), ..self }
     }
 
     /// An AOF that keeps every acknowledged write.
@@ -239,8 +245,11 @@ impl Drop for Server {
             return;
         }
         // The last is how a replica reports a command from its primary that it refused.
-        for fault in ["BUG REPORT", "internal error", "== CRITICAL =="] {
-            assert!(!log.contains(fault), "the server's log shows a fault:\n{log}");
-        }
+        let faults = ["BUG REPORT", "internal error", "== CRITICAL =="];
+        let is_expected =
+            |line: &str| self.launch.expected_refusal.is_some_and(|it| line.contains(it));
+        let is_fault =
+            |line: &&str| faults.iter().any(|it| line.contains(it)) && !is_expected(line);
+        assert_eq!(log.lines().find(is_fault), None, "the server's log shows a fault");
     }
 }
