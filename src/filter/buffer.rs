@@ -7,12 +7,11 @@
 use std::ptr::NonNull;
 
 use super::Refusal;
-use super::cpu::{prefetch, zero_uncached};
+use super::cpu::{PAGE, fault_in, prefetch, zero_uncached};
 
 /// A cache line.
 pub const LINE: usize = 64;
 pub const SEGMENT: usize = 64 << 10;
-const PAGE: u64 = 4 << 10;
 /// From this size, clearing or freeing takes long enough to matter.
 const LARGE: u64 = 8 << 20;
 
@@ -264,7 +263,7 @@ impl Buffer {
         }
         // Most of its pages may never have been touched, and writing would fault them all in.
         let extent = Extent { len, segmented: matches!(self, Self::Segmented(_)) };
-        match (items < len / PAGE).then(|| Self::zeroed(extent)) {
+        match (items < len / PAGE as u64).then(|| Self::zeroed(extent)) {
             Some(Ok(fresh)) => *self = fresh,
             _ => self.pieces_mut().for_each(zero_uncached),
         }
@@ -316,7 +315,9 @@ impl Filling {
         if self.extent.segmented {
             while self.segments.0.len() * SEGMENT < end {
                 let left = self.extent.len - (self.segments.0.len() * SEGMENT) as u64;
-                self.segments.0.push(Segment::zeroed(left.min(SEGMENT as u64) as usize)?);
+                let mut segment = Segment::zeroed(left.min(SEGMENT as u64) as usize)?;
+                fault_in(segment.bytes_mut());
+                self.segments.0.push(segment);
             }
             while self.filled < end {
                 let segment = self.segments.0[self.filled / SEGMENT].bytes_mut();
@@ -340,21 +341,12 @@ impl Filling {
         Ok(())
     }
 
-    /// As [`Self::append`], but keeps the block itself where it has the right size and place.
+    /// As [`Self::append`], but keeps the block itself if it is the whole of a flat buffer.
     pub fn adopt(&mut self, block: Box<[u8]>) -> Result<(), Refusal> {
-        let len = block.len();
-        if !self.extent.segmented && len as u64 == self.extent.len {
-            self.flat = block.into_vec();
-        } else if self.extent.segmented
-            && self.filled == self.segments.0.len() * SEGMENT
-            && len as u64 == self.missing().min(SEGMENT as u64)
-            && gap_to_line(&block) == 0
-        {
-            self.segments.0.push(Segment::within(block));
-        } else {
+        if self.extent.segmented || block.len() as u64 != self.extent.len {
             return self.append(&block);
         }
-        self.filled += len;
+        (self.filled, self.flat) = (block.len(), block.into_vec());
         Ok(())
     }
 

@@ -1,4 +1,18 @@
-//! What depends on the processor: cache control, and choosing instructions at run time.
+//! What depends on the machine: caches, pages, and choosing instructions at run time.
+
+pub const PAGE: usize = 4 << 10;
+
+/// Maps the pages of a block that is about to be written, in one call and not one fault each.
+pub fn fault_in(block: &mut [u8]) {
+    let start = block.as_mut_ptr().map_addr(|address| address / PAGE * PAGE);
+    let len = block.as_ptr_range().end.addr() - start.addr();
+    #[cfg(target_os = "linux")]
+    // SAFETY: this advice changes no contents, and a refusal is harmless.
+    unsafe {
+        libc::madvise(start.cast(), len, libc::MADV_POPULATE_WRITE);
+    }
+    let _unused_elsewhere = len;
+}
 
 /// Asks for the cache line at `address`, which need not be valid. It goes to the second-level
 /// cache, which can have more misses under way than the first.

@@ -16,7 +16,7 @@ use std::any::Any;
 
 pub use kind::{Family, Kind};
 pub use partial::Partial;
-pub use value::{Owned, Value};
+pub use value::{Owned, Value, duplicate};
 
 use crate::filter::{Filter, Refusal, Storage};
 

@@ -59,12 +59,7 @@ impl<'a> Value<'a> {
 
     pub fn duplicate(self) -> Result<Owned, Damage> {
         match self {
-            Self::Whole(filter) => {
-                let mut copy = Partial::of(super::skeleton(filter.kind(), &filter.header())?);
-                let regions = filter.regions();
-                regions.iter().flat_map(|it| it.pieces()).try_for_each(|it| copy.append(it))?;
-                Ok(Owned::Whole(copy.finish()))
-            }
+            Self::Whole(filter) => duplicate(filter).map(Owned::Whole),
             Self::Partial(partial) => {
                 let mut copy = Partial::begin(self.family(), partial.first_chunk())?;
                 partial.pieces().try_for_each(|piece| copy.append(piece))?;
@@ -84,4 +79,11 @@ impl<'a> Value<'a> {
             Self::Partial(partial) => partial.allocations(),
         }
     }
+}
+
+pub fn duplicate(filter: &dyn Stored) -> Result<Box<dyn Stored>, Damage> {
+    let mut copy = Partial::of(super::skeleton(filter.kind(), &filter.header())?);
+    let regions = filter.regions();
+    regions.iter().flat_map(|region| region.pieces()).try_for_each(|piece| copy.append(piece))?;
+    Ok(copy.finish())
 }

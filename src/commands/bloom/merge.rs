@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::as_bloom;
 use crate::commands::{Dialect, refusal};
 use crate::filter::bloom::{self, MergeError};
+use crate::filter::{Budget, Refusal};
 use crate::format::{self, Owned, Stored};
 use crate::server::{Call, Error, Limits, Result};
 
@@ -19,7 +20,7 @@ pub fn merge(call: &Call, dialect: &'static Dialect) -> Result {
         }
     }
     let mut filters = keys.iter_mut().map(|key| key.filter()).collect::<Result<Vec<_>>>()?;
-    let mut created = dest.is_missing().then(|| empty_like(call, filters[0])).transpose()?;
+    let mut created = dest.is_missing().then(|| copy_of(call, filters.remove(0))).transpose()?;
     let sources: Vec<_> = filters.iter_mut().map(|filter| &*as_bloom(*filter)).collect();
     let into = match &mut created {
         Some(created) => &mut **created,
@@ -38,13 +39,10 @@ pub fn merge(call: &Call, dialect: &'static Dialect) -> Result {
     Ok(())
 }
 
-fn empty_like(call: &Call, source: &mut dyn Stored) -> Result<Box<dyn Stored>> {
+fn copy_of(call: &Call, source: &mut dyn Stored) -> Result<Box<dyn Stored>> {
     as_bloom(source).sole_layer().map_err(explain)?;
-    let skeleton = format::skeleton(source.kind(), &source.header());
-    let mut filter = skeleton.map_err(|damage| format!("ERR {damage}"))?;
-    filter.allocate(&Limits::of(call)).map_err(refusal::of_creation)?;
-    *as_bloom(&mut *filter).sole_layer_mut().1 = 0;
-    Ok(filter)
+    Limits::of(call).allow(source.bytes(), source.bytes()).map_err(refusal::of_creation)?;
+    format::duplicate(source).map_err(|_| refusal::of_creation(Refusal::OutOfMemory))
 }
 
 fn explain(why: MergeError) -> Error {
