@@ -34,10 +34,12 @@ pub fn longest_calls(servers: &Servers) -> Vec<Row> {
     };
     for _ in 0..3 {
         note("`BF.RESERVE`", milliseconds(&mut client, format!("BF.RESERVE k 0.01 {HELD}")));
+        let (first, rest) = (members(0..MILLION), members(MILLION..HELD));
         note(
-            "1 MB `BF.BULKADD`, from empty to full",
-            pieces(&mut client, "BF.BULKADD k", members(0..HELD)),
+            "1 MB `BF.BULKADD`, the first into a new filter",
+            pieces(&mut client, "BF.BULKADD k", first),
         );
+        note("1 MB `BF.BULKADD`, from 1% full to full", pieces(&mut client, "BF.BULKADD k", rest));
         note(
             "1 MB `BF.BULKEXISTS`",
             pieces(&mut client, "BF.BULKEXISTS k", strangers(0..5 * MILLION)),
@@ -52,7 +54,7 @@ pub fn longest_calls(servers: &Servers) -> Vec<Row> {
             next += 100;
         }
         note(
-            "1 MB `BF.BULKADD` just after growth",
+            "1 MB `BF.BULKADD`, the first into the new layer",
             pieces(&mut client, "BF.BULKADD k", members(next..next + 5 * MILLION)),
         );
         note("`BF.STATS`", milliseconds(&mut client, "BF.STATS k"));

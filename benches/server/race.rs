@@ -6,6 +6,9 @@ use harness::Server;
 
 use crate::wire::{self, MILLION, Packing, Sample};
 
+/// Takes one large argument, and does not look at it.
+pub const BULK_FLOOR: &str = "SISMEMBER missing";
+
 /// One command on one server.
 #[derive(Clone, Copy)]
 pub struct Lane<'a> {
@@ -91,7 +94,7 @@ pub fn row(
     let floor = match ours.packing {
         Packing::Batch => "BF.MEXISTS missing",
         Packing::Pipeline => "BF.EXISTS missing",
-        Packing::Bulk(_) => "SISMEMBER missing",
+        Packing::Bulk(_) => BULK_FLOOR,
     };
     let mut lanes = vec![(ours, expect), (Lane { command: floor, ..ours }, Expect::Strangers(0.0))];
     lanes.extend(peer.map(|peer| (peer, expect)));

@@ -5,7 +5,7 @@ use std::ops::Range;
 use harness::Server;
 
 use crate::Servers;
-use crate::race::{Expect, Lane, Row, race, row, turns};
+use crate::race::{BULK_FLOOR, Expect, Lane, Row, race, row, turns};
 use crate::wire::{self, MILLION, Packing, members, strangers};
 
 const TEN_MILLION: u64 = 10 * MILLION;
@@ -124,19 +124,17 @@ pub fn bulk(servers: &Servers) -> Vec<Row> {
         rows.splice(..0, pair.rows);
     }
 
-    let lane = |lines| Lane {
-        server: &servers.ours,
-        command: "BF.BULKEXISTS k",
-        packing: Packing::Bulk(lines),
-    };
-    let lanes = [MILLION / 10, MILLION].map(|lines| (lane(lines), Expect::Members));
-    let costs = race(&lanes, &vec![members(0..5 * MILLION); 7]);
-    let [small, large] = [0, 1].map(|lane| costs[lane].nanoseconds);
-    println!(
-        "BF.BULKEXISTS costs {small:.1} ns an item with 100,000 lines a call and {large:.1} ns with \
-         1,000,000: {:.2}×.\n",
-        large / small
-    );
+    println!("| Lines in one BF.BULKEXISTS | ns | Floor, ns |\n|--:|--:|--:|");
+    let sizes = [MILLION / 100, MILLION / 10, MILLION];
+    let lanes = sizes.map(|lines| {
+        let lane = |command| Lane { server: &servers.ours, command, packing: Packing::Bulk(lines) };
+        [(lane("BF.BULKEXISTS k"), Expect::Members), (lane(BULK_FLOOR), Expect::Strangers(0.0))]
+    });
+    let costs = race(lanes.as_flattened(), &vec![members(0..5 * MILLION); 7]);
+    for (lines, costs) in sizes.iter().zip(costs.chunks(2)) {
+        println!("| {lines} | {:.1} | {:.1} |", costs[0].nanoseconds, costs[1].nanoseconds);
+    }
+    println!();
     rows
 }
 

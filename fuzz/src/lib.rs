@@ -1,7 +1,10 @@
 //! What the fuzz targets share. Stored forms are too structured to be guessed, so a target starts
 //! from a real one and the fuzzer chooses how to alter it.
 
-use std::collections::VecDeque;
+#[path = "../../src/format/tests/fields.rs"]
+mod fields;
+
+pub use fields::Fields;
 
 use bloomline::filter::bloom::{Bloom, ClassicBloom, Previous, Settings};
 use bloomline::filter::counting::Counting;
@@ -79,43 +82,11 @@ pub fn forge_checksum(bytes: &mut [u8], seed: u64) {
     }
 }
 
-/// An RDB stream: every field as its bytes.
-#[derive(Clone, Default, PartialEq)]
-pub struct Fields(pub VecDeque<Vec<u8>>);
-
 impl Fields {
     pub fn of(value: Value) -> Self {
         let mut fields = Self::default();
         rdb::save(value, &mut fields);
         fields
-    }
-}
-
-impl Writer for Fields {
-    fn unsigned(&mut self, value: u64) {
-        self.string(&value.to_le_bytes());
-    }
-
-    fn double(&mut self, value: f64) {
-        self.unsigned(value.to_bits());
-    }
-
-    fn string(&mut self, bytes: &[u8]) {
-        self.0.push_back(bytes.to_vec());
-    }
-}
-
-impl Reader for Fields {
-    fn read_unsigned(&mut self) -> Result<u64, Damage> {
-        Ok(u64::from_le_bytes(*self.read_string()?.first_chunk().ok_or(Damage::Truncated)?))
-    }
-
-    fn read_double(&mut self) -> Result<f64, Damage> {
-        self.read_unsigned().map(f64::from_bits)
-    }
-
-    fn read_string(&mut self) -> Result<Box<[u8]>, Damage> {
-        self.0.pop_front().map(Vec::into_boxed_slice).ok_or(Damage::Truncated)
     }
 }
 

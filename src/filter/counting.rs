@@ -5,9 +5,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::buffer::Buffer;
+use super::copies::{self, Copies};
+use super::cpu::Cpu;
 use super::hash::{Hash, Hasher};
 use super::line::Line;
-use super::pipeline::{Lookup, rolling, try_rolling};
+use super::pipeline::Lookup;
 use super::sizing::{self, Cells, Geometry};
 use super::{Adding, Filter, Items, Multiset, Outcome, Refusal, Refused, Stamp, Stats};
 use super::{Storage, Vacancy};
@@ -30,7 +32,7 @@ pub struct Counting {
 
 impl Counting {
     pub fn skeleton(error: f64, capacity: u64, seed: u64) -> Result<Self, Refusal> {
-        let error = error.clamp(sizing::LOWEST_RATE, sizing::HIGHEST_RATE);
+        let error = sizing::clamp_rate(error);
         let geometry = Geometry::fit(Cells::Counters, capacity as f64, sizing::with_margin(error))
             .ok_or(Refusal::CannotGrow)?;
         let (counters, stamp) = Default::default();
@@ -47,9 +49,31 @@ impl Counting {
             Line::counters(cells, self.geometry.probes),
         )
     }
+}
+
+impl Lookup for Counting {
+    type Hashed = Hash;
 
     #[inline(always)]
-    fn holds(&self, hash: Hash) -> bool {
+    fn hash(&self, item: &[u8]) -> Hash {
+        Hasher::new(self.seed, self.error).hash(item)
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, hash: Hash) {
+        self.geometry.prefetch(&self.counters, hash);
+    }
+}
+
+impl Copies for Counting {
+    #[inline(always)]
+    fn copies(&self, hash: Hash, _: Cpu) -> u64 {
+        let lines = (0..self.geometry.parts).map(|part| self.locate(hash, part));
+        lines.map(|(_, line, mask)| line.lowest_counter(mask)).min().unwrap_or(0)
+    }
+
+    #[inline(always)]
+    fn holds(&self, hash: Hash, _: Cpu) -> bool {
         let mut all = true;
         for part in 0..self.geometry.parts {
             let (_, line, mask) = self.locate(hash, part);
@@ -59,7 +83,7 @@ impl Counting {
     }
 
     #[inline(always)]
-    fn insert(&mut self, hash: Hash) -> Result<Outcome, Refusal> {
+    fn insert(&mut self, hash: Hash, _: &Adding, _: Cpu) -> Result<Outcome, Refusal> {
         if self.count == self.capacity {
             return Err(Refusal::Full);
         }
@@ -80,8 +104,8 @@ impl Counting {
     }
 
     #[inline(always)]
-    fn delete(&mut self, hash: Hash) -> bool {
-        if !self.holds(hash) {
+    fn delete(&mut self, hash: Hash, cpu: Cpu) -> bool {
+        if !self.holds(hash, cpu) {
             return false;
         }
         for part in 0..self.geometry.parts {
@@ -94,39 +118,13 @@ impl Counting {
     }
 }
 
-impl Lookup for Counting {
-    type Hashed = Hash;
-
-    #[inline(always)]
-    fn hash(&self, item: &[u8]) -> Hash {
-        Hasher::new(self.seed, self.error).hash(item)
-    }
-
-    #[inline(always)]
-    fn prefetch(&self, hash: Hash) {
-        self.geometry.prefetch(&self.counters, hash);
-    }
-}
-
 impl Filter for Counting {
     fn test(&self, items: Items, _now: u64, found: &mut [bool]) {
-        rolling(
-            self,
-            items,
-            found,
-            #[inline(always)]
-            |filter, hash, _| filter.holds(hash),
-        );
+        copies::test(self, items, found);
     }
 
-    fn add(&mut self, items: Items, _: &Adding, outcomes: &mut [Outcome]) -> Result<(), Refused> {
-        try_rolling(
-            self,
-            items,
-            outcomes,
-            #[inline(always)]
-            |filter, hash, _| filter.insert(hash),
-        )
+    fn add(&mut self, items: Items, how: &Adding, outcomes: &mut [Outcome]) -> Result<(), Refused> {
+        copies::add(self, items, how, outcomes)
     }
 
     fn stats(&self, _now: u64) -> Stats {
@@ -151,24 +149,6 @@ impl Filter for Counting {
 
     fn as_multiset(&mut self) -> Option<&mut dyn Multiset> {
         Some(self)
-    }
-}
-
-impl Multiset for Counting {
-    fn remove(&mut self, items: Items, removed: &mut [bool]) {
-        rolling(
-            self,
-            items,
-            removed,
-            #[inline(always)]
-            |filter, hash, _| filter.delete(hash),
-        );
-    }
-
-    fn count(&self, item: &[u8]) -> u64 {
-        let hash = self.hash(item);
-        let lines = (0..self.geometry.parts).map(|part| self.locate(hash, part));
-        lines.map(|(_, line, mask)| line.lowest_counter(mask)).min().unwrap_or(0)
     }
 }
 

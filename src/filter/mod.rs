@@ -8,6 +8,7 @@
 
 pub mod bloom;
 pub mod buffer;
+mod copies;
 pub mod counting;
 mod cpu;
 pub mod cuckoo;

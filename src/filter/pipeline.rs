@@ -4,6 +4,8 @@
 //! the group after is hashed. Each step is a loop of its own. A prefetch that misses the TLB holds
 //! up all that follows it until the page walk ends, so only prefetches issued back to back overlap.
 
+use std::ops::Deref;
+
 use super::cpu::{Cpu, accelerated};
 use super::{Items, Refusal, Refused};
 
@@ -21,21 +23,8 @@ pub trait Lookup {
     fn prefetch(&self, item: Self::Hashed);
 }
 
-impl<T: Lookup> Lookup for &T {
-    type Hashed = T::Hashed;
-
-    #[inline(always)]
-    fn hash(&self, item: &[u8]) -> Self::Hashed {
-        (**self).hash(item)
-    }
-
-    #[inline(always)]
-    fn prefetch(&self, item: Self::Hashed) {
-        (**self).prefetch(item);
-    }
-}
-
-impl<T: Lookup> Lookup for &mut T {
+/// References of either kind.
+impl<T: Lookup, R: Deref<Target = T>> Lookup for R {
     type Hashed = T::Hashed;
 
     #[inline(always)]

@@ -12,13 +12,14 @@ use std::f64::consts::LN_2;
 use libm::{ceil, exp, log, log1p, pow};
 use serde::{Deserialize, Serialize};
 
+use super::Refusal;
 use super::buffer::{Buffer, Extent, LINE};
 use super::hash::{Hash, reduce, scatter};
 use super::storage::require;
 
-pub const LOWEST_RATE: f64 = 1e-24;
+const LOWEST_RATE: f64 = 1e-24;
 pub const HIGHEST_RATE: f64 = 0.25;
-pub const MOST_LAYERS: usize = 96;
+const MOST_LAYERS: usize = 96;
 pub const MOST_CAPACITY: u64 = 1 << 48;
 
 /// Seven 9-bit fields fill a 64-bit hash.
@@ -48,10 +49,42 @@ pub fn error_share(index: usize) -> f64 {
     1.0 / ((index + 1) * (index + 2)) as f64
 }
 
-/// How much larger layer `index` is than the one before. Doubling in the end bounds the layers that
-/// a lookup must visit.
-pub fn growth_factor(expansion: u16, index: usize) -> u64 {
-    u64::from(if index >= LAYERS_BEFORE_DOUBLING { expansion.max(2) } else { expansion })
+/// How the layers of a Bloom filter, or the tables of a cuckoo filter, share its rate and grow.
+#[derive(Clone, Copy)]
+pub struct Growth {
+    pub error: f64,
+    /// 0 for a filter that does not grow.
+    pub expansion: u16,
+}
+
+impl Growth {
+    pub fn error_of(self, index: usize) -> f64 {
+        match self.expansion {
+            0 => with_margin(self.error),
+            _ => self.error * error_share(index),
+        }
+    }
+
+    /// How much larger layer `index` is than the one before. Doubling in the end bounds the layers
+    /// that a lookup must visit.
+    pub fn factor(self, index: usize) -> Result<u64, Refusal> {
+        match (self.expansion, index) {
+            (0, _) => Err(Refusal::Full),
+            (_, MOST_LAYERS..) => Err(Refusal::CannotGrow),
+            (expansion, LAYERS_BEFORE_DOUBLING..) => Ok(expansion.max(2).into()),
+            (expansion, _) => Ok(expansion.into()),
+        }
+    }
+
+    pub fn validate(self, layers: usize) -> Result<(), &'static str> {
+        validate_rate(self.error)?;
+        let most = if self.expansion == 0 { 1 } else { MOST_LAYERS };
+        require((1..=most).contains(&layers), "the number of layers is out of range")
+    }
+}
+
+pub fn clamp_rate(error: f64) -> f64 {
+    error.clamp(LOWEST_RATE, HIGHEST_RATE)
 }
 
 /// The rate to size a fixed filter for. 0.8% more bits keep a *measured* rate below the promise,

@@ -51,18 +51,19 @@ pub struct Vacancy<'a> {
 /// no longer belong together. It is not saved, and starts at random to tell keys apart.
 #[derive(Debug)]
 pub struct Stamp {
-    value: u32,
+    /// Unaligned, to fit in the padding of a small key.
+    value: [u8; 4],
     /// Whether a dump has begun since the value last changed; `None` if none ever has.
     dump_is_current: Cell<Option<bool>>,
 }
 
 impl Stamp {
     pub fn value(&self) -> u32 {
-        self.value
+        u32::from_ne_bytes(self.value)
     }
 
     pub fn renew(&mut self) {
-        self.value = self.value.wrapping_add(1);
+        self.value = self.value().wrapping_add(1).to_ne_bytes();
         self.dump_is_current.set(self.dump_is_current.get().map(|_| false));
     }
 
@@ -78,7 +79,10 @@ impl Stamp {
 
 impl Default for Stamp {
     fn default() -> Self {
-        Self { value: RandomState::new().hash_one(()) as u32, dump_is_current: Cell::new(None) }
+        Self {
+            value: (RandomState::new().hash_one(()) as u32).to_ne_bytes(),
+            dump_is_current: Cell::new(None),
+        }
     }
 }
 

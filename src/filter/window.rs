@@ -44,7 +44,7 @@ pub struct Window {
 
 impl Window {
     pub fn skeleton(error: f64, capacity: u64, seconds: u32, seed: u64) -> Self {
-        let error = error.clamp(sizing::LOWEST_RATE, sizing::HIGHEST_RATE);
+        let error = sizing::clamp_rate(error);
         let (latest, layer_counts, layers, stamp) = Default::default();
         Self { error, seed, capacity, seconds, latest, layer_counts, layers, stamp }
     }

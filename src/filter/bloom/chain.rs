@@ -5,8 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::layer::{self, Layer};
 use super::{LayerReport, probe};
 use crate::filter::hash::Hasher;
-use crate::filter::sizing::{self, MOST_LAYERS};
-use crate::filter::storage::require;
+use crate::filter::sizing::{self, Growth};
 use crate::filter::{Budget, Items, Outcome, Refusal, Refused, Stamp, Stats};
 use crate::filter::{keep_first, push_exact, total};
 
@@ -32,9 +31,9 @@ pub struct Chain {
 impl Chain {
     pub fn skeleton(settings: Settings) -> Result<Self, Refusal> {
         let Settings { error, capacity, expansion, seed } = settings;
-        let error = error.clamp(sizing::LOWEST_RATE, sizing::HIGHEST_RATE);
+        let error = sizing::clamp_rate(error);
         let mut chain = Self { error, expansion, seed, ..Self::default() };
-        chain.layers = Box::new([Layer::sized(capacity, chain.layer_error(0))?]);
+        chain.layers = Box::new([Layer::sized(capacity, chain.growth().error_of(0))?]);
         Ok(chain)
     }
 
@@ -57,25 +56,14 @@ impl Chain {
         Hasher::new(self.seed, self.error)
     }
 
-    fn layer_error(&self, index: usize) -> f64 {
-        match self.expansion {
-            0 => sizing::with_margin(self.error),
-            _ => self.error * sizing::error_share(index),
-        }
+    fn growth(&self) -> Growth {
+        Growth { error: self.error, expansion: self.expansion }
     }
 
     fn next_layer(&self) -> Result<Layer, Refusal> {
-        let index = self.layers.len();
-        if self.expansion == 0 {
-            return Err(Refusal::Full);
-        } else if index == MOST_LAYERS {
-            return Err(Refusal::CannotGrow);
-        }
-        let factor = sizing::growth_factor(self.expansion, index);
-        Layer::sized(
-            self.layers[index - 1].capacity.saturating_mul(factor),
-            self.layer_error(index),
-        )
+        let (index, growth) = (self.layers.len(), self.growth());
+        let capacity = self.layers[index - 1].capacity.saturating_mul(growth.factor(index)?);
+        Layer::sized(capacity, growth.error_of(index))
     }
 
     pub fn test(&self, items: Items, found: &mut [bool]) {
@@ -130,15 +118,13 @@ impl Chain {
             hash_width: self.hasher().width(),
             capacity: layer.capacity,
             count: layer.count,
-            error: if self.expansion == 0 { self.error } else { self.layer_error(index) },
+            error: if self.expansion == 0 { self.error } else { self.growth().error_of(index) },
         };
         self.layers.iter().enumerate().map(report).collect()
     }
 
     pub fn validate(&self) -> Result<(), &'static str> {
-        sizing::validate_rate(self.error)?;
-        let most = if self.expansion == 0 { 1 } else { MOST_LAYERS };
-        require((1..=most).contains(&self.layers.len()), "the number of layers is out of range")?;
+        self.growth().validate(self.layers.len())?;
         self.layers.iter().try_for_each(Layer::validate)
     }
 }

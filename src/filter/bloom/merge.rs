@@ -92,7 +92,7 @@ pub fn merge(dest: &mut dyn Mergeable, sources: &[&dyn Mergeable]) -> Result<(),
     let settings = dest.settings();
     let capacity = settings.capacity;
     // A full filter has seen more items than it counted, and the estimate has noise of its own.
-    let tolerated = capacity as f64 * (1.0 + settings.error / 2.0) + 2.0 * sqrt(capacity as f64);
+    let tolerated = capacity as f64 * (1.0 + settings.error / 2.0) + sqrt(capacity as f64);
     if estimate as f64 > tolerated {
         return Err(MergeError::OverCapacity { estimate, capacity });
     }

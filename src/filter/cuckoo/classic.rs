@@ -9,8 +9,10 @@ use smallvec::SmallVec;
 
 use super::{Report, Tabled};
 use crate::filter::buffer::{Buffer, Extent};
+use crate::filter::copies::{self, Copies};
+use crate::filter::cpu::Cpu;
 use crate::filter::modulus::Modulus;
-use crate::filter::pipeline::{Lookup, rolling, try_rolling};
+use crate::filter::pipeline::Lookup;
 use crate::filter::storage::require;
 use crate::filter::{Adding, Budget, Filter, Items, Multiset, Outcome, Refusal, Refused, Stamp};
 use crate::filter::{Stats, Storage, Vacancy, either, keep_first, total};
@@ -171,34 +173,6 @@ impl ClassicCuckoo {
         Ok(Self { items, deletes, max_iterations, expansion, tables, stamp: Stamp::default() })
     }
 
-    #[inline(always)]
-    fn holds(&self, mark: Mark) -> bool {
-        let (oldest, newer) = self.tables.split_first().expect("a table");
-        for table in newer.iter().rev() {
-            if table.copies(mark) > 0 {
-                return true;
-            }
-        }
-        oldest.copies(mark) > 0
-    }
-
-    #[inline(always)]
-    fn insert(&mut self, mark: Mark, how: &Adding) -> Result<Outcome, Refusal> {
-        let was_positive = self.holds(mark);
-        if was_positive && how.only_new {
-            return Ok(Outcome::Present);
-        }
-        if !self.tables.iter_mut().rev().any(|table| table.place(mark)) {
-            let newest = self.tables.last_mut().expect("a table");
-            if !newest.displace(mark, self.max_iterations) {
-                self.grow(how.budget)?.place(mark);
-            }
-            self.stamp.renew();
-        }
-        self.items = self.items.saturating_add(1);
-        Ok(Outcome::stored(was_positive))
-    }
-
     #[cold]
     fn grow(&mut self, budget: &dyn Budget) -> Result<&mut Table, Refusal> {
         let index = self.tables.len();
@@ -211,20 +185,6 @@ impl ClassicCuckoo {
         next.slots = self.allocate_more(next.extent(), budget)?;
         self.tables.push(next);
         Ok(&mut self.tables[index])
-    }
-
-    #[inline(always)]
-    fn delete(&mut self, mark: Mark) -> bool {
-        if !self.tables.iter_mut().rev().any(|table| table.replace(mark, mark.fingerprint, 0)) {
-            return false;
-        }
-        self.items = self.items.saturating_sub(1);
-        self.deletes = self.deletes.saturating_add(1);
-        self.stamp.renew();
-        if self.tables.len() > 1 && self.deletes as f64 > self.items as f64 * 0.1 {
-            self.sweep(false);
-        }
-        true
     }
 
     fn sweep(&mut self, thorough: bool) {
@@ -264,25 +224,62 @@ impl Lookup for ClassicCuckoo {
     }
 }
 
+impl Copies for ClassicCuckoo {
+    #[inline(always)]
+    fn copies(&self, mark: Mark, _: Cpu) -> u64 {
+        self.tables.iter().map(|table| table.copies(mark)).sum()
+    }
+
+    #[inline(always)]
+    fn holds(&self, mark: Mark, _: Cpu) -> bool {
+        let (oldest, newer) = self.tables.split_first().expect("a table");
+        for table in newer.iter().rev() {
+            if table.copies(mark) > 0 {
+                return true;
+            }
+        }
+        oldest.copies(mark) > 0
+    }
+
+    #[inline(always)]
+    fn insert(&mut self, mark: Mark, how: &Adding, cpu: Cpu) -> Result<Outcome, Refusal> {
+        let was_positive = self.holds(mark, cpu);
+        if was_positive && how.only_new {
+            return Ok(Outcome::Present);
+        }
+        if !self.tables.iter_mut().rev().any(|table| table.place(mark)) {
+            let newest = self.tables.last_mut().expect("a table");
+            if !newest.displace(mark, self.max_iterations) {
+                self.grow(how.budget)?.place(mark);
+            }
+            self.stamp.renew();
+        }
+        self.items = self.items.saturating_add(1);
+        Ok(Outcome::stored(was_positive))
+    }
+
+    #[inline(always)]
+    fn delete(&mut self, mark: Mark, _: Cpu) -> bool {
+        if !self.tables.iter_mut().rev().any(|table| table.replace(mark, mark.fingerprint, 0)) {
+            return false;
+        }
+        self.items = self.items.saturating_sub(1);
+        self.deletes = self.deletes.saturating_add(1);
+        self.stamp.renew();
+        if self.tables.len() > 1 && self.deletes as f64 > self.items as f64 * 0.1 {
+            self.sweep(false);
+        }
+        true
+    }
+}
+
 impl Filter for ClassicCuckoo {
     fn test(&self, items: Items, _now: u64, found: &mut [bool]) {
-        rolling(
-            self,
-            items,
-            found,
-            #[inline(always)]
-            |filter, mark, _| filter.holds(mark),
-        );
+        copies::test(self, items, found);
     }
 
     fn add(&mut self, items: Items, how: &Adding, outcomes: &mut [Outcome]) -> Result<(), Refused> {
-        try_rolling(
-            self,
-            items,
-            outcomes,
-            #[inline(always)]
-            |filter, mark, _| filter.insert(mark, how),
-        )
+        copies::add(self, items, how, outcomes)
     }
 
     /// The format has no error target; this reports the rate of one full table. It has no counts
@@ -311,23 +308,6 @@ impl Filter for ClassicCuckoo {
 
     fn as_multiset(&mut self) -> Option<&mut dyn Multiset> {
         Some(self)
-    }
-}
-
-impl Multiset for ClassicCuckoo {
-    fn remove(&mut self, items: Items, removed: &mut [bool]) {
-        rolling(
-            self,
-            items,
-            removed,
-            #[inline(always)]
-            |filter, mark, _| filter.delete(mark),
-        );
-    }
-
-    fn count(&self, item: &[u8]) -> u64 {
-        let mark = self.hash(item);
-        self.tables.iter().map(|table| table.copies(mark)).sum()
     }
 }
 

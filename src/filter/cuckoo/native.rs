@@ -13,16 +13,17 @@ use super::slots::SLOTS;
 use super::table::{Homes, Mark, SEARCH_LIMIT, Table};
 use super::{Report, Tabled};
 use crate::filter::buffer::Buffer;
-use crate::filter::cpu::{Cpu, accelerated};
+use crate::filter::copies::{self, Copies};
+use crate::filter::cpu::Cpu;
 use crate::filter::hash::Hasher;
-use crate::filter::pipeline::{Lookup, rolling, try_rolling};
-use crate::filter::sizing::{self, MOST_LAYERS};
+use crate::filter::pipeline::Lookup;
+use crate::filter::sizing::{self, Growth};
 use crate::filter::storage::require;
 use crate::filter::{Adding, Budget, Filter, Items, Multiset, Outcome, Refusal, Refused, Stamp};
 use crate::filter::{Stats, Storage, Vacancy, either, keep_first, total};
 
 /// Copies of an item share two buckets, so without a limit repeats would force table after table.
-pub const MOST_COPIES: u32 = 4;
+pub const MOST_COPIES: u64 = 4;
 
 #[derive(Serialize, Deserialize)]
 pub struct Cuckoo {
@@ -38,13 +39,13 @@ pub struct Cuckoo {
 
 impl Cuckoo {
     pub fn skeleton(error: f64, capacity: u64, expansion: u16, seed: u64) -> Result<Self, Refusal> {
-        let error = error.clamp(sizing::LOWEST_RATE, sizing::HIGHEST_RATE);
-        let share = match expansion {
-            0 => sizing::with_margin(error),
-            _ => error * sizing::error_share(0),
-        };
-        let tables = vec![Table::first(capacity, share)?];
+        let error = sizing::clamp_rate(error);
+        let tables = vec![Table::first(capacity, Growth { error, expansion }.error_of(0))?];
         Ok(Self { error, expansion, seed, deletes: 0, tables, stamp: Stamp::default() })
+    }
+
+    fn growth(&self) -> Growth {
+        Growth { error: self.error, expansion: self.expansion }
     }
 
     #[inline(always)]
@@ -52,72 +53,14 @@ impl Cuckoo {
         self.tables[0].stem_bits()
     }
 
-    #[inline(always)]
-    fn copies(&self, item: Item, cpu: Cpu) -> u32 {
-        let mut copies = self.tables[0].copies(item.mark, item.first_homes, cpu);
-        for table in &self.tables[1..] {
-            copies += table.copies(item.mark, table.homes(item.mark), cpu);
-        }
-        copies
-    }
-
-    #[inline(always)]
-    fn insert(&mut self, item: Item, how: &Adding, cpu: Cpu) -> Result<Outcome, Refusal> {
-        let (mark, copies) = (item.mark, self.copies(item, cpu));
-        if how.only_new && copies > 0 {
-            return Ok(Outcome::Present);
-        } else if copies >= MOST_COPIES {
-            return Err(Refusal::TooManyCopies);
-        }
-        let stored = Outcome::stored(copies > 0);
-        // Any table with room will do, or churn would keep adding tables. Oldest first lets the
-        // newest drain.
-        for (index, table) in self.tables.iter_mut().enumerate() {
-            if table.has_room() && table.place(mark, item.homes(index, table), cpu) {
-                return Ok(stored);
-            }
-        }
-        let stem_bits = self.stem_bits();
-        let fill =
-            |table: &&mut Table| (u128::from(table.count) << 32) / u128::from(table.capacity);
-        let emptiest = match &mut self.tables[..] {
-            [only] => only,
-            tables => tables.iter_mut().min_by_key(fill).expect("a table"),
-        };
-        if !(emptiest.has_room() && emptiest.displace(mark, stem_bits, cpu)) {
-            let newest = self.grow(how.budget)?;
-            newest.place(mark, newest.homes(mark), cpu);
-        }
-        self.stamp.renew();
-        Ok(stored)
-    }
-
     #[cold]
     fn grow(&mut self, budget: &dyn Budget) -> Result<&mut Table, Refusal> {
         let index = self.tables.len();
-        if self.expansion == 0 {
-            return Err(Refusal::Full);
-        } else if index == MOST_LAYERS {
-            return Err(Refusal::CannotGrow);
-        }
-        let factor = sizing::growth_factor(self.expansion, index);
-        let error = self.error * sizing::error_share(index);
+        let (factor, error) = (self.growth().factor(index)?, self.growth().error_of(index));
         let mut next = self.tables[index - 1].next(factor, self.stem_bits(), error)?;
         next.slots.buffer = self.allocate_more(next.extent(), budget)?;
         self.tables.push(next);
         Ok(&mut self.tables[index])
-    }
-
-    #[inline(always)]
-    fn delete(&mut self, item: Item, cpu: Cpu) -> bool {
-        for (index, table) in self.tables.iter_mut().enumerate().rev() {
-            if table.delete(item.mark, item.homes(index, table), cpu) {
-                self.deletes = self.deletes.saturating_add(1);
-                self.stamp.renew();
-                return true;
-            }
-        }
-        false
     }
 
     fn items(&self) -> u64 {
@@ -157,25 +100,67 @@ impl Lookup for Cuckoo {
     }
 }
 
+impl Copies for Cuckoo {
+    #[inline(always)]
+    fn copies(&self, item: Item, cpu: Cpu) -> u64 {
+        let mut copies = self.tables[0].copies(item.mark, item.first_homes, cpu);
+        for table in &self.tables[1..] {
+            copies += table.copies(item.mark, table.homes(item.mark), cpu);
+        }
+        copies.into()
+    }
+
+    #[inline(always)]
+    fn insert(&mut self, item: Item, how: &Adding, cpu: Cpu) -> Result<Outcome, Refusal> {
+        let (mark, copies) = (item.mark, self.copies(item, cpu));
+        if how.only_new && copies > 0 {
+            return Ok(Outcome::Present);
+        } else if copies >= MOST_COPIES {
+            return Err(Refusal::TooManyCopies);
+        }
+        let stored = Outcome::stored(copies > 0);
+        // Any table with room will do, or churn would keep adding tables. Oldest first lets the
+        // newest drain.
+        for (index, table) in self.tables.iter_mut().enumerate() {
+            if table.has_room() && table.place(mark, item.homes(index, table), cpu) {
+                return Ok(stored);
+            }
+        }
+        let stem_bits = self.stem_bits();
+        let fill =
+            |table: &&mut Table| (u128::from(table.count) << 32) / u128::from(table.capacity);
+        let emptiest = match &mut self.tables[..] {
+            [only] => only,
+            tables => tables.iter_mut().min_by_key(fill).expect("a table"),
+        };
+        if !(emptiest.has_room() && emptiest.displace(mark, stem_bits, cpu)) {
+            let newest = self.grow(how.budget)?;
+            newest.place(mark, newest.homes(mark), cpu);
+        }
+        self.stamp.renew();
+        Ok(stored)
+    }
+
+    #[inline(always)]
+    fn delete(&mut self, item: Item, cpu: Cpu) -> bool {
+        for (index, table) in self.tables.iter_mut().enumerate().rev() {
+            if table.delete(item.mark, item.homes(index, table), cpu) {
+                self.deletes = self.deletes.saturating_add(1);
+                self.stamp.renew();
+                return true;
+            }
+        }
+        false
+    }
+}
+
 impl Filter for Cuckoo {
     fn test(&self, items: Items, _now: u64, found: &mut [bool]) {
-        rolling(
-            self,
-            items,
-            found,
-            #[inline(always)]
-            |filter, item, cpu| filter.copies(item, cpu) > 0,
-        );
+        copies::test(self, items, found);
     }
 
     fn add(&mut self, items: Items, how: &Adding, outcomes: &mut [Outcome]) -> Result<(), Refused> {
-        try_rolling(
-            self,
-            items,
-            outcomes,
-            #[inline(always)]
-            |filter, item, cpu| filter.insert(item, how, cpu),
-        )
+        copies::add(self, items, how, outcomes)
     }
 
     fn stats(&self, _now: u64) -> Stats {
@@ -201,26 +186,6 @@ impl Filter for Cuckoo {
 
     fn as_multiset(&mut self) -> Option<&mut dyn Multiset> {
         Some(self)
-    }
-}
-
-impl Multiset for Cuckoo {
-    fn remove(&mut self, items: Items, removed: &mut [bool]) {
-        rolling(
-            self,
-            items,
-            removed,
-            #[inline(always)]
-            |filter, item, cpu| filter.delete(item, cpu),
-        );
-    }
-
-    fn count(&self, item: &[u8]) -> u64 {
-        accelerated(
-            #[inline(always)]
-            |cpu| self.copies(self.hash(item), cpu),
-        )
-        .into()
     }
 }
 
@@ -264,9 +229,7 @@ impl Storage for Cuckoo {
     }
 
     fn validate(&self) -> Result<(), &'static str> {
-        sizing::validate_rate(self.error)?;
-        let most = if self.expansion == 0 { 1 } else { MOST_LAYERS };
-        require((1..=most).contains(&self.tables.len()), "the number of tables is out of range")?;
+        self.growth().validate(self.tables.len())?;
         self.tables.iter().try_for_each(Table::validate)?;
         let nested = self.tables.windows(2).all(|pair| pair[0].is_refined_by(&pair[1]));
         require(nested, "a table does not extend the one before")

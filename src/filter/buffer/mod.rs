@@ -4,10 +4,14 @@
 //! array is held in 64 KiB segments, which waste nothing and let a load allocate as data arrives.
 //! Only RedisBloom's formats need one flat block, because they are saved as one string.
 
-use std::ptr::NonNull;
+mod filling;
+mod segment;
+
+pub use filling::Filling;
+use segment::{Segment, zeroed_block};
 
 use super::Refusal;
-use super::cpu::{PAGE, fault_in, prefetch, zero_uncached};
+use super::cpu::{PAGE, prefetch, zero_uncached};
 
 /// A cache line.
 pub const LINE: usize = 64;
@@ -48,74 +52,6 @@ pub enum Buffer {
 }
 
 pub struct Segments(Vec<Segment>);
-
-/// A heap block used from its first line boundary, and padded only if the allocator did not align
-/// it. It keeps the aligned address, because every probe needs that.
-struct Segment {
-    start: NonNull<u8>,
-    /// Whole lines.
-    len: u32,
-    /// The bytes of the block before `start`, and after the lines.
-    before: u8,
-    after: u8,
-}
-
-// SAFETY: a segment owns its block, as a box does.
-unsafe impl Send for Segment {}
-
-fn zeroed_block(len: usize) -> Result<Box<[u8]>, Refusal> {
-    bytemuck::try_zeroed_slice_box(len).map_err(|()| Refusal::OutOfMemory)
-}
-
-fn gap_to_line(block: &[u8]) -> usize {
-    block.as_ptr().addr().wrapping_neg() % LINE
-}
-
-impl Segment {
-    fn zeroed(len: usize) -> Result<Self, Refusal> {
-        let mut block = zeroed_block(len)?;
-        if gap_to_line(&block) != 0 {
-            drop(block);
-            block = zeroed_block(len + LINE - 1)?;
-        }
-        Ok(Self::within(block))
-    }
-
-    fn within(block: Box<[u8]>) -> Self {
-        let before = gap_to_line(&block);
-        let rest = block[before..].len();
-        let len = u32::try_from(rest / LINE * LINE).expect("at most a segment");
-        let start = NonNull::from(Box::leak(block)).cast::<u8>();
-        // SAFETY: the block has at least `before` bytes, or the slicing above had panicked.
-        let start = unsafe { start.add(before) };
-        Self { start, len, before: before as u8, after: (rest % LINE) as u8 }
-    }
-
-    fn block(&self) -> *mut [u8] {
-        let (before, after) = (usize::from(self.before), usize::from(self.after));
-        let start = self.start.as_ptr().wrapping_sub(before);
-        std::ptr::slice_from_raw_parts_mut(start, before + self.len as usize + after)
-    }
-
-    #[inline(always)]
-    fn bytes(&self) -> &[u8] {
-        // SAFETY: the lines lie within the block, which this segment owns.
-        unsafe { std::slice::from_raw_parts(self.start.as_ptr(), self.len as usize) }
-    }
-
-    #[inline(always)]
-    fn bytes_mut(&mut self) -> &mut [u8] {
-        // SAFETY: as in `bytes`.
-        unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr(), self.len as usize) }
-    }
-}
-
-impl Drop for Segment {
-    fn drop(&mut self) {
-        // SAFETY: this is the box that `within` leaked.
-        drop(unsafe { Box::from_raw(self.block()) });
-    }
-}
 
 impl Default for Buffer {
     fn default() -> Self {
@@ -287,90 +223,5 @@ impl Segments {
     fn allocations(&self) -> Vec<*const u8> {
         let table = (self.0.capacity() > 0).then(|| self.0.as_ptr().cast());
         self.0.iter().map(|segment| segment.block().cast_const().cast()).chain(table).collect()
-    }
-}
-
-/// A buffer whose contents arrive in order. It holds little more than what has arrived, whatever
-/// length was announced.
-pub struct Filling {
-    extent: Extent,
-    filled: usize,
-    flat: Vec<u8>,
-    segments: Segments,
-}
-
-impl Filling {
-    pub fn new(extent: Extent) -> Self {
-        Self { extent, filled: 0, flat: Vec::new(), segments: Segments(Vec::new()) }
-    }
-
-    pub fn missing(&self) -> u64 {
-        self.extent.len - self.filled as u64
-    }
-
-    /// Appends at most [`Self::missing`] bytes, or nothing if memory runs out.
-    pub fn append(&mut self, bytes: &[u8]) -> Result<(), Refusal> {
-        let end = self.filled + bytes.len();
-        assert!(end as u64 <= self.extent.len, "more bytes than were announced");
-        if self.extent.segmented {
-            while self.segments.0.len() * SEGMENT < end {
-                let left = self.extent.len - (self.segments.0.len() * SEGMENT) as u64;
-                let mut segment = Segment::zeroed(left.min(SEGMENT as u64) as usize)?;
-                fault_in(segment.bytes_mut());
-                self.segments.0.push(segment);
-            }
-            while self.filled < end {
-                let segment = self.segments.0[self.filled / SEGMENT].bytes_mut();
-                let room = &mut segment[self.filled % SEGMENT..];
-                let rest = &bytes[bytes.len() - (end - self.filled)..];
-                let len = room.len().min(rest.len());
-                room[..len].copy_from_slice(&rest[..len]);
-                self.filled += len;
-            }
-        } else {
-            // Eightfold steps that end on the full length keep the copying, and its peak, small.
-            let mut capacity = self.extent.len;
-            while capacity / 8 >= end.max(1) as u64 {
-                capacity /= 8;
-            }
-            let more = capacity as usize - self.filled;
-            self.flat.try_reserve_exact(more).map_err(|_| Refusal::OutOfMemory)?;
-            self.flat.extend_from_slice(bytes);
-            self.filled = end;
-        }
-        Ok(())
-    }
-
-    /// As [`Self::append`], but keeps the block itself if it is the whole of a flat buffer.
-    pub fn adopt(&mut self, block: Box<[u8]>) -> Result<(), Refusal> {
-        if self.extent.segmented || block.len() as u64 != self.extent.len {
-            return self.append(&block);
-        }
-        (self.filled, self.flat) = (block.len(), block.into_vec());
-        Ok(())
-    }
-
-    /// What has arrived, in the pieces that the finished buffer will have.
-    pub fn pieces(&self) -> impl Iterator<Item = &[u8]> {
-        let starts = (0..self.filled).step_by(SEGMENT);
-        let segments = self.segments.0.iter().zip(starts);
-        let arrived = segments.map(|(it, start)| &it.bytes()[..SEGMENT.min(self.filled - start)]);
-        self.flat.chunks(SEGMENT).chain(arrived)
-    }
-
-    pub fn allocations(&self) -> Vec<*const u8> {
-        let mut blocks = self.segments.allocations();
-        blocks.extend((self.flat.capacity() > 0).then_some(self.flat.as_ptr()));
-        blocks
-    }
-
-    pub fn finish(mut self) -> Buffer {
-        assert_eq!(self.missing(), 0, "an unfinished buffer");
-        if self.extent.segmented {
-            self.segments.0.shrink_to_fit();
-            Buffer::Segmented(Box::new(self.segments))
-        } else {
-            Buffer::Flat(self.flat.into_boxed_slice())
-        }
     }
 }

@@ -1,0 +1,169 @@
+//! Testing and adding batches on layers in RedisBloom's format.
+
+use arrayvec::ArrayVec;
+use bitvec::prelude::{BitSlice, Lsb0};
+use murmur2::{murmur2, murmur64a};
+use smallvec::SmallVec;
+
+use super::ClassicLayer;
+use crate::filter::buffer::{Buffer, SEGMENT};
+use crate::filter::modulus::Modulus;
+use crate::filter::pipeline::{Lookup, try_rolling};
+use crate::filter::{Items, Outcome, Refusal, Refused};
+
+#[derive(Clone, Copy, Default)]
+struct Hashes(u64, u64);
+
+impl Hashes {
+    #[inline(always)]
+    fn of(item: &[u8], wide: bool) -> Self {
+        if wide {
+            let a = murmur64a(item, 0xc6a4_a793_5bd1_e995);
+            Self(a, murmur64a(item, a))
+        } else {
+            let a = murmur2(item, 0x9747_b28c);
+            Self(a.into(), murmur2(item, a).into())
+        }
+    }
+
+    #[inline(always)]
+    fn position(self, round: u32, positions: Modulus) -> usize {
+        positions.remainder(self.0.wrapping_add(self.1.wrapping_mul(round.into()))) as usize
+    }
+}
+
+impl ClassicLayer {
+    fn view(&self) -> View<'_> {
+        let bits = BitSlice::from_slice(self.array.tail(0));
+        View { array: &self.array, bits, positions: self.positions().into(), hashes: self.hashes }
+    }
+}
+
+/// A layer made ready for a batch of lookups.
+#[derive(Clone, Copy)]
+struct View<'a> {
+    array: &'a Buffer,
+    bits: &'a BitSlice<u8, Lsb0>,
+    positions: Modulus,
+    hashes: u32,
+}
+
+/// Items looked up side by side, so that their cache misses overlap.
+const ABREAST: usize = 128;
+
+impl View<'_> {
+    #[inline(always)]
+    fn holds(&self, item: Hashes) -> bool {
+        (0..self.hashes).all(|round| self.bits[item.position(round, self.positions)])
+    }
+
+    /// Tests one position of every item at a time, dropping those that fail. Nothing is fetched
+    /// for an item that has already failed, and no branch depends on a bit.
+    fn find(&self, items: &[Hashes], found: &mut [bool]) {
+        let mut candidates: ArrayVec<(usize, usize), ABREAST> =
+            (0..items.len()).filter(|&item| !found[item]).map(|item| (item, 0)).collect();
+        for round in 0..self.hashes {
+            for (item, position) in &mut candidates {
+                *position = items[*item].position(round, self.positions);
+                self.array.prefetch(*position / 8);
+            }
+            let mut kept = 0;
+            for index in 0..candidates.len() {
+                candidates[kept] = candidates[index];
+                kept += usize::from(self.bits[candidates[kept].1]);
+            }
+            candidates.truncate(kept);
+            if kept == 0 {
+                return;
+            }
+        }
+        candidates.iter().for_each(|&(item, _)| found[item] = true);
+    }
+}
+
+fn find(layers: &[ClassicLayer], items: &[Hashes], found: &mut [bool]) {
+    found.fill(false);
+    for layer in layers.iter().rev() {
+        layer.view().find(items, found);
+    }
+}
+
+pub fn test(layers: &[ClassicLayer], wide: bool, items: Items, found: &mut [bool]) {
+    if let [item] = items {
+        let item = Hashes::of(item, wide);
+        found[0] = layers.iter().rev().any(|layer| layer.view().holds(item));
+        return;
+    }
+    for (items, found) in items.chunks(ABREAST).zip(found.chunks_mut(ABREAST)) {
+        let items: ArrayVec<_, ABREAST> = items.iter().map(|it| Hashes::of(it, wide)).collect();
+        find(layers, &items, &mut found[..items.len()]);
+    }
+}
+
+/// Adds to the newest layer until it is full and an item needs room.
+pub fn fill(
+    layers: &mut [ClassicLayer],
+    wide: bool,
+    items: Items,
+    outcomes: &mut [Outcome],
+) -> Result<(), Refused> {
+    let (newest, older) = layers.split_last_mut().expect("a layer");
+    let older: SmallVec<[View; 16]> = older.iter().map(ClassicLayer::view).collect();
+    try_rolling(
+        Adder { wide, older: &older, positions: newest.positions().into(), newest },
+        items,
+        outcomes,
+        #[inline(always)]
+        |adder, item, _| adder.add(item),
+    )
+}
+
+/// The layers, made ready for a batch of adds.
+struct Adder<'a> {
+    wide: bool,
+    older: &'a [View<'a>],
+    newest: &'a mut ClassicLayer,
+    positions: Modulus,
+}
+
+impl Lookup for Adder<'_> {
+    type Hashed = Hashes;
+
+    #[inline(always)]
+    fn hash(&self, item: &[u8]) -> Hashes {
+        Hashes::of(item, self.wide)
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, hashes: Hashes) {
+        for round in 0..self.newest.hashes {
+            self.newest.array.prefetch(hashes.position(round, self.positions) / 8);
+        }
+        // A new item fails a full layer on one of its first two positions, mostly.
+        for layer in self.older.iter().rev().take_while(|it| it.bits.len() > SEGMENT * 8) {
+            layer.array.prefetch(hashes.position(0, layer.positions) / 8);
+            layer.array.prefetch(hashes.position(1, layer.positions) / 8);
+        }
+    }
+}
+
+impl Adder<'_> {
+    #[inline(always)]
+    fn add(&mut self, item: Hashes) -> Result<Outcome, Refusal> {
+        let newest = &mut *self.newest;
+        if self.older.iter().rev().any(|layer| layer.holds(item)) {
+            return Ok(Outcome::Present);
+        } else if newest.count >= newest.capacity {
+            return newest.view().holds(item).then_some(Outcome::Present).ok_or(Refusal::Full);
+        }
+        let bits = BitSlice::<u8, Lsb0>::from_slice_mut(newest.array.tail_mut(0));
+        let mut all_were_set = true;
+        for round in 0..newest.hashes {
+            let position = item.position(round, self.positions);
+            all_were_set &= bits[position];
+            bits.set(position, true);
+        }
+        newest.count += u64::from(!all_were_set);
+        Ok(Outcome::added_if(!all_were_set))
+    }
+}

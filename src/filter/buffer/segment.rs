@@ -1,0 +1,74 @@
+//! One block of a large buffer, aligned to a cache line.
+
+use std::ptr::NonNull;
+
+use super::LINE;
+use crate::filter::Refusal;
+
+/// A heap block used from its first line boundary, and padded only if the allocator did not align
+/// it. It keeps the aligned address, because every probe needs that.
+pub struct Segment {
+    start: NonNull<u8>,
+    /// Whole lines.
+    len: u32,
+    /// The bytes of the block before `start`, and after the lines.
+    before: u8,
+    after: u8,
+}
+
+// SAFETY: a segment owns its block, as a box does.
+unsafe impl Send for Segment {}
+
+pub fn zeroed_block(len: usize) -> Result<Box<[u8]>, Refusal> {
+    bytemuck::try_zeroed_slice_box(len).map_err(|()| Refusal::OutOfMemory)
+}
+
+fn gap_to_line(block: &[u8]) -> usize {
+    block.as_ptr().addr().wrapping_neg() % LINE
+}
+
+impl Segment {
+    pub fn zeroed(len: usize) -> Result<Self, Refusal> {
+        let mut block = zeroed_block(len)?;
+        if gap_to_line(&block) != 0 {
+            drop(block);
+            block = zeroed_block(len + LINE - 1)?;
+        }
+        Ok(Self::within(block))
+    }
+
+    fn within(block: Box<[u8]>) -> Self {
+        let before = gap_to_line(&block);
+        let rest = block[before..].len();
+        let len = u32::try_from(rest / LINE * LINE).expect("at most a segment");
+        let start = NonNull::from(Box::leak(block)).cast::<u8>();
+        // SAFETY: the block has at least `before` bytes, or the slicing above had panicked.
+        let start = unsafe { start.add(before) };
+        Self { start, len, before: before as u8, after: (rest % LINE) as u8 }
+    }
+
+    pub fn block(&self) -> *mut [u8] {
+        let (before, after) = (usize::from(self.before), usize::from(self.after));
+        let start = self.start.as_ptr().wrapping_sub(before);
+        std::ptr::slice_from_raw_parts_mut(start, before + self.len as usize + after)
+    }
+
+    #[inline(always)]
+    pub fn bytes(&self) -> &[u8] {
+        // SAFETY: the lines lie within the block, which this segment owns.
+        unsafe { std::slice::from_raw_parts(self.start.as_ptr(), self.len as usize) }
+    }
+
+    #[inline(always)]
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: as in `bytes`.
+        unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr(), self.len as usize) }
+    }
+}
+
+impl Drop for Segment {
+    fn drop(&mut self) {
+        // SAFETY: this is the box that `within` leaked.
+        drop(unsafe { Box::from_raw(self.block()) });
+    }
+}

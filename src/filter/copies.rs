@@ -1,0 +1,63 @@
+//! Batches for the filters in which every add stores a copy: counting and cuckoo.
+
+use super::cpu::{Cpu, accelerated};
+use super::pipeline::{Lookup, rolling, try_rolling};
+use super::{Adding, Items, Multiset, Outcome, Refusal, Refused};
+
+/// What such a filter does with one item. Every method must be `#[inline(always)]`.
+pub trait Copies: Lookup + Sized {
+    fn copies(&self, item: Self::Hashed, cpu: Cpu) -> u64;
+
+    #[inline(always)]
+    fn holds(&self, item: Self::Hashed, cpu: Cpu) -> bool {
+        self.copies(item, cpu) > 0
+    }
+
+    fn insert(&mut self, item: Self::Hashed, how: &Adding, cpu: Cpu) -> Result<Outcome, Refusal>;
+
+    fn delete(&mut self, item: Self::Hashed, cpu: Cpu) -> bool;
+}
+
+pub fn test(filter: &impl Copies, items: Items, found: &mut [bool]) {
+    rolling(
+        filter,
+        items,
+        found,
+        #[inline(always)]
+        |filter, item, cpu| filter.holds(item, cpu),
+    );
+}
+
+pub fn add(
+    filter: &mut impl Copies,
+    items: Items,
+    how: &Adding,
+    outcomes: &mut [Outcome],
+) -> Result<(), Refused> {
+    try_rolling(
+        filter,
+        items,
+        outcomes,
+        #[inline(always)]
+        |filter, item, cpu| filter.insert(item, how, cpu),
+    )
+}
+
+impl<T: Copies> Multiset for T {
+    fn remove(&mut self, items: Items, removed: &mut [bool]) {
+        rolling(
+            self,
+            items,
+            removed,
+            #[inline(always)]
+            |filter, item, cpu| filter.delete(item, cpu),
+        );
+    }
+
+    fn count(&self, item: &[u8]) -> u64 {
+        accelerated(
+            #[inline(always)]
+            |cpu| self.copies(self.hash(item), cpu),
+        )
+    }
+}
