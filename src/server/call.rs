@@ -1,7 +1,6 @@
 //! One running command: its arguments and where it came from.
 
 use std::cell::OnceCell;
-use std::ffi::CStr;
 
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleString};
 use smallvec::SmallVec;
@@ -77,23 +76,5 @@ impl<'a> Call<'a> {
 
     pub fn is_out_of_memory(&self) -> bool {
         self.has_flag(raw::REDISMODULE_CTX_FLAGS_OOM)
-    }
-
-    /// Tells `WATCH`, client-side caches and subscribers that the command's key has changed.
-    /// Subscribers may be other modules that change it in turn, so no [`super::Key`] may be open.
-    pub(super) fn announce(&self, events: &[&CStr]) {
-        // SAFETY: the context and the key's name are valid for the call.
-        unsafe {
-            api!(RedisModule_SignalModifiedKey)(self.ctx, self.argv[1]);
-            for event in events {
-                let class = raw::REDISMODULE_NOTIFY_MODULE;
-                api!(RedisModule_NotifyKeyspaceEvent)(
-                    self.ctx,
-                    class,
-                    event.as_ptr(),
-                    self.argv[1],
-                );
-            }
-        }
     }
 }

@@ -55,6 +55,7 @@ impl Pointer {
 
     /// # Safety
     /// `key` must be null, or stay open while the result is used.
+    #[inline(always)]
     pub unsafe fn in_key(key: *mut RedisModuleKey) -> Option<Self> {
         // SAFETY: the server answers null for a key that holds no module value.
         unsafe {

@@ -1,11 +1,13 @@
 //! An open key.
 
 use std::ffi::{CStr, c_int};
+use std::mem::ManuallyDrop;
 
 use redis_module::raw::{self, RedisModuleKey};
 
 use super::call::now;
 use super::datatype::{self, Pointer};
+use super::module::signal_on_close;
 use super::{Call, Error, Result, census};
 use crate::format::{Family, Owned, Partial, Stored};
 
@@ -26,13 +28,13 @@ pub struct Key<'a> {
 
 impl Call<'_> {
     /// Opens the key named by argument `index`, which must be missing or belong to `family`.
-    #[inline]
+    #[inline(always)]
     pub fn read_key(&self, index: usize, family: Family) -> Result<Key<'_>> {
         Key::open(self, index, family, raw::REDISMODULE_READ)
     }
 
     /// As [`Self::read_key`], for the command's first key.
-    #[inline]
+    #[inline(always)]
     pub fn write_key(&self, family: Family) -> Result<Key<'_>> {
         let mut key = Key::open(self, 1, family, raw::REDISMODULE_READ | raw::REDISMODULE_WRITE)?;
         key.counted = Some(key.bytes());
@@ -122,13 +124,25 @@ impl<'a> Key<'a> {
     }
 
     /// Closes a key that has been changed, and announces that with these keyspace events.
+    /// Subscribers may be other modules that change keys in turn, so no other may be open.
     #[inline]
-    pub fn close_changed(self, events: &[&CStr]) {
-        let call = self.call;
-        drop(self);
-        call.announce(events);
+    pub fn close_changed(mut self, events: &[&CStr]) {
+        self.settle_census();
+        let (ctx, name) = (self.call.ctx, self.call.argv[1]);
+        let key = ManuallyDrop::new(self);
+        // SAFETY: the context and the name are valid for the call, and the key is not used again.
+        unsafe {
+            signal_on_close(ctx, true);
+            api!(RedisModule_CloseKey)(key.raw);
+            signal_on_close(ctx, false);
+            for event in events {
+                let class = raw::REDISMODULE_NOTIFY_MODULE;
+                api!(RedisModule_NotifyKeyspaceEvent)(ctx, class, event.as_ptr(), name);
+            }
+        }
     }
 
+    #[inline]
     fn settle_census(&mut self) {
         if let Some(counted) = self.counted {
             let bytes = self.bytes();

@@ -13,9 +13,21 @@ const VERSION: c_int = 20800;
 /// Valkey 9 refuses `CLUSTER MIGRATESLOTS` while any module lacks this. Others ignore it.
 const HANDLE_ATOMIC_SLOT_MIGRATION: u32 = 1 << 5;
 const OPTIONS: u32 = raw::REDISMODULE_OPTIONS_HANDLE_IO_ERRORS
-    | raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED
     | raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD
     | HANDLE_ATOMIC_SLOT_MIGRATION;
+
+/// Whether closing a key that is open for writing tells `WATCH` and client-side caches that it has
+/// changed. This is off but for the moment when a changed key is closed: signalling by name
+/// instead would look the key up a second time.
+///
+/// # Safety
+/// `ctx` must be valid.
+#[inline]
+pub(super) unsafe fn signal_on_close(ctx: *mut RedisModuleCtx, on: bool) {
+    let quiet = if on { 0 } else { raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED };
+    // SAFETY: the caller's contract.
+    unsafe { api!(RedisModule_SetModuleOptions)(ctx, (OPTIONS | quiet) as c_int) };
+}
 
 /// Writes a warning to the server's log.
 pub fn log(message: &str) {
@@ -49,7 +61,7 @@ pub unsafe fn load(
         // SAFETY: the caller's contract.
         unsafe {
             let argv = if argc > 0 { std::slice::from_raw_parts(argv, argc as usize) } else { &[] };
-            api!(RedisModule_SetModuleOptions)(ctx, OPTIONS as c_int);
+            signal_on_close(ctx, false);
             config::register(ctx)?;
             // After the file, so that they win over it.
             settings::apply_load_arguments(&Call::new(ctx, argv).args_from(0))?;

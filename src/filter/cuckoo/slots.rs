@@ -8,6 +8,8 @@ use crate::filter::buffer::{Buffer, Extent, LINE};
 use crate::filter::cpu::Cpu;
 
 pub const SLOTS: usize = 4;
+/// A slot of up to this many bits lies within eight bytes.
+const NARROW: u8 = 57;
 
 #[derive(Serialize, Deserialize)]
 pub struct Slots {
@@ -59,7 +61,12 @@ impl Slots {
     #[inline(always)]
     pub fn get(&self, bucket: u64, slot: usize) -> u128 {
         let (offset, shift) = self.position(bucket, slot);
-        u128::from_le_bytes(self.buffer.word(offset)) >> shift & self.mask()
+        let word = u128::from_le_bytes(self.buffer.word(offset));
+        match self.bits {
+            // Shifts of 128 bits are slow, and nearly all fingerprints do without.
+            ..=NARROW => (word as u64 >> shift & ((1 << self.bits) - 1)).into(),
+            _ => word >> shift & self.mask(),
+        }
     }
 
     /// Stores the low bits of `value`.
@@ -67,7 +74,12 @@ impl Slots {
     pub fn set(&mut self, bucket: u64, slot: usize, value: u128) {
         let (offset, shift) = self.position(bucket, slot);
         let word = u128::from_le_bytes(self.buffer.word(offset));
-        let changes = ((word >> shift ^ value) & self.mask()) << shift;
+        let changes = match self.bits {
+            ..=NARROW => {
+                (((word as u64 >> shift ^ value as u64) & ((1 << self.bits) - 1)) << shift).into()
+            }
+            _ => ((word >> shift ^ value) & self.mask()) << shift,
+        };
         self.buffer.set_word(offset, (word ^ changes).to_le_bytes());
     }
 

@@ -191,18 +191,14 @@ impl Table {
         // A tree: after the two roots come the partners of each bucket's four slots, in order.
         let mut tree = ArrayVec::<u64, SEARCH_LIMIT>::new();
         tree.extend(self.homes(mark));
-        let mut expanded = 0;
-        while tree.remaining_capacity() >= 2 * SLOTS {
-            let checked = tree.len();
-            for bucket in [tree[expanded], tree[expanded + 1]] {
-                for slot in 0..SLOTS {
-                    let stem = self.slots.get(bucket, slot) as u64 & ((1 << stem_bits) - 1);
-                    let partner = self.partner(bucket, partner_hash(stem));
-                    self.slots.prefetch(partner);
-                    tree.push(partner);
-                }
+        for parent in 0..(SEARCH_LIMIT - 2) / SLOTS {
+            let (bucket, checked) = (tree[parent], tree.len());
+            for slot in 0..SLOTS {
+                let stem = self.slots.get(bucket, slot) as u64 & ((1 << stem_bits) - 1);
+                let partner = self.partner(bucket, partner_hash(stem));
+                self.slots.prefetch(partner);
+                tree.push(partner);
             }
-            expanded += 2;
             for node in checked..tree.len() {
                 if let Some(free) = self.slots.find(tree[node], 0, cpu).first() {
                     self.shift_along(&tree, node, free, mark);
@@ -214,6 +210,7 @@ impl Table {
     }
 
     /// Moves the free `slot` of `node` up to a root, and puts the item there.
+    #[inline(always)]
     fn shift_along(&mut self, tree: &[u64], mut node: usize, mut slot: usize, mark: Mark) {
         while let Some(child) = node.checked_sub(2) {
             let (parent, parent_slot) = (child / SLOTS, child % SLOTS);
