@@ -7,6 +7,11 @@ import redis
 KEYS = BLOOM, COPY, CUCKOO = "example:bloom", "example:copy", "example:cuckoo"
 
 
+def field(info: object, key: bytes, attribute: str) -> object:
+    """redis-py returns INFO as a dict in RESP3, and as an object in RESP2."""
+    return info[key] if isinstance(info, dict) else getattr(info, attribute)
+
+
 def main(url: str = "redis://127.0.0.1:6379/", protocol: str = "2") -> None:
     client = redis.Redis.from_url(url, protocol=int(protocol))
     client.delete(*KEYS)
@@ -18,8 +23,7 @@ def main(url: str = "redis://127.0.0.1:6379/", protocol: str = "2") -> None:
     assert bf.insert(BLOOM, ["遮天"], noCreate=True) == [1]
     assert bf.mexists(BLOOM, "辰东", "我爱吃西红柿") == [1, 0]
     assert bf.card(BLOOM) == 3
-    info = bf.info(BLOOM)
-    assert (info[b"Capacity"] if isinstance(info, dict) else info.capacity) == 1000
+    assert field(bf.info(BLOOM), b"Capacity", "capacity") == 1000
     iterator, data = bf.scandump(BLOOM, 0)
     while iterator:
         bf.loadchunk(COPY, iterator, data)
@@ -34,8 +38,7 @@ def main(url: str = "redis://127.0.0.1:6379/", protocol: str = "2") -> None:
     assert cf.count(CUCKOO, "13800138000") == 2
     assert cf.delete(CUCKOO, "13900139000")
     assert cf.mexists(CUCKOO, "13800138000", "13900139000") == [1, 0]
-    info = cf.info(CUCKOO)
-    assert (info[b"Bucket size"] if isinstance(info, dict) else info.bucketSize) == 2
+    assert field(cf.info(CUCKOO), b"Bucket size", "bucketSize") == 2
 
     # Bloomline's own commands go through the client's general method.
     assert client.execute_command("BF.BULKEXISTS", BLOOM, "辰东\n遮天\n完美世界") == 2
