@@ -372,9 +372,9 @@ proptest! {
         }
         let mut buffer: Buffer = filling.finish();
         for offset in (SEGMENT - 20..SEGMENT + 4).map(|offset| offset % (model.len() - 15)).collect::<Vec<_>>() {
-            prop_assert_eq!(&buffer.word(offset), &model[offset..offset + 16]);
+            prop_assert_eq!(&buffer.word(offset).to_le_bytes(), &model[offset..offset + 16]);
             let word = random.u128(..);
-            buffer.set_word(offset, word.to_le_bytes());
+            buffer.set_word(offset, word);
             model[offset..offset + 16].copy_from_slice(&word.to_le_bytes());
         }
         prop_assert!(buffer.size() == model.len() && buffer.pieces().flatten().eq(&model));

@@ -158,26 +158,32 @@ impl Buffer {
         prefetch(block.as_ptr().wrapping_add(start + size_of::<u128>() - 1));
     }
 
-    /// The sixteen bytes at `offset`, even across two segments.
+    /// The sixteen bytes at `offset`, unless they lie across two segments.
     #[inline(always)]
-    pub fn word(&self, offset: usize) -> [u8; 16] {
+    pub fn unsplit_word(&self, offset: usize) -> Option<&[u8; 16]> {
         let (block, start) = self.locate(offset);
-        match block.get(start..start + 16) {
-            Some(bytes) => bytes.try_into().expect("a word"),
+        block.get(start..start + 16)?.try_into().ok()
+    }
+
+    /// The sixteen bytes at `offset`, little-endian.
+    #[inline(always)]
+    pub fn word(&self, offset: usize) -> u128 {
+        match self.unsplit_word(offset) {
+            Some(bytes) => u128::from_le_bytes(*bytes),
             None => self.split_word(offset),
         }
     }
 
     #[cold]
-    fn split_word(&self, offset: usize) -> [u8; 16] {
-        std::array::from_fn(|i| self.tail(offset + i)[0])
+    fn split_word(&self, offset: usize) -> u128 {
+        u128::from_le_bytes(std::array::from_fn(|i| self.tail(offset + i)[0]))
     }
 
     #[inline(always)]
-    pub fn set_word(&mut self, offset: usize, word: [u8; 16]) {
+    pub fn set_word(&mut self, offset: usize, word: u128) {
         match self.tail_mut(offset).first_chunk_mut() {
-            Some(bytes) => *bytes = word,
-            None => self.write(offset, &word),
+            Some(bytes) => *bytes = word.to_le_bytes(),
+            None => self.write(offset, &word.to_le_bytes()),
         }
     }
 

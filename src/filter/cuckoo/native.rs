@@ -75,13 +75,6 @@ pub struct Item {
     first_homes: Homes,
 }
 
-impl Item {
-    #[inline(always)]
-    fn homes(self, index: usize, table: &Table) -> Homes {
-        if index == 0 { self.first_homes } else { table.homes(self.mark) }
-    }
-}
-
 impl Lookup for Cuckoo {
     type Hashed = Item;
 
@@ -121,8 +114,12 @@ impl Copies for Cuckoo {
         let stored = Outcome::stored(copies > 0);
         // Any table with room will do, or churn would keep adding tables. Oldest first lets the
         // newest drain.
-        for (index, table) in self.tables.iter_mut().enumerate() {
-            if table.has_room() && table.place(mark, item.homes(index, table), cpu) {
+        let (first, later) = self.tables.split_first_mut().expect("a table");
+        if first.has_room() && first.place(mark, item.first_homes, cpu) {
+            return Ok(stored);
+        }
+        for table in later {
+            if table.has_room() && table.place(mark, table.homes(mark), cpu) {
                 return Ok(stored);
             }
         }
@@ -143,8 +140,8 @@ impl Copies for Cuckoo {
 
     #[inline(always)]
     fn delete(&mut self, item: Item, cpu: Cpu) -> bool {
-        for (index, table) in self.tables.iter_mut().enumerate().rev() {
-            if table.delete(item.mark, item.homes(index, table), cpu) {
+        for table in self.tables.iter_mut().rev() {
+            if table.delete(item.mark, table.homes(item.mark), cpu) {
                 self.deletes = self.deletes.saturating_add(1);
                 self.stamp.renew();
                 return true;

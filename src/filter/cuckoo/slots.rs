@@ -61,7 +61,7 @@ impl Slots {
     #[inline(always)]
     pub fn get(&self, bucket: u64, slot: usize) -> u128 {
         let (offset, shift) = self.position(bucket, slot);
-        let word = u128::from_le_bytes(self.buffer.word(offset));
+        let word = self.buffer.word(offset);
         match self.bits {
             // Shifts of 128 bits are slow, and nearly all fingerprints do without.
             ..=NARROW => (word as u64 >> shift & ((1 << self.bits) - 1)).into(),
@@ -73,14 +73,14 @@ impl Slots {
     #[inline(always)]
     pub fn set(&mut self, bucket: u64, slot: usize, value: u128) {
         let (offset, shift) = self.position(bucket, slot);
-        let word = u128::from_le_bytes(self.buffer.word(offset));
-        let changes = match self.bits {
+        let word = self.buffer.word(offset);
+        let changes: u128 = match self.bits {
             ..=NARROW => {
                 (((word as u64 >> shift ^ value as u64) & ((1 << self.bits) - 1)) << shift).into()
             }
             _ => ((word >> shift ^ value) & self.mask()) << shift,
         };
-        self.buffer.set_word(offset, (word ^ changes).to_le_bytes());
+        self.buffer.set_word(offset, word ^ changes);
     }
 
     /// The slots that hold the low bits of `value`.
@@ -89,10 +89,10 @@ impl Slots {
         #[cfg(target_arch = "x86_64")]
         if cpu.has_avx2() && self.bits <= avx2::MOST_BITS {
             let (offset, shift) = self.position(bucket, 0);
-            // SAFETY: `cpu` vouches for AVX2.
-            return Matches(unsafe {
-                avx2::find(self.buffer.word(offset), shift, self.bits, value as u64)
-            });
+            if let Some(word) = self.buffer.unsplit_word(offset) {
+                // SAFETY: `cpu` vouches for AVX2.
+                return Matches(unsafe { avx2::find(*word, shift, self.bits, value as u64) });
+            }
         }
         let _ = cpu;
         self.find_portably(bucket, value)
