@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::buffer::Buffer;
 use super::copies::{self, Copies};
-use super::cpu::Cpu;
+use super::cpu::{Cache, Cpu};
 use super::hash::{Hash, Hasher};
 use super::line::Line;
 use super::pipeline::Lookup;
@@ -61,7 +61,12 @@ impl Lookup for Counting {
 
     #[inline(always)]
     fn prefetch(&self, hash: Hash) {
-        self.geometry.prefetch(&self.counters, hash);
+        self.geometry.prefetch(&self.counters, hash, Cache::Second);
+    }
+
+    #[inline(always)]
+    fn promote(&self, hash: Hash) {
+        self.geometry.prefetch(&self.counters, hash, Cache::First);
     }
 }
 

@@ -14,22 +14,41 @@ pub fn fault_in(block: &mut [u8]) {
     let _unused_elsewhere = len;
 }
 
-/// Asks for the cache line at `address`, which need not be valid. It goes to the second-level
-/// cache, which can have more misses under way than the first.
+/// How near to the processor a prefetch brings its line.
+#[derive(Clone, Copy)]
+pub enum Cache {
+    First,
+    /// Can have more misses under way than the first.
+    Second,
+}
+
+/// Asks for the cache line at `address`, which need not be valid. A busy processor may ignore that.
 #[inline(always)]
-pub fn prefetch(address: *const u8) {
+pub fn prefetch(address: *const u8, cache: Cache) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults, and SSE is part of x86-64.
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
+        use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
+        match cache {
+            Cache::First => _mm_prefetch::<_MM_HINT_T0>(address.cast()),
+            Cache::Second => _mm_prefetch::<_MM_HINT_T1>(address.cast()),
+        }
     }
     #[cfg(target_arch = "aarch64")]
     // SAFETY: a prefetch never faults and changes no register or memory.
     unsafe {
-        std::arch::asm!("prfm pldl2keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+        use std::arch::asm;
+        match cache {
+            Cache::First => {
+                asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags))
+            }
+            Cache::Second => {
+                asm!("prfm pldl2keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags))
+            }
+        }
     }
     #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-    let _ = address;
+    let _ = (address, cache);
 }
 
 /// Writes zeros past the caches, which for a large array is twice as fast and evicts nothing.

@@ -12,7 +12,7 @@ use super::{Items, Refusal, Refused};
 /// Larger bursts overrun the miss buffers where an item needs two lines.
 const GROUP: usize = 16;
 
-/// The two steps before an item is probed. They and the probe must be `#[inline(always)]`, to be
+/// The steps before an item is probed. They and the probe must be `#[inline(always)]`, to be
 /// compiled for each processor.
 pub trait Lookup {
     /// Must not depend on anything that a probe changes.
@@ -21,6 +21,11 @@ pub trait Lookup {
     fn hash(&self, item: &[u8]) -> Self::Hashed;
 
     fn prefetch(&self, item: Self::Hashed);
+
+    /// Comes a group later, for a lookup that prefetched only as far as the second cache. That pays
+    /// where an item's lines are few and cheap to find again.
+    #[inline(always)]
+    fn promote(&self, _item: Self::Hashed) {}
 }
 
 /// References of either kind.
@@ -35,6 +40,11 @@ impl<T: Lookup, R: Deref<Target = T>> Lookup for R {
     #[inline(always)]
     fn prefetch(&self, item: Self::Hashed) {
         (**self).prefetch(item);
+    }
+
+    #[inline(always)]
+    fn promote(&self, item: Self::Hashed) {
+        (**self).promote(item);
     }
 }
 
@@ -65,6 +75,9 @@ pub fn try_rolling<L: Lookup, A>(
             let (mut fetching, mut ready) = (&mut fetching, &mut ready);
             let (mut done, mut ready_len) = (0, 0);
             for group in items.chunks(GROUP).chain([&[][..]]) {
+                for &hashed in &ready[..ready_len] {
+                    lookup.promote(hashed);
+                }
                 for (hashed, item) in fetching.iter_mut().zip(group) {
                     *hashed = lookup.hash(item);
                 }

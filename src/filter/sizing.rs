@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Refusal;
 use super::buffer::{Buffer, Extent, LINE};
+use super::cpu::Cache;
 use super::hash::{Hash, reduce, scatter};
 use super::storage::require;
 
@@ -192,9 +193,9 @@ impl Geometry {
     }
 
     #[inline(always)]
-    pub fn prefetch(self, lines: &Buffer, hash: Hash) {
+    pub fn prefetch(self, lines: &Buffer, hash: Hash, cache: Cache) {
         for part in 0..self.parts {
-            lines.prefetch(self.locate(hash, part).0);
+            lines.prefetch(self.locate(hash, part).0, cache);
         }
     }
 

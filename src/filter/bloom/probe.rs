@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use super::layer::Layer;
 use crate::filter::buffer::{Buffer, SEGMENT};
-use crate::filter::cpu::Cpu;
+use crate::filter::cpu::{Cache, Cpu};
 use crate::filter::hash::{Hash, Hasher};
 use crate::filter::line::{self, Line};
 use crate::filter::pipeline::{Lookup, rolling, try_rolling};
@@ -60,7 +60,7 @@ impl<L: Deref<Target = [Layer]>> Lookup for Stack<L> {
         for layer in &*self.layers {
             // Smaller layers stay in cache.
             if layer.geometry.extent().len > SEGMENT as u64 {
-                layer.geometry.prefetch(&layer.bits, hash);
+                layer.geometry.prefetch(&layer.bits, hash, Cache::First);
             }
         }
     }
@@ -98,7 +98,12 @@ impl<L: Deref<Target = Layer>, const PARTS: u8, const PROBES: u8> Lookup
 
     #[inline(always)]
     fn prefetch(&self, hash: Hash) {
-        self.geometry().prefetch(&self.layer.bits, hash);
+        self.geometry().prefetch(&self.layer.bits, hash, Cache::Second);
+    }
+
+    #[inline(always)]
+    fn promote(&self, hash: Hash) {
+        self.geometry().prefetch(&self.layer.bits, hash, Cache::First);
     }
 }
 

@@ -11,7 +11,7 @@ pub use filling::Filling;
 use segment::{Segment, zeroed_block};
 
 use super::Refusal;
-use super::cpu::{PAGE, prefetch, zero_uncached};
+use super::cpu::{Cache, PAGE, prefetch, zero_uncached};
 
 /// A cache line.
 pub const LINE: usize = 64;
@@ -145,17 +145,17 @@ impl Buffer {
     }
 
     #[inline(always)]
-    pub fn prefetch(&self, offset: usize) {
+    pub fn prefetch(&self, offset: usize, cache: Cache) {
         let (block, start) = self.locate(offset);
-        prefetch(block.as_ptr().wrapping_add(start));
+        prefetch(block.as_ptr().wrapping_add(start), cache);
     }
 
     /// For a word, which may straddle two lines.
     #[inline(always)]
     pub fn prefetch_word(&self, offset: usize) {
         let (block, start) = self.locate(offset);
-        prefetch(block.as_ptr().wrapping_add(start));
-        prefetch(block.as_ptr().wrapping_add(start + size_of::<u128>() - 1));
+        prefetch(block.as_ptr().wrapping_add(start), Cache::First);
+        prefetch(block.as_ptr().wrapping_add(start + size_of::<u128>() - 1), Cache::First);
     }
 
     /// The sixteen bytes at `offset`, unless they lie across two segments.

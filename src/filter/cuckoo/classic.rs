@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::{Report, Tabled};
 use crate::filter::buffer::{Buffer, Extent};
 use crate::filter::copies::{self, Copies};
-use crate::filter::cpu::Cpu;
+use crate::filter::cpu::{Cache, Cpu};
 use crate::filter::modulus::Modulus;
 use crate::filter::pipeline::Lookup;
 use crate::filter::storage::require;
@@ -218,8 +218,8 @@ impl Lookup for ClassicCuckoo {
                 break;
             }
             let [first, second] = table.homes(mark);
-            table.slots.prefetch(table.span(first).start);
-            table.slots.prefetch(table.span(second).start);
+            table.slots.prefetch(table.span(first).start, Cache::First);
+            table.slots.prefetch(table.span(second).start, Cache::First);
         }
     }
 }

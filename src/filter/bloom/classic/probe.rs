@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::ClassicLayer;
 use crate::filter::buffer::{Buffer, SEGMENT};
+use crate::filter::cpu::Cache;
 use crate::filter::modulus::Modulus;
 use crate::filter::pipeline::{Lookup, try_rolling};
 use crate::filter::{Items, Outcome, Refusal, Refused};
@@ -65,7 +66,7 @@ impl View<'_> {
         for round in 0..self.hashes {
             for (item, position) in &mut candidates {
                 *position = items[*item].position(round, self.positions);
-                self.array.prefetch(*position / 8);
+                self.array.prefetch(*position / 8, Cache::First);
             }
             let mut kept = 0;
             for index in 0..candidates.len() {
@@ -137,12 +138,12 @@ impl Lookup for Adder<'_> {
     #[inline(always)]
     fn prefetch(&self, hashes: Hashes) {
         for round in 0..self.newest.hashes {
-            self.newest.array.prefetch(hashes.position(round, self.positions) / 8);
+            self.newest.array.prefetch(hashes.position(round, self.positions) / 8, Cache::First);
         }
         // A new item fails a full layer on one of its first two positions, mostly.
         for layer in self.older.iter().rev().take_while(|it| it.bits.len() > SEGMENT * 8) {
-            layer.array.prefetch(hashes.position(0, layer.positions) / 8);
-            layer.array.prefetch(hashes.position(1, layer.positions) / 8);
+            layer.array.prefetch(hashes.position(0, layer.positions) / 8, Cache::First);
+            layer.array.prefetch(hashes.position(1, layer.positions) / 8, Cache::First);
         }
     }
 }
