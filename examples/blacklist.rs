@@ -67,7 +67,7 @@ fn main() -> Result<()> {
     report(con, "Redis set", SET, load, check)?;
     cmd("UNLINK").arg(SET).exec(con)?;
 
-    // A Bloom filter is the smallest. A cuckoo filter lets numbers leave the list again.
+    // A Bloom filter is the fastest. A cuckoo filter lets numbers leave the list again.
     for (name, prefix) in [("Bloom filter", "BF"), ("cuckoo filter", "CF")] {
         cmd("DEL").arg(FILTER).exec(con)?;
         match prefix {
