@@ -30,7 +30,7 @@ impl Budget for Limit {
 fn add(filter: &mut dyn Filter, now: u64, numbers: std::ops::Range<u8>) -> Vec<[u8; 1]> {
     let mut bytes: Vec<_> = numbers.map(|number| [number]).collect();
     let items: Vec<_> = bytes.iter().map(|item| &item[..]).collect();
-    let how = Adding { now, only_new: false, budget: &Limit };
+    let how = Adding { now, budget: &Limit, ..Adding::PLAIN };
     if let Err(refused) = filter.add(&items, &how, &mut [Outcome::Present; 256]) {
         bytes.truncate(refused.at);
     }

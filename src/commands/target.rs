@@ -88,7 +88,7 @@ impl<'a> Target<'a> {
     }
 
     pub fn adding<'b>(&self, only_new: bool, limits: &'b Limits) -> Adding<'b> {
-        Adding { now: self.time.unwrap_or(0), only_new, budget: limits }
+        Adding { now: self.time.unwrap_or(0), only_new, budget: limits, ..Adding::PLAIN }
     }
 
     /// The `AT` option that lets a replica repeat a window filter's add; for other filters, nothing.

@@ -69,12 +69,15 @@ pub struct Adding<'a> {
     pub now: u64,
     /// Leave an item that tests positive as it is: no further copy, no refresh.
     pub only_new: bool,
+    /// If false, a filter may save a lookup by reporting a repeat as [`Outcome::Added`].
+    pub tell_repeats: bool,
     pub budget: &'a dyn Budget,
 }
 
 impl Adding<'_> {
     /// A plain add with no limits.
-    pub const PLAIN: Adding<'static> = Adding { now: 0, only_new: false, budget: &Unlimited };
+    pub const PLAIN: Adding<'static> =
+        Adding { now: 0, only_new: false, tell_repeats: true, budget: &Unlimited };
 }
 
 /// What adding one item did.

@@ -243,7 +243,8 @@ impl Copies for ClassicCuckoo {
 
     #[inline(always)]
     fn insert(&mut self, mark: Mark, how: &Adding, cpu: Cpu) -> Result<Outcome, Refusal> {
-        let was_positive = self.holds(mark, cpu);
+        // Most items fit their first bucket, and only this lookup would wait for the second.
+        let was_positive = (how.only_new || how.tell_repeats) && self.holds(mark, cpu);
         if was_positive && how.only_new {
             return Ok(Outcome::Present);
         }
