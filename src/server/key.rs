@@ -11,6 +11,7 @@ use super::module::signal_on_close;
 use super::{Call, Error, Result, census};
 use crate::format::{Family, Owned, Partial, Stored};
 
+const EMPTY: c_int = raw::REDISMODULE_KEYTYPE_EMPTY as c_int;
 const NO_EXPIRY: i64 = -1;
 const STILL_LOADING: &str =
     "ERR filter is still loading; send the rest of its chunks with LOADCHUNK, or delete the key";
@@ -36,9 +37,7 @@ impl Call<'_> {
     /// As [`Self::read_key`], for the command's first key.
     #[inline(always)]
     pub fn write_key(&self, family: Family) -> Result<Key<'_>> {
-        let mut key = Key::open(self, 1, family, raw::REDISMODULE_READ | raw::REDISMODULE_WRITE)?;
-        key.counted = Some(key.bytes());
-        Ok(key)
+        Key::open(self, 1, family, raw::REDISMODULE_READ | raw::REDISMODULE_WRITE)
     }
 }
 
@@ -49,18 +48,20 @@ impl<'a> Key<'a> {
         let raw = unsafe { api!(RedisModule_OpenKey)(call.ctx, call.argv[index], mode as c_int) };
         // SAFETY: the key is open or null.
         let value = unsafe { Pointer::in_key(raw) };
-        let key = Self { call, raw, family, value, counted: None };
-        let is_ours = match &key.value {
+        let is_ours = match &value {
             Some(value) => value.view().family() == family,
-            None => key.is_empty(),
+            // SAFETY: the key is open or null.
+            None => unsafe { api!(RedisModule_KeyType)(raw) == EMPTY },
         };
-        if is_ours { Ok(key) } else { Err(Error::WRONG_TYPE) }
-    }
-
-    fn is_empty(&self) -> bool {
-        // SAFETY: the key is open or null.
-        let key_type = unsafe { api!(RedisModule_KeyType)(self.raw) };
-        key_type == raw::REDISMODULE_KEYTYPE_EMPTY as c_int
+        if !is_ours {
+            // SAFETY: the key is open, and is not used again.
+            unsafe { api!(RedisModule_CloseKey)(raw) };
+            return Err(Error::WRONG_TYPE);
+        }
+        let is_written = mode & raw::REDISMODULE_WRITE != 0;
+        let counted = is_written.then(|| value.as_ref().map_or(0, |value| value.view().bytes()));
+        // Built last and in place: copying a key that was just written stalls a single command.
+        Ok(Self { call, raw, family, value, counted })
     }
 
     fn bytes(&self) -> u64 {
@@ -125,7 +126,7 @@ impl<'a> Key<'a> {
 
     /// Closes a key that has been changed, and announces that with these keyspace events.
     /// Subscribers may be other modules that change keys in turn, so no other may be open.
-    #[inline]
+    #[inline(always)]
     pub fn close_changed(mut self, events: &[&CStr]) {
         self.settle_census();
         let (ctx, name) = (self.call.ctx, self.call.argv[1]);
