@@ -66,7 +66,7 @@ impl View<'_> {
         for round in 0..self.hashes {
             for (item, position) in &mut candidates {
                 *position = items[*item].position(round, self.positions);
-                self.array.prefetch(*position / 8, Cache::First);
+                self.array.prefetch(*position / 8, Cache::Second);
             }
             let mut kept = 0;
             for index in 0..candidates.len() {
@@ -138,12 +138,12 @@ impl Lookup for Adder<'_> {
     #[inline(always)]
     fn prefetch(&self, hashes: Hashes) {
         for round in 0..self.newest.hashes {
-            self.newest.array.prefetch(hashes.position(round, self.positions) / 8, Cache::First);
+            self.newest.array.prefetch(hashes.position(round, self.positions) / 8, Cache::Second);
         }
         // A new item fails a full layer on one of its first two positions, mostly.
         for layer in self.older.iter().rev().take_while(|it| it.bits.len() > SEGMENT * 8) {
-            layer.array.prefetch(hashes.position(0, layer.positions) / 8, Cache::First);
-            layer.array.prefetch(hashes.position(1, layer.positions) / 8, Cache::First);
+            layer.array.prefetch(hashes.position(0, layer.positions) / 8, Cache::Second);
+            layer.array.prefetch(hashes.position(1, layer.positions) / 8, Cache::Second);
         }
     }
 }
