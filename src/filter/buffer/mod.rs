@@ -152,10 +152,10 @@ impl Buffer {
 
     /// For a word, which may straddle two lines.
     #[inline(always)]
-    pub fn prefetch_word(&self, offset: usize) {
+    pub fn prefetch_word(&self, offset: usize, cache: Cache) {
         let (block, start) = self.locate(offset);
-        prefetch(block.as_ptr().wrapping_add(start), Cache::First);
-        prefetch(block.as_ptr().wrapping_add(start + size_of::<u128>() - 1), Cache::First);
+        prefetch(block.as_ptr().wrapping_add(start), cache);
+        prefetch(block.as_ptr().wrapping_add(start + size_of::<u128>() - 1), cache);
     }
 
     /// The sixteen bytes at `offset`, unless they lie across two segments.

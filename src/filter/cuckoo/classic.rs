@@ -173,6 +173,18 @@ impl ClassicCuckoo {
         Ok(Self { items, deletes, max_iterations, expansion, tables, stamp: Stamp::default() })
     }
 
+    #[inline(always)]
+    fn fetch(&self, mark: Mark, cache: Cache) {
+        for table in self.tables.iter().rev() {
+            if table.buckets.get() < PREFETCH_FROM_BUCKETS {
+                break;
+            }
+            let [first, second] = table.homes(mark);
+            table.slots.prefetch(table.span(first).start, cache);
+            table.slots.prefetch(table.span(second).start, cache);
+        }
+    }
+
     #[cold]
     fn grow(&mut self, budget: &dyn Budget) -> Result<&mut Table, Refusal> {
         let index = self.tables.len();
@@ -213,14 +225,12 @@ impl Lookup for ClassicCuckoo {
 
     #[inline(always)]
     fn prefetch(&self, mark: Mark) {
-        for table in self.tables.iter().rev() {
-            if table.buckets.get() < PREFETCH_FROM_BUCKETS {
-                break;
-            }
-            let [first, second] = table.homes(mark);
-            table.slots.prefetch(table.span(first).start, Cache::First);
-            table.slots.prefetch(table.span(second).start, Cache::First);
-        }
+        self.fetch(mark, Cache::Second);
+    }
+
+    #[inline(always)]
+    fn promote(&self, mark: Mark) {
+        self.fetch(mark, Cache::First);
     }
 }
 

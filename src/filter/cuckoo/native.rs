@@ -14,7 +14,7 @@ use super::table::{Homes, Mark, SEARCH_LIMIT, Table};
 use super::{Report, Tabled};
 use crate::filter::buffer::Buffer;
 use crate::filter::copies::{self, Copies};
-use crate::filter::cpu::Cpu;
+use crate::filter::cpu::{Cache, Cpu};
 use crate::filter::hash::Hasher;
 use crate::filter::pipeline::Lookup;
 use crate::filter::sizing::{self, Growth};
@@ -86,10 +86,15 @@ impl Lookup for Cuckoo {
 
     #[inline(always)]
     fn prefetch(&self, item: Item) {
-        self.tables[0].prefetch(item.first_homes);
+        self.tables[0].prefetch(item.first_homes, Cache::Second);
         for table in &self.tables[1..] {
-            table.prefetch(table.homes(item.mark));
+            table.prefetch(table.homes(item.mark), Cache::Second);
         }
+    }
+
+    #[inline(always)]
+    fn promote(&self, item: Item) {
+        self.tables[0].prefetch(item.first_homes, Cache::First);
     }
 }
 

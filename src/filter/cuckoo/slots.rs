@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::filter::buffer::{Buffer, Extent, LINE};
-use crate::filter::cpu::Cpu;
+use crate::filter::cpu::{Cache, Cpu};
 
 pub const SLOTS: usize = 4;
 /// A slot of up to this many bits lies within eight bytes.
@@ -54,8 +54,8 @@ impl Slots {
     }
 
     #[inline(always)]
-    pub fn prefetch(&self, bucket: u64) {
-        self.buffer.prefetch_word(self.position(bucket, 0).0);
+    pub fn prefetch(&self, bucket: u64, cache: Cache) {
+        self.buffer.prefetch_word(self.position(bucket, 0).0, cache);
     }
 
     #[inline(always)]

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::slots::{Matches, SLOTS, Slots};
 use crate::filter::buffer::{Buffer, Extent};
-use crate::filter::cpu::Cpu;
+use crate::filter::cpu::{Cache, Cpu};
 use crate::filter::hash::{Hash, reduce, scatter};
 use crate::filter::modulus::Modulus;
 use crate::filter::storage::require;
@@ -134,9 +134,9 @@ impl Table {
     }
 
     #[inline(always)]
-    pub fn prefetch(&self, homes: Homes) {
-        self.slots.prefetch(homes[0]);
-        self.slots.prefetch(homes[1]);
+    pub fn prefetch(&self, homes: Homes, cache: Cache) {
+        self.slots.prefetch(homes[0], cache);
+        self.slots.prefetch(homes[1], cache);
     }
 
     #[inline(always)]
@@ -196,7 +196,7 @@ impl Table {
             for slot in 0..SLOTS {
                 let stem = self.slots.get(bucket, slot) as u64 & ((1 << stem_bits) - 1);
                 let partner = self.partner(bucket, partner_hash(stem));
-                self.slots.prefetch(partner);
+                self.slots.prefetch(partner, Cache::First);
                 tree.push(partner);
             }
             for node in checked..tree.len() {
