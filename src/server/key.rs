@@ -59,13 +59,9 @@ impl<'a> Key<'a> {
             return Err(Error::WRONG_TYPE);
         }
         let is_written = mode & raw::REDISMODULE_WRITE != 0;
-        let counted = is_written.then(|| value.as_ref().map_or(0, |value| value.view().bytes()));
+        let counted = is_written.then(|| bytes_of(&value));
         // Built last and in place: copying a key that was just written stalls a single command.
         Ok(Self { call, raw, family, value, counted })
-    }
-
-    fn bytes(&self) -> u64 {
-        self.value.as_ref().map_or(0, |value| value.view().bytes())
     }
 
     pub fn is_missing(&self) -> bool {
@@ -95,7 +91,7 @@ impl<'a> Key<'a> {
         let expiry = self.value.take().and_then(|_| self.expiry());
         // SAFETY: the key is open for writing, and nothing refers to its old value any more.
         self.value = Some(unsafe { datatype::install(self.raw, value) });
-        self.counted = Some(self.bytes());
+        self.counted = Some(bytes_of(&self.value));
         if let Some(expiry) = expiry {
             self.set_expiry(expiry);
         }
@@ -146,7 +142,7 @@ impl<'a> Key<'a> {
     #[inline]
     fn settle_census(&mut self) {
         if let Some(counted) = self.counted {
-            let bytes = self.bytes();
+            let bytes = bytes_of(&self.value);
             census::resize(self.family, counted, bytes);
             self.counted = Some(bytes);
         }
@@ -159,6 +155,10 @@ impl Drop for Key<'_> {
         // SAFETY: the key is open or null, and is not used again.
         unsafe { api!(RedisModule_CloseKey)(self.raw) };
     }
+}
+
+fn bytes_of(value: &Option<Pointer>) -> u64 {
+    value.as_ref().map_or(0, |value| value.view().bytes())
 }
 
 /// Redis 6.2 deals only in time to live, which converts exactly if the clock has not moved meanwhile.
