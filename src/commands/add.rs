@@ -46,11 +46,6 @@ impl Added {
     }
 }
 
-/// `CF.ADD` and `CF.INSERT` say only that an item was stored.
-fn replies_tell_repeats(dialect: &Dialect) -> bool {
-    dialect.family != Family::Cuckoo
-}
-
 /// Adds items, and propagates what that changed.
 pub fn add_items(
     call: &Call,
@@ -60,7 +55,7 @@ pub fn add_items(
 ) -> Result<Added> {
     let mut target = Target::for_adding(call, dialect, request, || None)?;
     let limits = Limits::of(call).with_extra_tables(cuckoo::TABLE_OVERSHOOT);
-    let tell_repeats = replies_tell_repeats(dialect);
+    let tell_repeats = dialect.replies_tell_repeats;
     let how = Adding { tell_repeats, ..target.adding(request.only_new, &limits) };
     let filter = target.filter()?;
     let is_native = filter.kind().is_native();
@@ -111,7 +106,7 @@ pub fn add_one(call: &Call, dialect: &'static Dialect, only_new: bool) -> Result
         if let Ok(Some(filter)) = key.find()
             && !(dialect.family == Family::Cuckoo && cuckoo::is_at_table_limit(call, filter))
         {
-            let tell_repeats = replies_tell_repeats(dialect);
+            let tell_repeats = dialect.replies_tell_repeats;
             let how = Adding { now: 0, only_new, tell_repeats, budget: &Limits::of(call) };
             let mut outcome = [Outcome::Present];
             let added = filter.add(&[call.arg(2)], &how, &mut outcome);

@@ -18,6 +18,7 @@ pub(super) static DIALECT: Dialect = Dialect {
     design,
     capacity_for: |_, items| items,
     add_command: ("CBF.MADD", &[]),
+    replies_tell_repeats: true,
     events: Events {
         reserve: c"counting.reserve",
         add: c"counting.add",

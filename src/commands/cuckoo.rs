@@ -38,6 +38,7 @@ pub(super) static DIALECT: Dialect = Dialect {
     design,
     capacity_for,
     add_command: ("CF.INSERT", &["ITEMS"]),
+    replies_tell_repeats: false,
     events: Events {
         reserve: c"cuckoo.reserve",
         add: c"cuckoo.add",

@@ -38,6 +38,8 @@ struct Dialect {
     capacity_for: fn(&Request, u64) -> u64,
     /// The command that adds a list of items, and its words between the key and the items.
     add_command: (&'static str, &'static [&'static str]),
+    /// Whether the replies of `ADD` and `INSERT` tell a repeat from a new item.
+    replies_tell_repeats: bool,
     events: Events,
 }
 

@@ -35,6 +35,7 @@ pub(super) static DIALECT: Dialect = Dialect {
     // A capacity is for a whole window, and these items all fall into one quarter of it.
     capacity_for: |_, items| (4 * items).max(settings::BF_INITIAL_SIZE.get()),
     add_command: ("WBF.INSERT", &["ITEMS"]),
+    replies_tell_repeats: true,
     events: Events {
         reserve: c"window.reserve",
         add: c"window.add",

@@ -43,6 +43,7 @@ pub(super) static DIALECT: Dialect = Dialect {
     design,
     capacity_for: |_, items| items.max(settings::BF_INITIAL_SIZE.get()),
     add_command: ("BF.MADD", &[]),
+    replies_tell_repeats: true,
     events: Events {
         reserve: c"bloom.reserve",
         add: c"bloom.add",
