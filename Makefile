@@ -84,11 +84,11 @@ fuzz: compiler
 			-rss_limit_mb=1024 -malloc_limit_mb=64 -timeout=10 || exit; \
 	done
 
-bench: compiler
-	$(WITH_SERVER) cargo bench --locked --bench server -- $(SECTIONS)
+bench: build
+	$(WITH_SERVER) BLOOMLINE_MODULE="$(MODULE)" cargo run --locked --release --package bloomline-bench -- $(SECTIONS)
 
 bench-filter: compiler
-	cargo bench --locked --bench filter
+	cargo bench --locked --package bloomline-bench --bench filter
 
 # Lays out the module, a configuration that loads it from $(2), and the manual, under $(1).
 define lay_out

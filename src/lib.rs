@@ -5,10 +5,6 @@
 
 #[doc(hidden)]
 pub mod commands;
-#[doc(hidden)]
-pub mod filter;
-#[doc(hidden)]
-pub mod format;
 mod server;
 
 use std::ffi::c_int;

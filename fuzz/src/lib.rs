@@ -1,18 +1,15 @@
 //! What the fuzz targets share. Stored forms are too structured to be guessed, so a target starts
 //! from a real one and the fuzzer chooses how to alter it.
 
-#[path = "../../src/format/tests/fields.rs"]
-mod fields;
+pub use bloomline_core::codec::fields::Fields;
 
-pub use fields::Fields;
-
-use bloomline::filter::bloom::{Bloom, ClassicBloom, Previous, Settings};
-use bloomline::filter::counting::Counting;
-use bloomline::filter::cuckoo::{ClassicCuckoo, Cuckoo};
-use bloomline::filter::window::Window;
-use bloomline::filter::{Adding, Budget, Filter, Outcome, Refusal, Storage, Unlimited};
-use bloomline::format::rdb::{self, Reader, Writer};
-use bloomline::format::{Damage, Family, Owned, Partial, Stored, Value};
+use bloomline_core::filter::bloom::{Bloom, ClassicBloom, Previous, Settings};
+use bloomline_core::filter::counting::Counting;
+use bloomline_core::filter::cuckoo::{ClassicCuckoo, Cuckoo};
+use bloomline_core::filter::window::Window;
+use bloomline_core::filter::{Adding, Budget, Filter, Outcome, Refusal, Storage, Unlimited};
+use bloomline_core::format::rdb;
+use bloomline_core::format::{Family, Owned, Partial, Stored, Value};
 
 /// Stands in for `bf-max-filter-bytes`.
 const MOST_BYTES: u64 = 1 << 18;
@@ -82,25 +79,24 @@ pub fn forge_checksum(bytes: &mut [u8], seed: u64) {
     }
 }
 
-impl Fields {
-    pub fn of(value: Value) -> Self {
-        let mut fields = Self::default();
-        rdb::save(value, &mut fields);
-        fields
-    }
+pub fn saved(value: Value) -> Fields {
+    let mut fields = Fields::default();
+    rdb::save(value, &mut fields);
+    fields
 }
 
 /// Whatever has been accepted must save, and load again by both routes to the same bytes.
 fn assert_reloads(value: Value) {
-    let saved = Fields::of(value);
-    let reloaded = rdb::load(value.kind(), rdb::version(value.kind()), &mut saved.clone()).unwrap();
-    assert!(Fields::of(reloaded.view()) == saved);
-    assert!(Fields::of(value.duplicate().unwrap().view()) == saved);
+    let fields = saved(value);
+    let reloaded =
+        rdb::load(value.kind(), rdb::version(value.kind()), &mut fields.clone()).unwrap();
+    assert!(saved(reloaded.view()) == fields);
+    assert!(saved(value.duplicate().unwrap().view()) == fields);
 
     let mut chunks = value.chunks();
     let mut partial = Partial::begin(value.family(), &chunks.next().unwrap().bytes).unwrap();
     chunks.for_each(|chunk| partial.accept(chunk.iterator, &chunk.bytes).unwrap());
-    assert!(Fields::of(finished_if_complete(partial).view()) == saved);
+    assert!(saved(finished_if_complete(partial).view()) == fields);
 }
 
 fn finished_if_complete(partial: Partial) -> Owned {

@@ -1,7 +1,7 @@
 //! Bulk data, against a plain reading of the rules.
 #![no_main]
 
-use bloomline::format::bulk::Data;
+use bloomline_core::format::bulk::Data;
 use encoding_rs::{GBK, SHIFT_JIS, UTF_8, UTF_16LE, WINDOWS_1252};
 
 fn items(data: &Data) -> Vec<Vec<u8>> {

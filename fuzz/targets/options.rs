@@ -3,11 +3,11 @@
 
 use bloomline::commands::lax;
 use bloomline::commands::options::{Opt, Request, Rules, Wording};
-use bloomline::filter::Storage;
-use bloomline::filter::bloom::{Bloom, ClassicBloom, Settings};
-use bloomline::filter::counting::Counting;
-use bloomline::filter::cuckoo::Cuckoo;
-use bloomline::format::Family;
+use bloomline_core::filter::Storage;
+use bloomline_core::filter::bloom::{Bloom, ClassicBloom, Settings};
+use bloomline_core::filter::counting::Counting;
+use bloomline_core::filter::cuckoo::Cuckoo;
+use bloomline_core::format::Family;
 
 #[rustfmt::skip]
 const OPTIONS: &[Opt] = &[

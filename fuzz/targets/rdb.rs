@@ -1,8 +1,8 @@
 //! The RDB fields of every data type, altered, dropped or read as another encoding version.
 #![no_main]
 
-use bloomline::format::{Partial, Value, rdb};
-use bloomline_fuzz::{Edit, Fields, alter, dump, exercise, forge_checksum, sample};
+use bloomline_core::format::{Partial, Value, rdb};
+use bloomline_fuzz::{Edit, alter, dump, exercise, forge_checksum, sample, saved};
 
 libfuzzer_sys::fuzz_target!(|input: (u8, bool, Option<u8>, u64, Vec<(u8, Option<Edit>)>)| {
     let (choice, unfinished, version, now, edits) = input;
@@ -12,7 +12,7 @@ libfuzzer_sys::fuzz_target!(|input: (u8, bool, Option<u8>, u64, Vec<(u8, Option<
     partial.accept(chunks[1].0, &chunks[1].1).unwrap();
     let value = if unfinished { Value::Partial(&partial) } else { Value::Whole(&*filter) };
 
-    let mut fields = Fields::of(value);
+    let mut fields = saved(value);
     for (index, edit) in &edits {
         let index = usize::from(*index) % fields.0.len().max(1);
         match (edit, fields.0.get_mut(index)) {

@@ -5,9 +5,9 @@ use smallvec::{SmallVec, smallvec};
 use super::options::{Request, Rules};
 use super::target::Target;
 use super::{Dialect, cuckoo, lax, refusal};
-use crate::filter::{Adding, Items, Outcome, Refusal};
-use crate::format::Family;
 use crate::server::{Call, Limits, Result, Word};
+use bloomline_core::filter::{Adding, Items, Outcome, Refusal};
+use bloomline_core::format::Family;
 
 pub fn reserve(call: &Call, dialect: &'static Dialect) -> Result {
     let syntax = dialect.reserve;

@@ -3,9 +3,9 @@
 use super::options::{Opt, ReplyForm, Request, Rules, Wording};
 use super::target::Target;
 use super::{Dialect, read, refusal};
-use crate::filter::{Outcome, Refusal};
-use crate::format::bulk::{BATCH, Batch, Data};
 use crate::server::{Call, Error, Limits, Result, Word, settings};
+use bloomline_core::filter::{Outcome, Refusal};
+use bloomline_core::format::bulk::{BATCH, Batch, Data};
 
 pub const DATA_OPTIONS: &[Opt] = &[Opt::Encoding, Opt::Width, Opt::Reply];
 

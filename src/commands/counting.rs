@@ -2,9 +2,9 @@
 
 use super::options::{Opt, Request, Rules, Syntax, Wording};
 use super::{Design, Dialect, Events, rate_word};
-use crate::filter::counting::Counting;
-use crate::format::Family;
 use crate::server::Result;
+use bloomline_core::filter::counting::Counting;
+use bloomline_core::format::Family;
 
 pub(super) static DIALECT: Dialect = Dialect {
     family: Family::Counting,

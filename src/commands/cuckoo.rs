@@ -3,11 +3,11 @@
 use super::options::{Opt, Request, Rules, Syntax, Wording};
 use super::target::open_to_change;
 use super::{Design, Dialect, Events, add, rate_word};
-use crate::filter::cuckoo::{ClassicCuckoo, Cuckoo, Report, Tabled};
-use crate::filter::{Outcome, Refusal};
-use crate::format::{Family, Stored};
 use crate::server::settings::{self, Format};
 use crate::server::{Call, Reply, Result};
+use bloomline_core::filter::cuckoo::{ClassicCuckoo, Cuckoo, Report, Tabled};
+use bloomline_core::filter::{Outcome, Refusal};
+use bloomline_core::format::{Family, Stored};
 
 /// RedisBloom applies `cf-max-expansions` only when a command starts, so one `INSERT` can pass it.
 /// Past this many more tables, a long one would hold the server up.

@@ -4,9 +4,9 @@ use smallvec::{SmallVec, smallvec};
 
 use super::Dialect;
 use super::target::open_to_change;
-use crate::filter::Multiset;
-use crate::format::{Family, Stored};
 use crate::server::{Call, Error, Result};
+use bloomline_core::filter::Multiset;
+use bloomline_core::format::{Family, Stored};
 
 pub fn reset(call: &Call, dialect: &'static Dialect) -> Result {
     let mut key = call.write_key(dialect.family)?;

@@ -2,10 +2,10 @@
 
 use super::target::finish_with_zeros;
 use super::{Dialect, cuckoo, refusal};
-use crate::filter::{Budget, Refusal};
-use crate::format::chunk::{self, ChunkError, HEADER_ITERATOR};
-use crate::format::{Damage, Family, Owned, Partial};
 use crate::server::{Call, Error, Key, Limits, Result, log, number};
+use bloomline_core::filter::{Budget, Refusal};
+use bloomline_core::format::chunk::{self, ChunkError, HEADER_ITERATOR};
+use bloomline_core::format::{Damage, Family, Owned, Partial};
 
 const BAD_DATA: &str = "ERR received bad data";
 const INVALID_POSITION: &str = "Invalid position";

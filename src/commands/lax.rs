@@ -5,8 +5,8 @@
 //! pass through unchanged.
 
 use super::options::Opt;
-use crate::format::Family;
 use crate::server::settings;
+use bloomline_core::format::Family;
 
 /// RedisBloom's `RESERVE` skips unknown words, takes the first of a repeated option, and looks for
 /// keywords in the whole command, even in the key's name. `words` start after the key.

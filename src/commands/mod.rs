@@ -20,9 +20,9 @@ pub(crate) use table::table;
 
 use options::{Opt, Request, Rules, Syntax};
 
-use crate::filter::Refusal;
-use crate::format::{Family, Stored};
 use crate::server::Result;
+use bloomline_core::filter::Refusal;
+use bloomline_core::format::{Family, Stored};
 
 /// What the shared verbs need to know about a family.
 struct Dialect {

@@ -3,9 +3,9 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::Dialect;
-use crate::format::{Family, Stored};
 use crate::server::settings::Format;
 use crate::server::{Call, Key, Result};
+use bloomline_core::format::{Family, Stored};
 
 /// Only window filters read the time, and the clock is not free.
 pub fn time_for(call: &Call, family: Family) -> u64 {

@@ -1,9 +1,9 @@
 //! What a client is told when a filter cannot be made or cannot take an item.
 
-use crate::filter::Refusal;
-use crate::filter::cuckoo::MOST_COPIES;
-use crate::format::Family;
 use crate::server::Error;
+use bloomline_core::filter::Refusal;
+use bloomline_core::filter::cuckoo::MOST_COPIES;
+use bloomline_core::format::Family;
 
 /// A limit's cause and remedy follow RedisBloom's text for a failed allocation.
 fn with_cause(text: &'static str, why: Refusal) -> Error {

@@ -2,9 +2,9 @@
 
 use super::options::{Opt, Syntax};
 use super::{Dialect, add, bloom, bulk, counting, cuckoo, delete, dump, read, window};
-use crate::format::Family;
 use crate::server::Access::{Delete, Insert, Read, Update};
 use crate::server::{Access, Call, Command, Keys, Param, Result, ValueType};
+use bloomline_core::format::Family;
 
 const KEY: Param = Param::new("key", ValueType::Key(0));
 const ITEM: Param = Param::new("item", ValueType::String);

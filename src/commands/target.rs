@@ -2,9 +2,9 @@
 
 use super::options::{Request, Rules};
 use super::{Dialect, refusal, window};
-use crate::filter::Adding;
-use crate::format::{Family, Owned, Stored};
 use crate::server::{Call, Error, Key, Limits, Result, Word};
+use bloomline_core::filter::Adding;
+use bloomline_core::format::{Family, Owned, Stored};
 
 pub struct Target<'a> {
     call: &'a Call<'a>,

@@ -2,10 +2,10 @@
 
 use super::options::{Opt, Request, Rules, Syntax, Wording};
 use super::{Design, Dialect, Events, rate_word};
-use crate::filter::Refusal;
-use crate::filter::window::Window;
-use crate::format::Family;
 use crate::server::{Call, Key, Result, settings};
+use bloomline_core::filter::Refusal;
+use bloomline_core::filter::window::Window;
+use bloomline_core::format::Family;
 
 pub(super) static DIALECT: Dialect = Dialect {
     family: Family::Window,

@@ -2,7 +2,7 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 
-use crate::filter::buffer::SEGMENT;
+use bloomline_core::filter::buffer::SEGMENT;
 
 /// Returns null rather than aborting wherever the server can, so that a filter too large for the
 /// machine is an error. Without a server (tests, benchmarks, fuzzers) it is the system allocator;

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use redis_module::raw::RedisModuleInfoCtx;
 
 use super::{c_text, guarded};
-use crate::format::{Family, Value};
+use bloomline_core::format::{Family, Value};
 
 /// Atomic because values are also freed in the background.
 static OBJECTS: [AtomicU64; Family::ALL.len()] = [const { AtomicU64::new(0) }; Family::ALL.len()];

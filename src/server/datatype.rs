@@ -9,11 +9,11 @@ use seq_macro::seq;
 
 use super::fields::{Digest, Rdb};
 use super::{c_text, census, guarded, log};
-use crate::filter::bloom::{Bloom, ClassicBloom};
-use crate::filter::counting::Counting;
-use crate::filter::cuckoo::{ClassicCuckoo, Cuckoo};
-use crate::filter::window::Window;
-use crate::format::{Kind, Owned, Partial, Stored, Value, rdb};
+use bloomline_core::filter::bloom::{Bloom, ClassicBloom};
+use bloomline_core::filter::counting::Counting;
+use bloomline_core::filter::cuckoo::{ClassicCuckoo, Cuckoo};
+use bloomline_core::filter::window::Window;
+use bloomline_core::format::{Kind, Owned, Partial, Stored, Value, rdb};
 
 /// One type for each [`Kind`], in order, and the last for an unfinished `LOADCHUNK`.
 static TYPES: [AtomicPtr<raw::RedisModuleType>; 7] = [const { AtomicPtr::new(null_mut()) }; 7];

@@ -2,8 +2,8 @@
 
 use redis_module::raw::{RedisModuleDigest, RedisModuleIO};
 
-use crate::format::Damage;
-use crate::format::rdb::{Reader, Writer};
+use bloomline_core::format::Damage;
+use bloomline_core::format::rdb::{Reader, Writer};
 
 /// Made only inside the callback that was given the stream.
 pub struct Rdb(pub(super) *mut RedisModuleIO);

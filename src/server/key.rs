@@ -9,7 +9,7 @@ use super::call::now;
 use super::datatype::{self, Pointer};
 use super::module::signal_on_close;
 use super::{Call, Error, Result, census};
-use crate::format::{Family, Owned, Partial, Stored};
+use bloomline_core::format::{Family, Owned, Partial, Stored};
 
 const EMPTY: c_int = raw::REDISMODULE_KEYTYPE_EMPTY as c_int;
 const NO_EXPIRY: i64 = -1;

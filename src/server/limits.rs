@@ -6,7 +6,7 @@ use std::ffi::CStr;
 use redis_module::raw;
 
 use super::{Call, settings};
-use crate::filter::{Budget, Refusal};
+use bloomline_core::filter::{Budget, Refusal};
 
 /// Smaller allocations are left to the server's own check between commands.
 const CHECKED_FROM: u64 = 1 << 20;

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::{number, quoted};
-use crate::filter::sizing::HIGHEST_RATE;
+use bloomline_core::filter::sizing::HIGHEST_RATE;
 
 pub const MOST_EXPANSION: u64 = 32768;
 const MOST_CAPACITY: u64 = 1 << 40;

@@ -3,10 +3,10 @@
 use super::{as_bloom, settings_of};
 use crate::commands::options::{Opt, Request, Rules, Syntax, Wording};
 use crate::commands::{Dialect, refusal};
-use crate::filter::bloom::{Bloom, Chain, LayerReport};
-use crate::filter::{Filter, Refusal, Storage};
 use crate::server::number::general_format;
 use crate::server::{Call, Error, Result};
+use bloomline_core::filter::bloom::{Bloom, Chain, LayerReport};
+use bloomline_core::filter::{Filter, Refusal, Storage};
 
 pub const PLAN: Syntax = Syntax {
     positional: &[Opt::Error, Opt::Capacity],

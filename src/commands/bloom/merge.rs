@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use super::as_bloom;
 use crate::commands::{Dialect, refusal};
-use crate::filter::bloom::{self, MergeError};
-use crate::filter::{Budget, Refusal};
-use crate::format::{self, Owned, Stored};
 use crate::server::{Call, Error, Limits, Result};
+use bloomline_core::filter::bloom::{self, MergeError};
+use bloomline_core::filter::{Budget, Refusal};
+use bloomline_core::format::{self, Owned, Stored};
 
 pub fn merge(call: &Call, dialect: &'static Dialect) -> Result {
     let mut dest = call.write_key(dialect.family)?;

@@ -10,10 +10,10 @@ pub use rebuild::{BEGIN_OPTIONS, rebuild};
 
 use super::options::{Opt, Request, Rules, Syntax, Wording};
 use super::{Design, Dialect, Events, rate_word};
-use crate::filter::bloom::{Bloom, ClassicBloom, Mergeable, Settings};
-use crate::format::{Family, Stored};
 use crate::server::Result;
 use crate::server::settings::{self, Format};
+use bloomline_core::filter::bloom::{Bloom, ClassicBloom, Mergeable, Settings};
+use bloomline_core::format::{Family, Stored};
 
 /// What RedisBloom stores for a non-scaling filter, and what a filter that must grow falls back on.
 const USUAL_EXPANSION: u16 = 2;

@@ -3,11 +3,11 @@
 use super::{USUAL_EXPANSION, as_bloom};
 use crate::commands::options::{Opt, Request, Rules, Wording};
 use crate::commands::{Dialect, rate_word, refusal};
-use crate::filter::bloom::{Bloom, ClassicBloom, Previous, Settings};
-use crate::filter::{Budget, Refusal, Storage};
-use crate::format::Owned;
 use crate::server::settings::{self, Format};
 use crate::server::{Call, Error, Key, Limits, Result, Word};
+use bloomline_core::filter::bloom::{Bloom, ClassicBloom, Previous, Settings};
+use bloomline_core::filter::{Budget, Refusal, Storage};
+use bloomline_core::format::Owned;
 
 pub const BEGIN_OPTIONS: &[Opt] = &[Opt::Capacity, Opt::Error, Opt::Format];
 
@@ -54,7 +54,7 @@ fn begin<'a>(call: &'a Call, dialect: &Dialect) -> Result<Key<'a>> {
         }
     };
     let settings = Settings {
-        error: request.error.unwrap_or(old.error.min(crate::filter::sizing::HIGHEST_RATE)),
+        error: request.error.unwrap_or(old.error.min(bloomline_core::filter::sizing::HIGHEST_RATE)),
         capacity: request.capacity.unwrap_or(old.capacity),
         expansion: if old.expansion == 0 { USUAL_EXPANSION } else { old.expansion },
         seed: old.seed,

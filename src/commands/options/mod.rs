@@ -4,8 +4,8 @@ mod request;
 
 pub use request::Request;
 
-use crate::filter::sizing::MOST_CAPACITY;
 use crate::server::{Error, Param, ValueType, settings};
+use bloomline_core::filter::sizing::MOST_CAPACITY;
 
 /// In the order in which `RESERVE` judges them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -6,10 +6,10 @@ use encoding_rs::Encoding;
 use smallvec::SmallVec;
 
 use super::{Opt, ReplyForm, Rules, Wording};
-use crate::filter::sizing::{HIGHEST_RATE, MOST_CAPACITY};
-use crate::filter::window::LONGEST_WINDOW;
 use crate::server::settings::{self, Format, MOST_EXPANSION};
 use crate::server::{Error, Result, number, quoted};
+use bloomline_core::filter::sizing::{HIGHEST_RATE, MOST_CAPACITY};
+use bloomline_core::filter::window::LONGEST_WINDOW;
 
 /// What a command's words asked for.
 #[derive(Clone, Debug, Default, PartialEq)]

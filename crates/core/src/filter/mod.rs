@@ -7,26 +7,21 @@
 //! stored format (docs/format.md).
 
 pub mod bloom;
-pub mod buffer;
 mod copies;
 pub mod counting;
-mod cpu;
 pub mod cuckoo;
-pub mod hash;
-mod line;
-mod modulus;
-mod pipeline;
-pub mod sizing;
 mod storage;
 pub mod window;
 
 #[cfg(test)]
 pub(crate) mod tests;
 
+use crate::base::budget::total;
+pub use crate::base::budget::{Budget, Refusal, Refused, Unlimited};
+pub use crate::base::pipeline::Items;
+pub use crate::base::{buffer, hash, sizing};
+use crate::base::{cpu, line, modulus, pipeline};
 pub use storage::{Stamp, Storage, Vacancy};
-
-/// A batch of items, each any bytes.
-pub type Items<'a> = &'a [&'a [u8]];
 
 /// Adding to and testing a set, a batch at a time so that cache misses overlap.
 pub trait Filter {
@@ -105,57 +100,6 @@ impl Outcome {
     }
 }
 
-/// Where a batch of adds stopped, and why.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Refused {
-    pub at: usize,
-    pub why: Refusal,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Refusal {
-    /// The filter was made not to grow.
-    Full,
-    TooManyCopies,
-    TooManyTables,
-    /// The format cannot describe a larger filter.
-    CannotGrow,
-    OutOfMemory,
-    OverFilterLimit {
-        needed: u64,
-        limit: u64,
-    },
-    OverMaxmemory {
-        needed: u64,
-        limit: u64,
-    },
-}
-
-impl Refusal {
-    fn at(self, at: usize) -> Refused {
-        Refused { at, why: self }
-    }
-}
-
-/// Decides whether a filter may take more memory. Asked only when it is about to.
-pub trait Budget {
-    /// `total` is the filter's size afterwards, and `extra` how much of that is new.
-    fn allow(&self, total: u64, extra: u64) -> Result<(), Refusal>;
-
-    /// How many tables a RedisBloom-format cuckoo filter may grow to.
-    fn most_tables(&self) -> usize {
-        usize::MAX
-    }
-}
-
-pub struct Unlimited;
-
-impl Budget for Unlimited {
-    fn allow(&self, _total: u64, _extra: u64) -> Result<(), Refusal> {
-        Ok(())
-    }
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Stats {
     pub capacity: u64,
@@ -165,11 +109,6 @@ pub struct Stats {
     pub error_now: f64,
     /// What only this kind of filter has, by name.
     pub details: Vec<(&'static str, u64)>,
-}
-
-/// Counts come from stored headers, which may hold any number.
-fn total(counts: impl IntoIterator<Item = u64>) -> u64 {
-    counts.into_iter().fold(0, u64::saturating_add)
 }
 
 /// The chance that at least one of several independent tests gives a false positive.

@@ -6,8 +6,11 @@
 
 use std::ops::Deref;
 
+use super::budget::{Refusal, Refused};
 use super::cpu::{Cpu, accelerated};
-use super::{Items, Refusal, Refused};
+
+/// A batch of items, each any bytes.
+pub type Items<'a> = &'a [&'a [u8]];
 
 /// Larger bursts overrun the miss buffers where an item needs two lines.
 const GROUP: usize = 16;

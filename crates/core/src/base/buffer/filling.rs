@@ -1,8 +1,8 @@
 //! Loading a buffer piece by piece.
 
 use super::{Buffer, Extent, SEGMENT, Segment, Segments};
-use crate::filter::Refusal;
-use crate::filter::cpu::fault_in;
+use crate::base::budget::Refusal;
+use crate::base::cpu::fault_in;
 
 /// A buffer whose contents arrive in order. It holds little more than what has arrived, whatever
 /// length was announced.

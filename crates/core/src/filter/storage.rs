@@ -86,7 +86,4 @@ impl Default for Stamp {
     }
 }
 
-/// One line of a `validate`.
-pub(super) fn require(holds: bool, otherwise: &'static str) -> Result<(), &'static str> {
-    if holds { Ok(()) } else { Err(otherwise) }
-}
+pub(super) use crate::base::sizing::require;

@@ -23,7 +23,7 @@ impl Charts {
 
     /// One chart for each section, and one for the README.
     pub fn draw(&self) {
-        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("charts");
+        let folder = std::env::current_exe().expect("own path").with_file_name("../charts");
         std::fs::create_dir_all(&folder).expect("a folder for the charts");
         let mut headline = Vec::new();
         for (section, rows) in &self.0 {

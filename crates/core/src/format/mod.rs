@@ -18,7 +18,8 @@ pub use kind::{Family, Kind};
 pub use partial::Partial;
 pub use value::{Owned, Value, duplicate};
 
-use crate::filter::{Filter, Refusal, Storage};
+pub use crate::codec::damage::Damage;
+use crate::filter::{Filter, Storage};
 
 /// A filter with a stored form: its header, then its regions.
 pub trait Stored: Filter + Storage + Any {
@@ -34,41 +35,6 @@ impl dyn Stored {
 
     pub fn downcast_mut<T: Stored>(&mut self) -> Option<&mut T> {
         (self as &mut dyn Any).downcast_mut()
-    }
-}
-
-/// Why stored bytes cannot be loaded. Never quotes them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Damage {
-    #[error("the data ends early, or a field has the wrong type")]
-    Truncated,
-    #[error("the header has the wrong length or layout")]
-    Malformed,
-    #[error("the checksum does not match")]
-    Checksum,
-    #[error("{0}")]
-    Invalid(&'static str),
-    #[error("encoding version {0} is unknown to this release; load it with a newer one")]
-    UnknownVersion(u32),
-    #[error(
-        "cuckoo encoding version {0} (RedisBloom 2.0 or earlier) was hashed differently and would \
-         lose its members; rebuild the filter from its source"
-    )]
-    OldCuckoo(u32),
-    #[error("memory ran out")]
-    OutOfMemory,
-}
-
-impl From<&'static str> for Damage {
-    fn from(what: &'static str) -> Self {
-        Self::Invalid(what)
-    }
-}
-
-/// Filling a region is refused for one reason only.
-impl From<Refusal> for Damage {
-    fn from(_: Refusal) -> Self {
-        Self::OutOfMemory
     }
 }
 

@@ -2,10 +2,10 @@
 
 use std::hint::black_box;
 
-use bloomline::filter::bloom::{Bloom, Settings};
-use bloomline::filter::hash::Hasher;
-use bloomline::filter::{Adding, Filter, Outcome, Storage, Unlimited};
-use bloomline::format::bulk::{BATCH, Data};
+use bloomline_core::filter::bloom::{Bloom, Settings};
+use bloomline_core::filter::hash::Hasher;
+use bloomline_core::filter::{Adding, Filter, Outcome, Storage, Unlimited};
+use bloomline_core::format::bulk::{BATCH, Data};
 use criterion::{BatchSize, Criterion, Throughput, criterion_group, criterion_main};
 use fastbloom::BloomFilter;
 use xxhash_rust::xxh3::xxh3_64;

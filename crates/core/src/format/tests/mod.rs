@@ -1,15 +1,13 @@
 //! Stored forms and bulk data against plain models.
 
-mod fields;
-
 use std::collections::HashMap;
 
 use proptest::prelude::*;
 
-use self::fields::Fields;
 use super::bulk::Data;
-use super::rdb::{self, Reader, Writer};
+use super::rdb::{self, Writer};
 use super::*;
+use crate::codec::fields::Fields;
 use crate::filter::bloom::ClassicBloom;
 use crate::filter::cuckoo::ClassicCuckoo;
 use crate::filter::tests::{add, allocated, bloom, counting, cuckoo, positives, remove, seeded};

@@ -3,7 +3,7 @@
 use std::ptr::NonNull;
 
 use super::LINE;
-use crate::filter::Refusal;
+use crate::base::budget::Refusal;
 
 /// A heap block used from its first line boundary, and padded only if the allocator did not align
 /// it. It keeps the aligned address, because every probe needs that.

@@ -9,17 +9,7 @@
 
 use super::{Damage, Family, Kind, Owned, Partial, Value, native, redisbloom};
 
-pub trait Writer {
-    fn unsigned(&mut self, value: u64);
-    fn double(&mut self, value: f64);
-    fn string(&mut self, bytes: &[u8]);
-}
-
-pub trait Reader {
-    fn read_unsigned(&mut self) -> Result<u64, Damage>;
-    fn read_double(&mut self) -> Result<f64, Damage>;
-    fn read_string(&mut self) -> Result<Box<[u8]>, Damage>;
-}
+pub use crate::codec::fields::{Reader, Writer};
 
 /// The encoding version of a kind of filter, or with `None` of an unfinished one.
 pub fn version(kind: Option<Kind>) -> u32 {

@@ -12,11 +12,10 @@ use std::f64::consts::LN_2;
 use libm::{ceil, exp, log, log1p, pow};
 use serde::{Deserialize, Serialize};
 
-use super::Refusal;
+use super::budget::Refusal;
 use super::buffer::{Buffer, Extent, LINE};
 use super::cpu::Cache;
 use super::hash::{Hash, reduce, scatter};
-use super::storage::require;
 
 const LOWEST_RATE: f64 = 1e-24;
 pub const HIGHEST_RATE: f64 = 0.25;
@@ -259,4 +258,9 @@ fn first_where(mut low: u64, mut high: u64, holds: impl Fn(u64) -> bool) -> u64 
         }
     }
     low
+}
+
+/// One line of a `validate`.
+pub fn require(holds: bool, otherwise: &'static str) -> Result<(), &'static str> {
+    if holds { Ok(()) } else { Err(otherwise) }
 }

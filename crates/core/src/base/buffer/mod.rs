@@ -10,7 +10,7 @@ mod segment;
 pub use filling::Filling;
 use segment::{Segment, zeroed_block};
 
-use super::Refusal;
+use super::budget::Refusal;
 use super::cpu::{Cache, PAGE, prefetch, zero_uncached};
 
 /// A cache line.

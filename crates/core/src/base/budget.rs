@@ -1,0 +1,99 @@
+//! Asking for memory: who may refuse it, and allocations that fail without aborting.
+
+use std::alloc::Layout;
+
+/// Why an operation was not carried out. It has changed nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    /// The filter was made not to grow.
+    Full,
+    TooManyCopies,
+    TooManyTables,
+    /// The format cannot describe a larger filter.
+    CannotGrow,
+    OutOfMemory,
+    OverFilterLimit {
+        needed: u64,
+        limit: u64,
+    },
+    OverMaxmemory {
+        needed: u64,
+        limit: u64,
+    },
+}
+
+/// Where a batch stopped, and why.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Refused {
+    pub at: usize,
+    pub why: Refusal,
+}
+
+impl Refusal {
+    pub fn at(self, at: usize) -> Refused {
+        Refused { at, why: self }
+    }
+}
+
+impl From<std::collections::TryReserveError> for Refusal {
+    fn from(_: std::collections::TryReserveError) -> Self {
+        Self::OutOfMemory
+    }
+}
+
+/// Decides whether a value may take more memory. Asked only when it is about to.
+pub trait Budget {
+    /// `total` is the value's size afterwards, and `extra` how much memory is new. Working memory
+    /// and replies have a `total` of 0.
+    fn allow(&self, total: u64, extra: u64) -> Result<(), Refusal>;
+
+    /// How many tables a RedisBloom-format cuckoo filter may grow to.
+    fn most_tables(&self) -> usize {
+        usize::MAX
+    }
+}
+
+pub struct Unlimited;
+
+impl Budget for Unlimited {
+    fn allow(&self, _total: u64, _extra: u64) -> Result<(), Refusal> {
+        Ok(())
+    }
+}
+
+/// Fresh pages of the block are left untouched.
+pub fn zeroed<T: bytemuck::Zeroable>(len: usize) -> Result<Box<[T]>, Refusal> {
+    bytemuck::try_zeroed_slice_box(len).map_err(|()| Refusal::OutOfMemory)
+}
+
+/// An empty list with room for exactly `capacity` elements.
+pub fn list<T>(capacity: usize) -> Result<Vec<T>, Refusal> {
+    let mut list = Vec::new();
+    list.try_reserve_exact(capacity)?;
+    Ok(list)
+}
+
+/// A list with no spare capacity, which would weigh on small keys.
+pub fn collected<T>(elements: impl ExactSizeIterator<Item = T>) -> Result<Box<[T]>, Refusal> {
+    let mut list = list(elements.len())?;
+    list.extend(elements);
+    Ok(list.into_boxed_slice())
+}
+
+pub fn boxed<T>(value: T) -> Result<Box<T>, Refusal> {
+    const { assert!(size_of::<T>() > 0) };
+    // SAFETY: the layout is not empty, and a box owns a block of that layout with a value in it.
+    unsafe {
+        let block = std::alloc::alloc(Layout::new::<T>()).cast::<T>();
+        if block.is_null() {
+            return Err(Refusal::OutOfMemory);
+        }
+        block.write(value);
+        Ok(Box::from_raw(block))
+    }
+}
+
+/// Sizes and counts come from stored headers, which may hold any number.
+pub fn total(numbers: impl IntoIterator<Item = u64>) -> u64 {
+    numbers.into_iter().fold(0, u64::saturating_add)
+}

@@ -1,0 +1,68 @@
+//! What a key holds. These two traits are all that a type needs to be saved, copied and measured.
+
+use std::any::Any;
+
+use super::damage::Damage;
+use super::fields::{Reader, Writer};
+use crate::base::blocks::Blocks;
+use crate::base::budget::Refusal;
+
+/// The types that share a prefix of commands.
+#[derive(Clone, Copy, Debug)]
+pub struct Family {
+    /// Unique, and below [`Self::MOST`]. Native headers store it.
+    pub tag: u8,
+    pub prefix: &'static str,
+    /// As in keyspace events and `INFO`.
+    pub name: &'static str,
+}
+
+impl Family {
+    pub const MOST: usize = 16;
+}
+
+impl PartialEq for Family {
+    fn eq(&self, other: &Self) -> bool {
+        self.tag == other.tag
+    }
+}
+
+pub trait Value: Any + Send + Sync {
+    fn family(&self) -> Family;
+
+    /// The size before the allocator's rounding, in time that does not grow with it.
+    fn bytes(&self) -> u64;
+
+    /// Writes the fields that [`Stored::load`] reads. Digests are taken of the same.
+    fn save(&self, out: &mut dyn Writer) -> Result<(), Refusal>;
+
+    /// Shows every heap block that the value owns, and changes nothing else.
+    fn visit_blocks(&mut self, blocks: &mut Blocks);
+}
+
+pub trait Stored: Value + Sized {
+    /// Nine characters, as `TYPE` shows them.
+    const TYPE_NAME: &'static str;
+    /// The encoding version that [`Value::save`] writes.
+    const ENCODING: u32;
+
+    /// Applies no configured limit: it cannot tell a user's `RESTORE` from a primary's, and a
+    /// refusal would lose the key. It validates the structure, and allocates only as data arrives.
+    fn load(encoding: u32, input: &mut dyn Reader) -> Result<Self, Damage>;
+
+    fn duplicate(&self) -> Result<Self, Damage>;
+}
+
+impl dyn Value {
+    pub fn is<V: Value>(&self) -> bool {
+        (self as &dyn Any).is::<V>()
+    }
+
+    pub fn downcast<V: Value>(&self) -> Option<&V> {
+        (self as &dyn Any).downcast_ref()
+    }
+
+    pub fn downcast_mut<V: Value>(&mut self) -> Option<&mut V> {
+        (self as &mut dyn Any).downcast_mut()
+    }
+}

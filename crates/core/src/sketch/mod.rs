@@ -1,0 +1,1 @@
+//! The sketches, a folder for each.
