@@ -4,7 +4,8 @@ PORT ?= 6379
 PREFIX ?= /usr/local
 # Of `make bench`, such as "bloom bulk"; all by default.
 SECTIONS ?=
-# Of each target in `make fuzz`.
+# Of `make fuzz`, such as "bulk rdb"; all by default.
+TARGETS ?=
 SECONDS_EACH ?= 600
 MATRIX ?= redis-server=6.2 redis-server=7.2 redis-server=8.8 valkey-server=9.1
 
@@ -46,7 +47,7 @@ test: lint
 lint: compiler
 	@$(SETUP) rust-linters
 	cargo fmt --all --check
-	rustfmt --check --edition 2024 fuzz/src/*.rs fuzz/targets/*.rs
+	rustfmt --check --edition 2024 fuzz/src/*.rs fuzz/src/bin/*.rs
 	cargo clippy --locked --all-targets -- -D warnings
 
 # Also lints the scripts, whose linters come with the clients.
@@ -79,10 +80,7 @@ soak: compiler
 
 fuzz: compiler
 	@$(SETUP) fuzzer
-	for target in $$(cargo fuzz list); do \
-		cargo +nightly fuzz run $$target -- -max_total_time=$(SECONDS_EACH) -dict=fuzz/words.dict \
-			-rss_limit_mb=1024 -malloc_limit_mb=64 -timeout=10 || exit; \
-	done
+	SECONDS_EACH=$(SECONDS_EACH) scripts/fuzz $(TARGETS)
 
 bench: build
 	$(WITH_SERVER) BLOOMLINE_MODULE="$(MODULE)" cargo run --locked --release --package bloomline-bench -- $(SECTIONS)
