@@ -38,7 +38,37 @@ pub fn has_bits(line: &[u8; LINE], hash: u64, probes: u8, cpu: Cpu) -> bool {
         return unsafe { avx2::has_bits(line, hash, probes) };
     }
     let _ = cpu;
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: NEON is part of every aarch64 target that has the standard library.
+    return unsafe { neon::has_bits(line, hash, probes) };
+    #[cfg(not(target_arch = "aarch64"))]
     Line::load(line).covers(Line::bits(hash, probes))
+}
+
+#[cfg(target_arch = "aarch64")]
+mod neon {
+    use std::arch::aarch64::*;
+
+    use bytemuck::cast;
+
+    use super::LINE;
+
+    /// Gives each probe a lane, and fetches all their bytes with one lookup in the whole line.
+    #[inline]
+    #[target_feature(enable = "neon")]
+    pub fn has_bits(line: &[u8; LINE], hash: u64, probes: u8) -> bool {
+        let [a, b, c, d] = cast(*line);
+        let in_use = vcreate_u8(0x0101_0101_0101_0101 & !(u64::MAX << (8 * (probes % 8))));
+        // Field i starts at bit i of byte i. Bits above it stay, and are ignored below.
+        let byte_pairs = vzip1q_u8(cast([hash, 0]), cast([hash >> 8, 0]));
+        let fields = vshlq_u16(cast(byte_pairs), cast([0i16, -1, -2, -3, -4, -5, -6, -7]));
+        let words = vand_u8(vmovn_u16(fields), vdup_n_u8(15));
+        // The word times four, plus the field's top two bits.
+        let offsets = vsli_n_u8::<2>(vshrn_n_u16::<7>(fields), words);
+        let bytes = vqtbl4_u8(uint8x16x4_t(a, b, c, d), offsets);
+        let shifts = vand_u8(vshrn_n_u16::<4>(fields), vdup_n_u8(7));
+        cast::<_, u64>(vbic_u8(vshl_u8(in_use, cast(shifts)), bytes)) == 0
+    }
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -163,4 +193,26 @@ impl Line {
 #[inline(always)]
 fn saturated(word: u64) -> u64 {
     word & word >> 1 & word >> 2 & word >> 3 & LOW_BIT_OF_NIBBLES
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::cpu::accelerated;
+
+    #[test]
+    fn the_probe_needs_exactly_the_bits_of_the_mask() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for probes in (1..=7).cycle().take(700) {
+            let (hash, mut mask) = (random.u64(..), [0; LINE]);
+            Line::bits(hash, probes).store(&mut mask);
+            let holds = |line: &[u8; LINE]| accelerated(|cpu| has_bits(line, hash, probes, cpu));
+            assert!(holds(&mask));
+            for (byte, bit) in (0..LINE * 8).map(|at| (at / 8, 1 << (at % 8))) {
+                let mut all_but_one = [0xff; LINE];
+                all_but_one[byte] ^= bit;
+                assert_eq!(holds(&all_but_one), mask[byte] & bit == 0, "{hash:#x}, {probes}");
+            }
+        }
+    }
 }
