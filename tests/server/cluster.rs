@@ -2,75 +2,16 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use harness::{Client, Launch, Server, Words, items, wait_until};
+use harness::{Client, Launch, Server, Words, cluster, items, move_slot, wait_until};
 
 use crate::examples::run_example;
 use crate::kinds::{KINDS, lines, members};
 use crate::replication::HOSTILE_SETTINGS;
 
-/// Primaries first, each with an equal share of the slots; then one replica for each, if asked.
-fn cluster(launches: Vec<Launch>, primaries: usize) -> Vec<Server> {
-    let start = |launch: Launch| {
-        let launch = launch.config("cluster-enabled yes").config("cluster-node-timeout 30000");
-        launch.config("cluster-allow-replica-migration no").start()
-    };
-    let nodes: Vec<_> = launches.into_iter().map(start).collect();
-    for (index, node) in nodes.iter().enumerate() {
-        let mut c = node.client();
-        c.ok(format!("CLUSTER SET-CONFIG-EPOCH {}", index + 1));
-        if index < primaries {
-            let slots: Vec<_> =
-                (index * 16384 / primaries..(index + 1) * 16384 / primaries).collect();
-            c.ok(("CLUSTER ADDSLOTS", slots));
-        }
-    }
-    for (index, node) in nodes.iter().enumerate() {
-        nodes[..index]
-            .iter()
-            .for_each(|it| node.client().ok(format!("CLUSTER MEET 127.0.0.1 {}", it.port)));
-    }
-    for (replica, primary) in nodes[primaries..].iter().zip(&nodes) {
-        let replicate = format!("CLUSTER REPLICATE {}", id(primary));
-        wait_until("the replica knows its primary", || {
-            replica.client().say(replicate.as_str()) == "OK"
-        });
-        replica.catch_up(primary);
-    }
-    for mut c in nodes.iter().map(Server::client) {
-        wait_until("the cluster is up", || {
-            let map = c.say("CLUSTER NODES");
-            c.say("CLUSTER INFO").contains("cluster_state:ok")
-                && (map.matches("master").count(), map.matches("slave").count())
-                    == (primaries, nodes.len() - primaries)
-        });
-    }
-    nodes
-}
-
-fn id(node: &Server) -> String {
-    node.client().get("CLUSTER MYID")
-}
-
-/// What `redis-cli --cluster reshard` does for one slot. Returns `MIGRATE`'s reply.
-fn move_slot(slot: i64, from: &Server, to: &Server) -> String {
-    let (mut source, mut target) = (from.client(), to.client());
-    target.ok(format!("CLUSTER SETSLOT {slot} IMPORTING {}", id(from)));
-    source.ok(format!("CLUSTER SETSLOT {slot} MIGRATING {}", id(to)));
-    let keys: Vec<String> = source.get(format!("CLUSTER GETKEYSINSLOT {slot} 100"));
-    let reply =
-        source.say((((format!("MIGRATE 127.0.0.1 {}", to.port), ""), (0, 120_000, "KEYS")), keys));
-    if reply == "OK" {
-        for mut c in [target, source] {
-            c.ok(format!("CLUSTER SETSLOT {slot} NODE {}", id(to)));
-        }
-    }
-    reply
-}
-
 /// Valkey's atomic migration, which sends each key as its AOF rewrite and then the writes since.
 fn migrate_slot(slot: i64, from: &Server, to: &Server) {
     let mut c = from.client();
-    c.ok(format!("CLUSTER MIGRATESLOTS SLOTSRANGE {slot} {slot} NODE {}", id(to)));
+    c.ok(format!("CLUSTER MIGRATESLOTS SLOTSRANGE {slot} {slot} NODE {}", to.node_id()));
     wait_until("the slot has moved", || {
         let migrations = c.say("CLUSTER GETSLOTMIGRATIONS");
         assert!(!migrations.contains("failed"), "{migrations}");

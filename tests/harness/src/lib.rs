@@ -5,15 +5,20 @@
 //! | `REDIS_SERVER` | the server to run | `redis-server` |
 //! | `BLOOMLINE_MODULE` | the module to load | the one that Cargo has just built |
 //! | `PEER` | RedisBloom's module, for comparisons | none |
+//! | `RELEASED` | the module as first released (commit 3193cbb), for comparisons | none |
 //! | `SERVER_WRAPPER` | a command to run the server under, such as valgrind | none |
 
 mod client;
+mod cluster;
 mod server;
 
 use std::time::{Duration, Instant};
 
 pub use client::{Client, Dump, Words, text};
-pub use server::{Launch, Server, module_path, peer_path, server_program};
+pub use cluster::{cluster, move_slot};
+pub use server::{
+    Launch, Server, free_port, module_path, peer_path, released_path, server_program,
+};
 
 /// Polls until `done`, and panics if that takes unreasonably long.
 #[track_caller]

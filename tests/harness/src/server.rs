@@ -22,13 +22,21 @@ pub fn module_path() -> PathBuf {
 }
 
 pub fn peer_path() -> Option<PathBuf> {
-    let path = env::var_os("PEER").filter(|path| !path.is_empty())?;
-    Some(Path::new(&path).canonicalize().expect("PEER must be the path of redisbloom.so"))
+    path_in("PEER")
+}
+
+pub fn released_path() -> Option<PathBuf> {
+    path_in("RELEASED")
+}
+
+fn path_in(variable: &str) -> Option<PathBuf> {
+    let path = PathBuf::from(env::var_os(variable).filter(|path| !path.is_empty())?);
+    Some(path.canonicalize().unwrap_or_else(|why| panic!("{variable}={}: {why}", path.display())))
 }
 
 /// A free port whose cluster bus port is free too. Both are below the range that the system hands
 /// to outgoing connections, so the port is still free when a server restarts.
-fn free_port() -> u16 {
+pub fn free_port() -> u16 {
     static TAKEN: AtomicU32 = AtomicU32::new(0);
     let is_free = |port: u16| TcpListener::bind(("127.0.0.1", port)).is_ok();
     let next = || (std::process::id() * 613 + TAKEN.fetch_add(1, Ordering::Relaxed)) % 10_000;
@@ -61,6 +69,11 @@ impl Launch {
 
     pub fn peer() -> Self {
         Self::with_module(Some(peer_path().expect("set PEER to the path of redisbloom.so")))
+    }
+
+    /// With the first release of Bloomline.
+    pub fn released() -> Self {
+        Self::with_module(Some(released_path().expect("set RELEASED to a build of commit 3193cbb")))
     }
 
     /// Load arguments, which work on every server.
