@@ -1,6 +1,6 @@
 //! A server process in a directory of its own, killed when dropped.
 
-use std::net::{TcpListener, TcpStream};
+use std::net::{TcpListener, TcpStream, UdpSocket};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -35,15 +35,24 @@ fn path_in(variable: &str) -> Option<PathBuf> {
 }
 
 /// A free port whose cluster bus port is free too. Both are below the range that the system hands
-/// to outgoing connections, so the port is still free when a server restarts.
-pub fn free_port() -> u16 {
+/// to outgoing connections, so the port is still free when a server restarts. The UDP socket of the
+/// same number keeps other test processes from choosing it meanwhile.
+fn claim_port() -> (u16, UdpSocket) {
     static TAKEN: AtomicU32 = AtomicU32::new(0);
     let is_free = |port: u16| TcpListener::bind(("127.0.0.1", port)).is_ok();
     let next = || (std::process::id() * 613 + TAKEN.fetch_add(1, Ordering::Relaxed)) % 10_000;
     std::iter::repeat_with(|| 12_000 + next() as u16)
         .take(10_000)
-        .find(|&port| is_free(port) && is_free(port + 10_000))
+        .filter_map(|port| Some((port, UdpSocket::bind(("127.0.0.1", port)).ok()?)))
+        .find(|&(port, _)| is_free(port) && is_free(port + 10_000))
         .expect("a free port")
+}
+
+/// A port that is this process's until it ends.
+pub fn free_port() -> u16 {
+    let (port, claim) = claim_port();
+    std::mem::forget(claim);
+    port
 }
 
 /// How to start a server.
@@ -119,7 +128,8 @@ impl Launch {
         for (name, contents) in &self.files {
             fs::write(dir.path().join(name), contents).expect("a file for the server");
         }
-        let mut server = Server { launch: self, port: free_port(), process: None, dir };
+        let (port, _claim) = claim_port();
+        let mut server = Server { launch: self, port, _claim, process: None, dir };
         server.spawn()?;
         Ok(server)
     }
@@ -129,6 +139,7 @@ pub struct Server {
     /// May be changed before a restart.
     pub launch: Launch,
     pub port: u16,
+    _claim: UdpSocket,
     process: Option<Child>,
     dir: TempDir,
 }
