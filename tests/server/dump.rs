@@ -159,11 +159,46 @@ fn a_dump_of_a_changing_filter_is_whole_or_an_error() {
 }
 
 #[test]
+#[ignore = "a copy keeps the counts of its header"]
+fn a_copy_counts_the_adds_that_came_between_its_header_and_its_chunks() {
+    let server = Server::start();
+    let mut c = server.client();
+    for kind in KINDS.iter().filter(|kind| kind.is_native()) {
+        // Roomy, so that no add makes the filter grow or moves an item.
+        let words = kind.settings.split(' ');
+        let roomy = words.map(|word| if ["100", "1000"].contains(&word) { "200000" } else { word });
+        c.ok((kind.verb("RESERVE"), roomy.collect::<Vec<_>>()));
+        c.run(kind.madd(kind.name) + " first");
+        let header = c.scandump(kind.prefix, kind.name).remove(0);
+        c.trues(&kind.madd(kind.name), &members());
+        let mut dump = c.scandump(kind.prefix, kind.name);
+        dump[0] = header;
+        c.run("DEL copy");
+        c.load(kind.prefix, "copy", &dump);
+        kind.assert_filled(&mut c, "copy");
+        let [original, copy] =
+            [kind.name, "copy"].map(|key| c.field(kind.on("STATS", key), "items"));
+        assert!((copy / original - 1.0).abs() < 0.03, "{}: {copy} of {original}", kind.name);
+    }
+}
+
+/// The most address space that the server has had, which shows even a block that was never touched
+/// and is freed again. Only Linux tells.
+fn peak_address_space(server: &Server) -> Option<u64> {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", server.pid())).ok()?;
+    let kilobytes = status.lines().find_map(|line| line.strip_prefix("VmPeak:")).unwrap();
+    Some(kilobytes.trim_end_matches("kB").trim().parse::<u64>().unwrap() << 10)
+}
+
+#[test]
 fn an_absurd_header_is_refused_before_it_allocates() {
     let server = Server::start();
     let mut c = server.client();
     c.ok("BF.RESERVE b 0.01 100 FORMAT REDISBLOOM");
     c.ok("CF.RESERVE c 1000 EXPANSION 2");
+    c.ok("BF.RESERVE native 0.01 10000000");
+    let native: (i64, Vec<u8>) = c.get("BF.SCANDUMP native 0");
+    let (used, peak) = (c.info_number("used_memory"), peak_address_space(&server));
     let altered = |header: &[u8], fields: &[(usize, u64)]| {
         let mut header = header.to_vec();
         fields
@@ -183,5 +218,8 @@ fn an_absurd_header_is_refused_before_it_allocates() {
 
     // Within the limits a header is taken, and still allocates nothing.
     assert_eq!(c.loadchunk("BF", "k", &altered(&bloom, &[(20, 1 << 30), (28, 1 << 33)])), "OK");
-    assert!(c.int("MEMORY USAGE k") < 1000);
+    assert_eq!(c.loadchunk("BF", "copy", &native), "OK");
+    assert!(c.int("MEMORY USAGE k") < 1000 && c.int("MEMORY USAGE copy") < 1000);
+    assert!(c.info_number("used_memory") < used + (1 << 20));
+    assert!(peak_address_space(&server) <= peak.map(|peak| peak + (512 << 20)));
 }

@@ -80,8 +80,3 @@ pub fn measured_rate(client: &mut Client, prefix: &str, key: &str, count: u64) -
 pub fn lines(items: &[String]) -> String {
     items.join("\n")
 }
-
-pub fn now_ms(client: &mut Client) -> u64 {
-    let (seconds, microseconds): (u64, u64) = client.get("TIME");
-    seconds * 1000 + microseconds / 1000
-}

@@ -2,7 +2,7 @@
 
 use harness::{Client, Launch, items};
 
-use crate::kinds::{KINDS, lines, members, now_ms};
+use crate::kinds::{KINDS, lines, members};
 
 /// Every write that the first release has, on keys whose names start with `tag`.
 fn write(c: &mut Client, tag: &str) {
@@ -19,7 +19,7 @@ fn write(c: &mut Client, tag: &str) {
         c.run(format!("COPY {key} {key}-emptied"));
         c.ok(kind.on("RESET", &format!("{key}-emptied")));
     }
-    let hour_ago = now_ms(c) - 3_600_000;
+    let hour_ago = c.now_ms() - 3_600_000;
     for command in [
         "BF.ADD @default a",
         "CF.ADD @default-cuckoo a",

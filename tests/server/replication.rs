@@ -2,7 +2,7 @@
 
 use harness::{Launch, Server, Words, items};
 
-use crate::kinds::{KINDS, fill_all, lines, now_ms};
+use crate::kinds::{KINDS, fill_all, lines};
 
 /// Defaults and limits under which nothing would come out as on the primary, or at all.
 pub const HOSTILE_SETTINGS: &str = "bf-initial-size 7 bf-expansion-factor 0 bf-error-rate 0.2 \
@@ -23,7 +23,7 @@ fn assert_same(primary: &Server, replica: &Server) {
     let (mut ours, mut theirs) = (primary.client(), replica.client());
     for key in ours.get::<Vec<String>>("KEYS *") {
         assert_eq!(ours.digest_of(&key), theirs.digest_of(&key), "{key}");
-        assert!((ours.int(("PTTL", &key)) - theirs.int(("PTTL", &key))).abs() < 5000, "{key}");
+        assert_eq!(ours.expiry(&key), theirs.expiry(&key), "{key}");
     }
     assert_eq!(ours.digest(), theirs.digest());
 }
@@ -35,7 +35,7 @@ fn every_write_reaches_a_replica_whatever_its_settings() {
     fill_all(&mut c);
     c.trues("BF.MADD default", &items("item", 0..10_000));
     c.trues("CF.INSERT default-cuckoo ITEMS", &items("item", 0..5000));
-    let hour_ago = now_ms(&mut c) - 3_600_000;
+    let hour_ago = c.now_ms() - 3_600_000;
     for command in [
         "BF.INSERT expiring TTL 1000 SEED 9 ITEMS a b",
         "BF.INSERT rb-bloom TTL 5 FORMAT V1 CAPACITY 1000 ITEMS c",
@@ -71,6 +71,25 @@ fn every_write_reaches_a_replica_whatever_its_settings() {
     let dump = c.scandump("CF", "rb-cuckoo");
     c.load("CF", "loaded", &dump);
     c.load("CF", "half-loaded", &dump[..2]);
+    assert_same(&primary, &replica);
+}
+
+#[test]
+fn an_expiry_is_the_same_moment_on_a_replica_that_lags() {
+    let (primary, replica) = pair(Launch::bloomline());
+    let (mut c, mut sleeper) = (primary.client(), replica.client());
+    sleeper.0.send_packed_command(&"DEBUG SLEEP 0.3".command().get_packed_command()).unwrap();
+    for (key, command) in [
+        ("a", "BF.RESERVE a 0.01 100 TTL 1000"),
+        ("b", "BF.INSERT b TTL 1000 FORMAT REDISBLOOM ITEMS x"),
+        ("c", "CF.BULKADD c TTL 1000 x"),
+        ("d", "CBF.RESERVE d 0.01 100 TTL 1000"),
+    ] {
+        let earliest = c.now_ms() + 1_000_000;
+        c.run(command);
+        assert!((earliest..=c.now_ms() + 1_000_000).contains(&c.expiry(key).unwrap()), "{key}");
+    }
+    c.run("WBF.INSERT w WINDOW 1000 ITEMS x");
     assert_same(&primary, &replica);
 }
 

@@ -2,7 +2,7 @@
 
 use harness::{Server, items, wait_until};
 
-use crate::kinds::{measured_rate, now_ms};
+use crate::kinds::measured_rate;
 
 const HOUR: u64 = 3_600_000;
 
@@ -11,7 +11,7 @@ fn an_item_lasts_the_window_and_at_most_a_quarter_more() {
     let server = Server::start();
     let mut c = server.client();
     c.ok("WBF.RESERVE k 1e-9 100 14400");
-    let now = now_ms(&mut c);
+    let now = c.now_ms();
     c.run(format!("WBF.INSERT k AT {} ITEMS gone refreshed", now - 5 * HOUR));
     let reply = c.say(format!("WBF.INSERT k AT {} ITEMS kept refreshed", now - 4 * HOUR + 60_000));
     assert_eq!(reply, "[1 0]");
@@ -24,7 +24,7 @@ fn nx_does_not_refresh() {
     let server = Server::start();
     let mut c = server.client();
     c.ok("WBF.RESERVE k 1e-9 100 14400");
-    let now = now_ms(&mut c);
+    let now = c.now_ms();
     c.run(format!("WBF.INSERT k AT {} ITEMS old", now - 5 * HOUR));
     let before = c.digest();
     assert_eq!(c.say(format!("WBF.INSERT k NX AT {} ITEMS old", now - 2 * HOUR)), "[0]");
@@ -41,7 +41,7 @@ fn a_time_before_the_latest_write_counts_as_that_writes_time() {
     c.run("WBF.ADD k now");
     c.run("WBF.INSERT k AT 1 ITEMS backdated");
     assert_eq!(c.say("WBF.MEXISTS k now backdated"), "[1 1]");
-    let future = now_ms(&mut c) + HOUR;
+    let future = c.now_ms() + HOUR;
     c.fails(format!("WBF.INSERT other WINDOW 60 AT {future} ITEMS a"), "in the future");
     assert_eq!(c.int("EXISTS other"), 0);
 }
@@ -50,12 +50,14 @@ fn a_time_before_the_latest_write_counts_as_that_writes_time() {
 fn the_expiry_follows_the_latest_add() {
     let server = Server::start();
     let mut c = server.client();
-    let earlier = now_ms(&mut c) - 2 * HOUR;
+    let earlier = c.now_ms() - 2 * HOUR;
     c.run(format!("WBF.INSERT k WINDOW 14400 AT {earlier} ITEMS a"));
-    assert!((2 * 3600 - 60..=3 * 3600).contains(&c.int("TTL k")));
+    let forgotten = |added: u64| Some((added / HOUR + 5) * HOUR);
+    assert_eq!(c.expiry("k"), forgotten(earlier));
     for _ in 0..2 {
+        let before = c.now_ms();
         c.run("WBF.ADD k a");
-        assert!((4 * 3600 - 60..=5 * 3600).contains(&c.int("TTL k")));
+        assert!([forgotten(before), forgotten(c.now_ms())].contains(&c.expiry("k")));
         c.run("EXPIRE k 100");
     }
     c.run("EXPIRE k 1000000");
@@ -71,11 +73,11 @@ fn the_clock_alone_forgets_and_reads_change_nothing() {
     let server = Server::start();
     let mut c = server.client();
     c.ok("WBF.RESERVE k 1e-9 100 1");
-    let start = now_ms(&mut c);
+    let start = c.now_ms();
     c.run("WBF.ADD k a");
     let before = c.digest();
     wait_until("the item is forgotten", || c.int("WBF.EXISTS k a") == 0);
-    assert!(now_ms(&mut c) >= start + 1000);
+    assert!(c.now_ms() >= start + 1000);
     assert_eq!((c.digest(), c.field("WBF.STATS k", "items")), (before, 0.0));
 }
 
@@ -83,7 +85,7 @@ fn the_clock_alone_forgets_and_reads_change_nothing() {
 fn a_weeks_feed_fits_one_small_key() {
     let server = Server::start();
     let mut c = server.client();
-    let (now, mut rate, mut bytes) = (now_ms(&mut c), 0.0, 0);
+    let (now, mut rate, mut bytes) = (c.now_ms(), 0.0, 0);
     for user in 0..100 {
         let key = format!("feed:{user}");
         c.ok(format!("WBF.RESERVE {key} 0.01 350 604800"));

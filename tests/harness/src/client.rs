@@ -175,6 +175,25 @@ impl Client {
         self.is_at_least(7, 0).then(|| format!("{prefix}{name}"))
     }
 
+    /// The server's clock, in Unix milliseconds.
+    pub fn now_ms(&mut self) -> u64 {
+        let (seconds, microseconds): (u64, u64) = self.get("TIME");
+        seconds * 1000 + microseconds / 1000
+    }
+
+    /// Exactly when the key expires, in Unix milliseconds.
+    pub fn expiry(&mut self, key: &str) -> Option<u64> {
+        if self.is_at_least(7, 0) {
+            return self.int(("PEXPIRETIME", key)).try_into().ok();
+        }
+        loop {
+            let (before, left) = (self.now_ms(), self.int(("PTTL", key)));
+            if self.now_ms() == before {
+                return u64::try_from(left).ok().map(|left| before + left);
+            }
+        }
+    }
+
     pub fn digest(&mut self) -> String {
         self.get("DEBUG DIGEST")
     }
