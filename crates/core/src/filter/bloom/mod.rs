@@ -2,6 +2,7 @@
 
 mod chain;
 mod classic;
+pub mod frozen;
 pub(super) mod layer;
 mod merge;
 mod native;
