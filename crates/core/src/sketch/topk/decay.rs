@@ -1,0 +1,161 @@
+//! How an item wears down a cell that counts another: each unit of its increment is a trial, which
+//! lowers the count with probability decay^count.
+//!
+//! Replicas and the AOF repeat the trials, so everything here must give the same bits on every
+//! machine and in every release: the dice are seeded from stored state, and the maths is `libm`'s.
+
+use std::hint::select_unpredictable;
+
+use libm::{exp, expm1, log, log1p, sqrt};
+
+use super::Cell;
+use crate::base::blocks::Blocks;
+use crate::base::budget::{self, Refusal};
+use crate::base::hash::scatter;
+
+/// Odds are out of this. A smaller chance than one in it counts as none.
+const CERTAIN: u32 = 1 << 31;
+/// The odds of lower counts are tabulated. At the default decay no higher count has any.
+const TABULATED: usize = 256;
+/// So few trials are quicker to run than to skip.
+const RUN_UP_TO: u32 = 16;
+/// From so many successes on, the trials that they take are drawn as one sum.
+const STRIDE_FROM: f64 = 16.0;
+
+pub struct Dice {
+    state: u64,
+    mattered: bool,
+}
+
+impl Dice {
+    #[inline(always)]
+    pub fn new(gambles: u32, fingerprint: u32) -> Self {
+        let state = scatter(u64::from(gambles) << 32 | u64::from(fingerprint));
+        Self { state, mattered: false }
+    }
+
+    /// Whether any outcome was neither certain nor impossible.
+    #[inline(always)]
+    pub fn mattered(&self) -> bool {
+        self.mattered
+    }
+
+    /// The high half of Knuth's 64-bit linear congruential generator.
+    #[inline(always)]
+    fn roll(&mut self) -> u32 {
+        self.state = self.state.wrapping_mul(0x5851_f42d_4c95_7f2d);
+        self.state = self.state.wrapping_add(0x1405_7b7e_f767_814f);
+        (self.state >> 32) as u32
+    }
+
+    #[inline(always)]
+    fn wins(&mut self, odds: u32) -> bool {
+        self.mattered |= !odds.is_multiple_of(CERTAIN);
+        self.roll() >> 1 < odds
+    }
+
+    /// Strictly between 0 and 1.
+    fn uniform(&mut self) -> f64 {
+        self.mattered = true;
+        (f64::from(self.roll()) + 0.5) / (1u64 << 32) as f64
+    }
+
+    /// Nearly normal, with mean 0 and variance 1.
+    fn normal(&mut self) -> f64 {
+        2.0 * (self.uniform() + self.uniform() + self.uniform()) - 3.0
+    }
+}
+
+pub struct Decay {
+    base: f64,
+    /// -ln(base).
+    rate: f64,
+    odds: Box<[u32; TABULATED]>,
+}
+
+impl Decay {
+    pub const BYTES: usize = size_of::<[u32; TABULATED]>();
+
+    pub fn new(base: f64) -> Result<Self, Refusal> {
+        let mut odds = budget::boxed([0; TABULATED])?;
+        let mut chance = f64::from(CERTAIN);
+        for odds in odds.iter_mut() {
+            if chance < 1.0 {
+                break;
+            }
+            *odds = chance as u32;
+            chance *= base;
+        }
+        Ok(Self { base, rate: -log(base), odds })
+    }
+
+    pub fn base(&self) -> f64 {
+        self.base
+    }
+
+    pub fn visit_blocks(&mut self, blocks: &mut Blocks) {
+        blocks.boxed(&mut self.odds);
+    }
+
+    #[inline(always)]
+    fn odds(&self, count: u32) -> u32 {
+        let last = TABULATED - 1;
+        // The first test never changes, and so spares the usual decays a branch on the count.
+        if self.odds[last] > 0 && count as usize > last {
+            return (self.chance(count) * f64::from(CERTAIN)) as u32;
+        }
+        self.odds[last.min(count as usize)]
+    }
+
+    #[inline(never)]
+    fn chance(&self, count: u32) -> f64 {
+        exp(-self.rate * f64::from(count))
+    }
+
+    /// Has no branch on the cell: in a narrow table each case is too common to predict.
+    #[inline(always)]
+    pub fn add_one(&self, cell: Cell, fingerprint: u32, dice: &mut Dice) -> Cell {
+        let own = (cell.fingerprint == fingerprint) | (cell.count == 0);
+        let won = dice.wins(select_unpredictable(own, 0, self.odds(cell.count)));
+        let count =
+            select_unpredictable(own, cell.count.saturating_add(1), cell.count - u32::from(won));
+        let fingerprint = select_unpredictable(own | (count == 0), fingerprint, cell.fingerprint);
+        Cell { fingerprint, count: count.max(1) }
+    }
+
+    pub fn add_many(&self, cell: Cell, fingerprint: u32, amount: u32, dice: &mut Dice) -> Cell {
+        if cell.fingerprint == fingerprint || cell.count == 0 {
+            return Cell { fingerprint, count: cell.count.saturating_add(amount) };
+        }
+        let (mut count, mut trials) = (cell.count, amount);
+        while count > 0 && trials > 0 {
+            let (used, successes) = match self.odds(count) {
+                0 => (trials, 0),
+                _ if self.base == 1.0 => (trials.min(count), trials.min(count)),
+                odds if trials <= RUN_UP_TO => (1, dice.wins(odds).into()),
+                _ => self.skip(count, trials, dice),
+            };
+            (count, trials) = (count - successes, trials - used);
+        }
+        // The trial that emptied the cell counts for its new owner.
+        if count == 0 { Cell { fingerprint, count: trials + 1 } } else { Cell { count, ..cell } }
+    }
+
+    /// Runs some of the trials in a draw or two. Gives how many, and how many of them succeeded.
+    fn skip(&self, count: u32, trials: u32, dice: &mut Dice) -> (u32, u32) {
+        let (chance, rate, left) = (self.chance(count), self.rate, f64::from(trials));
+        // The successes that half of the trials can be expected to bring, short of the last.
+        let share = (left / 2.0 * chance * (1.0 - self.base)).min(1.0);
+        let stride = (-log1p(-share) / rate).min(f64::from(count - 1)).floor();
+        if stride >= STRIDE_FROM {
+            // Each success takes a geometric number of trials, with mean 1/p and variance 1/p² - 1/p.
+            let series = |rate: f64| expm1(-rate * stride) / expm1(-rate);
+            let mean = series(rate) / chance;
+            let variance = (series(2.0 * rate) / (chance * chance) - mean).max(0.0);
+            let used = (mean + sqrt(variance) * dice.normal()).round().max(stride).min(left);
+            return (used as u32, stride as u32);
+        }
+        let gap = (log(dice.uniform()) / log1p(-chance)).floor() + 1.0;
+        if gap <= left { (gap as u32, 1) } else { (trials, 0) }
+    }
+}
