@@ -4,8 +4,9 @@ use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::sync::Mutex;
 
-use super::distinct::{BUCKETS, Collector, Sorter};
-use super::ribbon::{Shape, Solver, WIDEST};
+use super::distinct::{BUCKETS, Collector};
+use super::ribbon::{Shape, WIDEST};
+use super::solver::Solver;
 use super::table::{self, LOWEST_RATE, MOST_ITEMS, RATE_SHARE, Table};
 use crate::base::budget::{Refusal, list};
 use crate::base::buffer::Buffer;
@@ -16,8 +17,6 @@ use crate::base::sizing::HIGHEST_RATE;
 /// Parts have from half this many items to this many. Larger ones need more spare slots or more
 /// attempts, and smaller ones a longer directory.
 const PART_ITEMS: u64 = 4096;
-/// Each thread works on a copy of one bucket, so this keeps the copies to a byte an item.
-const MOST_THREADS: usize = BUCKETS / 8;
 const HASHED_AT_ONCE: usize = 1024;
 const UNPOISONED: &str = "no thread of the build has panicked";
 
@@ -74,8 +73,10 @@ impl Builder {
 
     pub fn finish(self, threads: NonZeroUsize) -> Result<Table, BuildError> {
         let mut buckets = self.collector.into_inner().expect(UNPOISONED).into_buckets();
-        in_parallel(threads, buckets.iter_mut(), |sorter: &mut Sorter, bucket| {
-            Ok(sorter.sort_distinct(bucket)?)
+        in_parallel(threads, buckets.iter_mut(), |(), bucket| {
+            bucket.sort_unstable();
+            bucket.dedup();
+            Ok(())
         })?;
         let items = buckets.iter().map(|bucket| bucket.len() as u64).sum();
         let widths = widths(items, self.error)?;
@@ -163,9 +164,10 @@ fn joined(buckets: &mut [Vec<u64>]) -> Result<Vec<u64>, Refusal> {
 /// Shares jobs among threads, each with working memory `W` of its own.
 fn in_parallel<Job, W: Default>(
     threads: NonZeroUsize,
-    jobs: impl Iterator<Item = Job> + Send,
+    jobs: impl ExactSizeIterator<Item = Job> + Send,
     work: impl Fn(&mut W, Job) -> Result<(), BuildError> + Sync,
 ) -> Result<(), BuildError> {
+    let threads = threads.get().min(jobs.len());
     let jobs = Mutex::new(jobs);
     let worker = || {
         let mut memory = W::default();
@@ -174,7 +176,7 @@ fn in_parallel<Job, W: Default>(
     };
     std::thread::scope(|scope| {
         // A thread that cannot be started leaves its share to the others.
-        let others: Vec<_> = (1..threads.get().min(MOST_THREADS))
+        let others: Vec<_> = (1..threads)
             .filter_map(|_| std::thread::Builder::new().spawn_scoped(scope, worker).ok())
             .collect();
         worker()?;

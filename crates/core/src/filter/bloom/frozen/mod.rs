@@ -4,6 +4,7 @@ mod builder;
 mod distinct;
 mod lookup;
 mod ribbon;
+mod solver;
 mod table;
 
 #[cfg(test)]
