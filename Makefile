@@ -1,7 +1,10 @@
-# Each target installs what it needs (scripts/setup). README.md says what they are for.
+# Each target installs what it needs (scripts/setup). README.md and docs/architecture.md say what
+# they are for.
 
 PORT ?= 6379
 PREFIX ?= /usr/local
+# Of `make package` on Linux: x86_64 or aarch64.
+ARCH ?= $(shell uname -m)
 # Of `make bench`, such as "bloom bulk"; all by default.
 SECTIONS ?=
 # Of `make fuzz`, such as "bulk rdb"; all by default.
@@ -9,26 +12,33 @@ TARGETS ?=
 SECONDS_EACH ?= 600
 MATRIX ?= redis-server=6.2 redis-server=7.2 redis-server=8.8 valkey-server=9.1
 
-VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
-LIBRARY := libbloomline.$(if $(filter Darwin,$(shell uname -s)),dylib,so)
-MODULE := $(TARGET)/release/$(LIBRARY)
-PACKAGE := bloomline-$(VERSION)-$(shell uname -s | tr A-Z a-z)-$(shell uname -m)
-SETUP := TOOLS="$(TARGET)/tools" scripts/setup
+MODULE := $(TARGET)/release/libbloomline.$(if $(filter Darwin,$(shell uname -s)),dylib,so)
+TOOLS := $(TARGET)/tools
+SETUP := scripts/setup
+
+# A newer Rust brings new lints, which must not stop a user's `make test`.
+RUST_VERSION := $(shell sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+DENY_WARNINGS = $(if $(filter $(RUST_VERSION).%,$(word 2,$(shell rustc --version))),-D warnings)
 
 # Puts a server and redis-cli on the PATH of the command that follows. RedisBloom needs Redis 8.
 WITH_SERVER = tools="$$($(SETUP) server $(if $(PEER),redis-server=8.8))" && PATH="$$tools:$$PATH"
-IGNORED_TESTS = cargo test --locked --test server -- --ignored --nocapture
+with_conda = tools="$$($(SETUP) server $(1))" && PATH="$$tools:$$PATH" REDIS_SERVER="$$tools/redis-server"
+IGNORED_TESTS = cargo test --locked --test '*' -- --ignored --nocapture
 
-export PEER
+export PEER RELEASED TOOLS
 
-.PHONY: build run demo cluster test lint test-clients test-matrix test-peer test-valgrind soak fuzz \
-	bench bench-filter package install clean compiler
+.PHONY: compiler build module run demo cluster test lint lint-fuzz lint-scripts test-clients \
+	test-matrix test-peer test-released test-arm test-alerts test-valgrind soak fuzz bench \
+	bench-filter install package clean
 
 compiler:
 	@$(SETUP) compiler
 
 build: compiler
+	cargo build --locked --release --package bloomline --package bloomline-cli
+
+module: compiler
 	cargo build --locked --release --package bloomline
 
 run: build
@@ -47,31 +57,41 @@ test: lint
 lint: compiler
 	@$(SETUP) rust-linters
 	cargo fmt --all --check
-	rustfmt --check --edition 2024 fuzz/src/*.rs fuzz/src/bin/*.rs
-	cargo clippy --locked --all-targets -- -D warnings
+	rustfmt --check --edition 2024 fuzz/src/lib.rs fuzz/src/bin/*.rs
+	cargo clippy --locked --workspace --all-targets -- $(DENY_WARNINGS)
 
-# Also lints the scripts, whose linters come with the clients.
-test-clients: compiler
+lint-fuzz: compiler
+	@$(SETUP) rust-linters
+	scripts/fuzz --check $(DENY_WARNINGS)
+
+lint-scripts:
 	@$(SETUP) clients
-	"$(TARGET)/tools/python/bin/shellcheck" --external-sources scripts/* .ci/run
-	"$(TARGET)/tools/python/bin/ruff" check --no-cache examples/clients
-	"$(TARGET)/tools/python/bin/mypy" --cache-dir "$(TARGET)/tools/mypy" examples/clients/redis_py.py
-	$(call with_conda,redis-server=8.8) PYTHON="$(TARGET)/tools/python/bin/python" \
-		PATH="$(TARGET)/tools/nodejs-22/bin:$$PATH" sh -c \
-		'npm --prefix examples/clients run --silent lint && cargo test --locked -- --include-ignored client'
+	"$(TOOLS)/python/bin/shellcheck" --external-sources scripts/* packaging/*.sh packaging/*/*.sh .ci/run
+	"$(TOOLS)/python/bin/ruff" check --no-cache examples/clients
+	"$(TOOLS)/python/bin/mypy" --cache-dir "$(TOOLS)/mypy" examples/clients/*.py
+	PATH="$(TOOLS)/nodejs-22/bin:$$PATH" npm --prefix examples/clients run --silent lint
 
-with_conda = tools="$$($(SETUP) server $(1))" && REDIS_SERVER="$$tools/redis-server"
+test-clients: compiler lint-scripts
+	$(call with_conda,redis-server=8.8) PYTHON="$(TOOLS)/python/bin/python" \
+		PATH="$(TOOLS)/nodejs-22/bin:$$PATH" cargo test --locked --test '*' -- --include-ignored client
 
-test-matrix: compiler
-	cargo build --locked --examples
-	for server in $(MATRIX); do \
-		echo "== $$server"; $(call with_conda,$$server) cargo test --locked --test server || exit; \
-	done
+test-matrix: module
+	BLOOMLINE_MODULE="$(MODULE)" scripts/matrix $(MATRIX)
 
 test-peer: compiler
 	$(WITH_SERVER) $(IGNORED_TESTS) peer::
 
-test-valgrind: build
+test-released: compiler
+	released="$(or $(RELEASED),$$($(SETUP) released))" && \
+		$(WITH_SERVER) RELEASED="$$released" $(IGNORED_TESTS) released::
+
+test-arm: compiler
+	$(WITH_SERVER) scripts/test-arm
+
+test-alerts:
+	promtool="$$($(SETUP) promtool)" && "$$promtool" test rules packaging/prometheus/alerts.test.yml
+
+test-valgrind: module
 	@$(SETUP) valgrind
 	$(WITH_SERVER) scripts/valgrind "$(MODULE)"
 
@@ -88,27 +108,12 @@ bench: build
 bench-filter: compiler
 	cargo bench --locked --package bloomline-bench --bench filter
 
-# Lays out the module, a configuration that loads it from $(2), and the manual, under $(1).
-define lay_out
-	mkdir -p "$(1)/lib" "$(1)/share/bloomline"
-	install -m 755 "$(MODULE)" "$(1)/lib/"
-	sed 's|^loadmodule .*|loadmodule "$(2)/lib/$(LIBRARY)"|' redis.conf > "$(1)/share/bloomline/redis.conf"
-	cp -R README.md docs "$(1)/share/bloomline/"
-	mkdir -p "$(1)/share/bloomline/examples/clients"
-	cp examples/*.rs "$(1)/share/bloomline/examples/"
-	cp examples/clients/*.rs examples/clients/*.py examples/clients/node_redis.mjs \
-		"$(1)/share/bloomline/examples/clients/"
-endef
-
 install: build
-	$(call lay_out,$(DESTDIR)$(PREFIX),$(abspath $(PREFIX)))
-	@echo 'Start it with: redis-server $(abspath $(PREFIX))/share/bloomline/redis.conf'
+	scripts/lay-out "$(TARGET)/release" "$(TARGET)/install"
+	DESTDIR="$(DESTDIR)" "$(TARGET)/install/install.sh" "$(abspath $(PREFIX))"
 
-package: build
-	rm -rf "$(TARGET)/$(PACKAGE)"
-	$(call lay_out,$(TARGET)/$(PACKAGE),.)
-	tar -C "$(TARGET)" -czf "$(TARGET)/$(PACKAGE).tar.gz" $(PACKAGE)
-	@echo 'Wrote $(TARGET)/$(PACKAGE).tar.gz'
+package: compiler
+	scripts/package $(ARCH)
 
 clean:
 	cargo clean

@@ -71,7 +71,7 @@ impl Client {
             redis::Client::open(("127.0.0.1", port)).and_then(|it| it.get_connection());
         let info =
             connection.and_then(|mut it| "INFO persistence".command().query::<String>(&mut it));
-        info.is_ok_and(|info| info.contains("\nloading:0"))
+        info.is_ok_and(|info| !info.contains("\nloading:1"))
     }
 
     /// Error replies are values; only a broken connection is an `Err`.

@@ -58,6 +58,7 @@ pub fn free_port() -> u16 {
 /// How to start a server.
 #[derive(Clone)]
 pub struct Launch {
+    program: PathBuf,
     module: Option<PathBuf>,
     module_args: String,
     config: Vec<String>,
@@ -69,7 +70,8 @@ pub struct Launch {
 impl Launch {
     pub fn with_module(module: Option<PathBuf>) -> Self {
         let (module_args, config, flags, files) = Default::default();
-        Self { module, module_args, config, flags, files, expected_refusal: None }
+        let (program, expected_refusal) = (server_program(), None);
+        Self { program, module, module_args, config, flags, files, expected_refusal }
     }
 
     pub fn bloomline() -> Self {
@@ -83,6 +85,11 @@ impl Launch {
     /// With the first release of Bloomline.
     pub fn released() -> Self {
         Self::with_module(Some(released_path().expect("set RELEASED to a build of commit 3193cbb")))
+    }
+
+    /// Another server than `REDIS_SERVER`.
+    pub fn program(self, program: PathBuf) -> Self {
+        Self { program, ..self }
     }
 
     /// Load arguments, which work on every server.
@@ -161,7 +168,7 @@ impl Server {
     }
 
     fn spawn(&mut self) -> Result<(), String> {
-        let Launch { module, module_args, config, flags, .. } = &self.launch;
+        let Launch { program, module, module_args, config, flags, .. } = &self.launch;
         let mut lines = vec![format!("port {}", self.port)];
         let usual = ["bind 127.0.0.1", "logfile log", "save \"\"", "repl-diskless-sync-delay 0"];
         lines.extend(usual.map(str::to_owned));
@@ -177,7 +184,7 @@ impl Server {
         fs::write(self.dir().join("redis.conf"), lines.join("\n") + "\n").expect("a configuration");
 
         let wrapper = env::var("SERVER_WRAPPER").unwrap_or_default();
-        let mut words = wrapper.split_whitespace().map(PathBuf::from).chain([server_program()]);
+        let mut words = wrapper.split_whitespace().map(PathBuf::from).chain([program.clone()]);
         let mut command = Command::new(words.next().expect("a program"));
         command.args(words).arg("redis.conf").args(flags).current_dir(self.dir());
         let log = fs::File::options().create(true).append(true).open(self.dir().join("log"));
@@ -232,6 +239,16 @@ impl Server {
     pub fn try_restart(&mut self) -> Result<(), String> {
         self.kill();
         self.spawn()
+    }
+
+    /// Shuts the server down, if it runs, and starts it on its files with the module of `other`.
+    pub fn restart_with_module_of(&mut self, other: &Launch) {
+        if let Ok(connection) = redis::Client::open(self.url()).and_then(|it| it.get_connection()) {
+            Client(connection).try_call("SHUTDOWN SAVE").expect_err("a closed connection");
+        }
+        self.launch.module = other.module.clone();
+        self.launch.module_args = other.module_args.clone();
+        self.restart();
     }
 
     /// Becomes a replica, and waits for the first synchronisation.
