@@ -57,9 +57,14 @@ impl<'a, const VECTORS: usize> Lookup for Reader<'a, VECTORS> {
 
     #[inline(always)]
     fn prefetch(&self, item: Located) {
-        let last = usize::from(item.width) * BYTES_A_BIT - 1;
-        for offset in (0..VECTORS).map(|line| line * LINE).chain([last]) {
-            prefetch(item.bytes.as_ptr().wrapping_add(offset), Cache::Second);
+        Self::fetch(item, Cache::Second);
+    }
+
+    /// Takes a third off lookups of several lines, and gains nothing on the narrowest.
+    #[inline(always)]
+    fn promote(&self, item: Located) {
+        if VECTORS > 1 {
+            Self::fetch(item, Cache::First);
         }
     }
 }
@@ -79,6 +84,14 @@ impl<const VECTORS: usize> Reader<'_, VECTORS> {
                 None => reader.holds_at_an_edge(item),
             },
         );
+    }
+
+    #[inline(always)]
+    fn fetch(item: Located, cache: Cache) {
+        let last = usize::from(item.width) * BYTES_A_BIT - 1;
+        for offset in (0..VECTORS).map(|line| line * LINE).chain([last]) {
+            prefetch(item.bytes.as_ptr().wrapping_add(offset), cache);
+        }
     }
 
     /// Whether the item's slots xor to its fingerprint. Each lane works out one bit.
