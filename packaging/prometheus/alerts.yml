@@ -1,5 +1,5 @@
 # The bloomline_key_* metrics come from `bloomline list --prometheus`, and redis_script_values from
-# redis_exporter with exporter.lua. docs/operations.md sets up both.
+# redis_exporter with exporter.lua. docs/monitoring.md sets up both.
 groups:
   - name: bloomline
     rules:
