@@ -1,11 +1,23 @@
-//! Bloomline: membership filters as a module for Redis and Valkey.
+//! Bloomline: membership filters and sketches as a module for Redis and Valkey.
 //!
-//! Imports run one way: `commands` → `server` → `format` → `filter` (docs/architecture.md). The
-//! interface is the commands; what is public here serves only the benchmarks and the fuzzers.
+//! Imports run one way: `families` → `verbs` → `server` → `bloomline_core` (docs/architecture.md).
+//! The interface is the commands; what is public here serves only the fuzzers.
+
+mod server;
+#[doc(hidden)]
+pub mod verbs;
 
 #[doc(hidden)]
-pub mod commands;
-mod server;
+pub mod families {
+    pub mod bf;
+    pub mod cbf;
+    pub mod cf;
+    pub mod wbf;
+
+    pub(crate) fn all() -> Vec<crate::server::Declaration> {
+        vec![bf::declare(), cf::declare(), cbf::declare(), wbf::declare()]
+    }
+}
 
 use std::ffi::c_int;
 
@@ -21,5 +33,5 @@ unsafe extern "C" fn on_load(
     argc: c_int,
 ) -> c_int {
     // SAFETY: the server's own arguments.
-    unsafe { server::load(ctx, argv, argc, commands::table) }
+    unsafe { server::load(ctx, argv, argc, families::all) }
 }

@@ -1,15 +1,15 @@
 //! What the fuzz targets share. Stored forms are too structured to be guessed, so a target starts
 //! from a real one and the fuzzer chooses how to alter it.
 
+use bloomline_core::base::budget::{Budget, Refusal, Unlimited};
+use bloomline_core::codec::chunks;
 pub use bloomline_core::codec::fields::Fields;
-
-use bloomline_core::filter::bloom::{Bloom, ClassicBloom, Previous, Settings};
+use bloomline_core::codec::value::{Family, Stored, Value};
+use bloomline_core::filter::bloom::{Bloom, ClassicBloom, Settings};
 use bloomline_core::filter::counting::Counting;
 use bloomline_core::filter::cuckoo::{ClassicCuckoo, Cuckoo};
 use bloomline_core::filter::window::Window;
-use bloomline_core::filter::{Adding, Budget, Filter, Outcome, Refusal, Storage, Unlimited};
-use bloomline_core::format::rdb;
-use bloomline_core::format::{Family, Owned, Partial, Stored, Value};
+use bloomline_core::filter::{Adding, Filter, Outcome, Partial, catalog};
 
 /// Stands in for `bf-max-filter-bytes`.
 const MOST_BYTES: u64 = 1 << 18;
@@ -34,7 +34,7 @@ fn add(filter: &mut dyn Filter, now: u64, numbers: std::ops::Range<u8>) -> Vec<[
     bytes
 }
 
-fn filled<T: Filter + Storage>(mut skeleton: T) -> T {
+fn filled<T: Filter>(mut skeleton: T) -> T {
     skeleton.allocate(&Unlimited).unwrap();
     add(&mut skeleton, 0, 0..20);
     add(&mut skeleton, 500, 20..30);
@@ -42,24 +42,24 @@ fn filled<T: Filter + Storage>(mut skeleton: T) -> T {
 }
 
 /// A small filter that has grown: native for choices 0 to 5, RedisBloom's for 6 and 7.
-pub fn sample(choice: u8) -> Box<dyn Stored> {
+pub fn sample(choice: u8) -> Box<dyn Filter> {
     let settings = Settings { error: 0.01, capacity: 8, expansion: 2, seed: 0 };
     let bloom = || filled(Bloom::skeleton(settings).unwrap());
     let classic = || filled(ClassicBloom::skeleton(0.01, 8, 2, true).unwrap());
-    let rebuilding = |previous| {
+    let rebuilding = |old: &mut (dyn Filter + 'static)| {
         let mut filter = bloom();
-        filter.begin_rebuild(previous);
+        filter.begin_rebuild(Some(old)).unwrap();
         Box::new(filter)
     };
     match choice % 8 {
         0 => Box::new(bloom()),
-        1 => rebuilding(Previous::Native(bloom().take_chain())),
-        2 => rebuilding(Previous::Classic(classic())),
+        1 => rebuilding(&mut bloom()),
+        2 => rebuilding(&mut classic()),
         3 => Box::new(filled(Cuckoo::skeleton(0.01, 8, 2, 0).unwrap())),
         4 => Box::new(filled(Counting::skeleton(0.01, 40, 0).unwrap())),
         5 => Box::new(filled(Window::skeleton(0.01, 8, 1, 0))),
         6 => Box::new(classic()),
-        _ => Box::new(filled(ClassicCuckoo::skeleton(8, 2, 5, 2))),
+        _ => Box::new(filled(ClassicCuckoo::skeleton(8, 2, 5, 2).unwrap())),
     }
 }
 
@@ -79,66 +79,74 @@ pub fn forge_checksum(bytes: &mut [u8], seed: u64) {
     }
 }
 
-pub fn saved(value: Value) -> Fields {
+pub fn saved(value: &dyn Value) -> Fields {
     let mut fields = Fields::default();
-    rdb::save(value, &mut fields);
+    value.save(&mut fields).unwrap();
     fields
 }
 
-/// Whatever has been accepted must save, and load again by both routes to the same bytes.
-fn assert_reloads(value: Value) {
-    let fields = saved(value);
-    let reloaded =
-        rdb::load(value.kind(), rdb::version(value.kind()), &mut fields.clone()).unwrap();
-    assert!(saved(reloaded.view()) == fields);
-    assert!(saved(value.duplicate().unwrap().view()) == fields);
-
-    let mut chunks = value.chunks();
-    let mut partial = Partial::begin(value.family(), &chunks.next().unwrap().bytes).unwrap();
-    chunks.for_each(|chunk| partial.accept(chunk.iterator, &chunk.bytes).unwrap());
-    assert!(saved(finished_if_complete(partial).view()) == fields);
+fn loading(family: Family, chunks: &[(i64, Vec<u8>)]) -> Partial {
+    let mut partial = Partial::begin(family, &chunks[0].1).unwrap();
+    chunks[1..].iter().for_each(|(at, bytes)| partial.accept(*at, bytes, &Unlimited).unwrap());
+    partial
 }
 
-fn finished_if_complete(partial: Partial) -> Owned {
-    match partial.is_complete() {
-        true => Owned::Whole(partial.finish()),
-        false => Owned::Partial(Box::new(partial)),
+/// Whatever has been accepted must save, and load again by every route to the same bytes.
+fn assert_reloads(filter: &dyn Filter) {
+    let (fields, kind) = (saved(filter), catalog::kind_holding(filter).unwrap());
+    assert!(saved(&*(kind.load)(kind.encoding, &mut fields.clone()).unwrap()) == fields);
+    assert!(saved(&*catalog::duplicate(filter).unwrap()) == fields);
+    assert!(saved(&*loading(filter.family(), &dump(filter)).finish()) == fields);
+}
+
+/// The same for an unfinished load; a finished one is exercised.
+pub fn exercise_partial(mut partial: Partial, now: u64) {
+    if partial.is_complete() {
+        return exercise(partial.finish(), now);
     }
+    let fields = saved(&partial);
+    assert!(saved(&Partial::load(Partial::ENCODING, &mut fields.clone()).unwrap()) == fields);
+    assert!(saved(&partial.duplicate().unwrap()) == fields);
+    let chunks =
+        partial.chunks().map(Result::unwrap).map(|it| (it.iterator, it.bytes.into_owned()));
+    assert!(saved(&loading(partial.family(), &chunks.collect::<Vec<_>>())) == fields);
 }
 
-/// Uses a value that was accepted in every way that a client could.
-pub fn exercise(mut value: Owned, now: u64) {
-    assert_reloads(value.view());
-    let Owned::Whole(filter) = &mut value else { return };
-    let bytes = add(&mut **filter, now, 10..100);
+/// Uses a filter that was accepted in every way that a client could.
+pub fn exercise(mut filter: Box<dyn Filter>, now: u64) {
+    assert_reloads(&*filter);
+    let bytes = add(&mut *filter, now, 10..100);
     let items: Vec<_> = bytes.iter().map(|item| &item[..]).collect();
     let mut answers = vec![false; items.len()];
     filter.test(&items, now, &mut answers);
     // RedisBloom accepts an expansion that is no power of two, with which its format loses items.
     assert!(!answers.contains(&false) || filter.downcast::<ClassicCuckoo>().is_some());
     filter.stats(now);
-    if let Some(multiset) = filter.as_multiset() {
+    if let Some(multiset) = filter.removal() {
         multiset.count(b"\x01");
         multiset.remove(&items, &mut answers);
     }
-    assert_reloads(Value::Whole(&**filter));
+    assert_reloads(&*filter);
     filter.reset();
-    assert_reloads(Value::Whole(&**filter));
+    assert_reloads(&*filter);
 }
 
 /// Loads a header and chunks as `LOADCHUNK` does, and exercises the result.
 pub fn load_dump(family: Family, header: &[u8], chunks: &[(i64, Vec<u8>)], pad: bool, now: u64) {
     let Ok(mut partial) = Partial::begin(family, header) else { return };
     for (iterator, bytes) in chunks {
-        let _refusals_are_fine = partial.accept(*iterator, bytes);
+        let _refusals_are_fine = partial.accept(*iterator, bytes, &Unlimited);
     }
     if pad && partial.skeleton().bytes() <= MOST_BYTES {
         partial.pad().unwrap();
     }
-    exercise(finished_if_complete(partial), now);
+    exercise_partial(partial, now);
 }
 
 /// A filter's dump, as iterators and bytes.
-pub fn dump(filter: &dyn Stored) -> Vec<(i64, Vec<u8>)> {
-    Value::Whole(filter).chunks().map(|it| (it.iterator, it.bytes.into_owned())).collect()
+pub fn dump(filter: &dyn Filter) -> Vec<(i64, Vec<u8>)> {
+    chunks::dump(filter)
+        .map(Result::unwrap)
+        .map(|it| (it.iterator, it.bytes.into_owned()))
+        .collect()
 }

@@ -2,8 +2,11 @@
 
 use std::cell::OnceCell;
 
+use bloomline_core::base::budget::list;
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleString};
 use smallvec::SmallVec;
+
+use super::error::{Error, Result};
 
 pub type Arguments<'a> = SmallVec<[&'a [u8]; 8]>;
 
@@ -39,6 +42,11 @@ impl<'a> Call<'a> {
         Self { ctx, argv, flags: OnceCell::new() }
     }
 
+    /// For callbacks, which the server gives no context.
+    pub(super) fn detached() -> Self {
+        Self { ctx: std::ptr::null_mut(), argv: &[], flags: OnceCell::new() }
+    }
+
     /// The number of words, the command's name included.
     pub fn arity(&self) -> usize {
         self.argv.len()
@@ -49,13 +57,23 @@ impl<'a> Call<'a> {
         unsafe { bytes_of(self.argv[index]) }
     }
 
-    pub fn args_from(&self, first: usize) -> Arguments<'a> {
+    #[inline]
+    pub fn args_from(&self, first: usize) -> Result<Arguments<'a>> {
         // SAFETY: as in `arg`.
         let bytes = |&string: &*mut RedisModuleString| unsafe { bytes_of(string) };
-        match self.argv[first..] {
-            [only] => smallvec::smallvec![bytes(&only)],
-            ref strings => SmallVec::from_vec(strings.iter().map(bytes).collect()),
+        let (strings, mut arguments) = (&self.argv[first..], Arguments::new());
+        if strings.len() <= arguments.inline_size() {
+            strings.iter().for_each(|string| arguments.push(bytes(string)));
+            return Ok(arguments);
         }
+        let mut arguments = list(strings.len()).map_err(Error::of_working_memory)?;
+        arguments.extend(strings.iter().map(bytes));
+        Ok(SmallVec::from_vec(arguments))
+    }
+
+    pub fn database(&self) -> i32 {
+        // SAFETY: the context is valid for the call.
+        if self.ctx.is_null() { 0 } else { unsafe { api!(RedisModule_GetSelectedDb)(self.ctx) } }
     }
 
     pub fn now(&self) -> u64 {
@@ -63,7 +81,7 @@ impl<'a> Call<'a> {
     }
 
     pub(super) fn has_flag(&self, flags: u32) -> bool {
-        // SAFETY: the context is valid for the call.
+        // SAFETY: the context is valid for the call, or null.
         let fetch = || unsafe { api!(RedisModule_GetContextFlags)(self.ctx) } as u32;
         self.flags.get_or_init(fetch) & flags != 0
     }
@@ -71,7 +89,11 @@ impl<'a> Call<'a> {
     /// Whether the command comes from a primary or an AOF. It was accepted there, so it must have
     /// the same effect here, whatever this server's limits and clock say.
     pub fn is_upstream(&self) -> bool {
-        self.has_flag(raw::REDISMODULE_CTX_FLAGS_REPLICATED | raw::REDISMODULE_CTX_FLAGS_LOADING)
+        let from_primary = match self.ctx.is_null() {
+            true => raw::REDISMODULE_CTX_FLAGS_SLAVE,
+            false => raw::REDISMODULE_CTX_FLAGS_REPLICATED,
+        };
+        self.has_flag(from_primary | raw::REDISMODULE_CTX_FLAGS_LOADING)
     }
 
     pub fn is_out_of_memory(&self) -> bool {

@@ -1,43 +1,115 @@
-//! `INFO bf`: how many filters each family has, and their bytes.
+//! `INFO bf`: gauges that follow every change of a value, so that no key is ever scanned, and counters.
 
 use std::ffi::c_int;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use bloomline_core::codec::value::{Family, Tally, Value};
 use redis_module::raw::RedisModuleInfoCtx;
 
 use super::{c_text, guarded};
-use bloomline_core::format::{Family, Value};
 
-/// Atomic because values are also freed in the background.
-static OBJECTS: [AtomicU64; Family::ALL.len()] = [const { AtomicU64::new(0) }; Family::ALL.len()];
-static BYTES: [AtomicU64; Family::ALL.len()] = [const { AtomicU64::new(0) }; Family::ALL.len()];
+pub static REFUSED_ADDS: Counter = Counter(AtomicU64::new(0));
+pub static EXPANSIONS: Counter = Counter(AtomicU64::new(0));
+pub(super) static UPSTREAM_FAILURES: Counter = Counter(AtomicU64::new(0));
 
-pub fn enter(value: Value) {
-    OBJECTS[value.family() as usize].fetch_add(1, Relaxed);
-    resize(value.family(), 0, value.bytes());
-}
+pub struct Counter(AtomicU64);
 
-pub fn leave(value: Value) {
-    OBJECTS[value.family() as usize].fetch_sub(1, Relaxed);
-    resize(value.family(), value.bytes(), 0);
-}
-
-pub fn resize(family: Family, before: u64, after: u64) {
-    if after != before {
-        BYTES[family as usize].fetch_add(after.wrapping_sub(before), Relaxed);
+impl Counter {
+    /// Returns the new count.
+    pub fn raise(&self) -> u64 {
+        self.0.fetch_add(1, Relaxed) + 1
     }
 }
 
-pub unsafe extern "C" fn report(info: *mut RedisModuleInfoCtx, _for_crash_report: c_int) {
+/// The gauges of a family, in the order of [`gauges_of`]. Each has the first two; the next three are
+/// shown on request, under valkey-bloom's names; the last two are shown over all families.
+const NAMES: [&str; 7] = [
+    "num_objects",
+    "total_memory_bytes",
+    "num_items_across_objects",
+    "num_filters_across_objects",
+    "capacity_across_objects",
+    "num_full",
+    "num_rebuilding",
+];
+const BYTES: usize = 1;
+const TOTALS: usize = 2;
+const OVERALL: usize = 5;
+
+type Gauges<T> = [T; NAMES.len()];
+
+/// Atomic because values are also freed in the background.
+static GAUGES: [Gauges<AtomicU64>; Family::MOST] =
+    [const { [const { AtomicU64::new(0) }; NAMES.len()] }; Family::MOST];
+/// Each with whether it shows its totals.
+static FAMILIES: OnceLock<Vec<(Family, bool)>> = OnceLock::new();
+
+#[inline(always)]
+fn gauges_of(tally: Tally) -> Gauges<u64> {
+    let Tally { bytes, items, layers, capacity, is_full, is_rebuilding } = tally;
+    [1, bytes, items, layers, capacity, is_full.into(), is_rebuilding.into()]
+}
+
+#[inline(always)]
+fn shift(family: Family, before: Gauges<u64>, after: Gauges<u64>) {
+    for (index, gauge) in GAUGES[usize::from(family.tag)].iter().enumerate() {
+        if after[index] != before[index] {
+            gauge.fetch_add(after[index].wrapping_sub(before[index]), Relaxed);
+        }
+    }
+}
+
+pub(super) fn list(families: impl Iterator<Item = (Family, bool)>) {
+    FAMILIES.get_or_init(|| families.collect());
+}
+
+pub(super) fn enter(value: &dyn Value) {
+    shift(value.family(), Gauges::default(), gauges_of(value.tally()));
+}
+
+pub(super) fn leave(value: &dyn Value) {
+    shift(value.family(), gauges_of(value.tally()), Gauges::default());
+}
+
+#[inline(always)]
+pub(super) fn change(family: Family, before: Tally, after: Tally) {
+    shift(family, gauges_of(before), gauges_of(after));
+}
+
+fn overall(gauge: usize) -> u64 {
+    GAUGES.iter().fold(0, |sum, family| sum.wrapping_add(family[gauge].load(Relaxed)))
+}
+
+/// Of all the module's values.
+pub(super) fn bytes() -> u64 {
+    overall(BYTES)
+}
+
+pub(super) unsafe extern "C" fn report(info: *mut RedisModuleInfoCtx, _for_crash_report: c_int) {
     // SAFETY: the server's own argument; it copies each name and puts `bf_` before it.
     guarded(|| unsafe {
+        let field = |name: &str, value| {
+            api!(RedisModule_InfoAddFieldULongLong)(info, c_text(name).as_ptr(), value);
+        };
         api!(RedisModule_InfoAddSection)(info, c"".as_ptr());
-        for family in Family::ALL {
-            for (field, counters) in [("num_objects", &OBJECTS), ("total_memory_bytes", &BYTES)] {
-                let name = c_text(&format!("{}_{field}", family.name()));
-                let value = counters[family as usize].load(Relaxed);
-                api!(RedisModule_InfoAddFieldULongLong)(info, name.as_ptr(), value);
+        let version = c_text(env!("CARGO_PKG_VERSION"));
+        api!(RedisModule_InfoAddFieldCString)(
+            info,
+            c"bloomline_version".as_ptr(),
+            version.as_ptr(),
+        );
+        for &(family, shows_totals) in FAMILIES.get().into_iter().flatten() {
+            let gauges = &GAUGES[usize::from(family.tag)];
+            for (name, gauge) in
+                NAMES.iter().zip(&gauges[..if shows_totals { OVERALL } else { TOTALS }])
+            {
+                field(&format!("{}_{name}", family.name), gauge.load(Relaxed));
             }
         }
+        (OVERALL..NAMES.len()).for_each(|gauge| field(NAMES[gauge], overall(gauge)));
+        field("refused_adds", REFUSED_ADDS.0.load(Relaxed));
+        field("expansions", EXPANSIONS.0.load(Relaxed));
+        field("upstream_failures", UPSTREAM_FAILURES.0.load(Relaxed));
     });
 }

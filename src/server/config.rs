@@ -7,22 +7,22 @@ use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleString};
 
 use super::call::bytes_of;
-use super::settings::{self, Setting, Type};
+use super::settings::{Setting, Type};
 use super::{ERR, OK, c_text, guarded};
 
 /// Sets every setting to its default, or to what the configuration file says.
 ///
 /// # Safety
 /// `ctx` must be that of the module's load.
-pub unsafe fn register(ctx: *mut RedisModuleCtx) -> Result<(), String> {
+pub unsafe fn register(ctx: *mut RedisModuleCtx, all: &[&'static Setting]) -> Result<(), String> {
     // An earlier, failed load may have left other values behind.
-    settings::ALL.iter().for_each(|setting| setting.store(setting.default));
+    all.iter().for_each(|setting| setting.store(setting.default));
     let Some(load_configs) = newer_api!(RedisModule_LoadConfigs) else { return Ok(()) };
     // Only Redis 8 has names without a prefix, and this function. Valkey gives the flag's bit
     // another meaning, so it cannot simply be tried.
     let is_redis_8 = newer_api!(RedisModule_LoadDefaultConfigs).is_some();
     let flags = if is_redis_8 { raw::REDISMODULE_CONFIG_UNPREFIXED } else { 0 };
-    for setting in settings::ALL {
+    for setting in all {
         // SAFETY: the caller's contract.
         if unsafe { register_one(ctx, setting, flags) } != OK {
             return Err(format!("the setting {} is taken", setting.name));
@@ -51,7 +51,7 @@ unsafe fn register_one(ctx: *mut RedisModuleCtx, setting: &'static Setting, flag
                 high as c_longlong,
                 Some(get_number),
                 Some(set_number),
-                Some(apply),
+                setting.rule.and(Some(apply)),
                 private,
             ),
             None => api!(RedisModule_RegisterStringConfig)(
@@ -112,11 +112,11 @@ unsafe extern "C" fn set_number(
 
 unsafe extern "C" fn apply(
     _ctx: *mut RedisModuleCtx,
-    _private: *mut c_void,
+    private: *mut c_void,
     error: *mut *mut RedisModuleString,
 ) -> c_int {
     // SAFETY: as above.
-    unsafe { conclude(error, settings::check_together) }
+    unsafe { conclude(error, || setting(private).check_rule()) }
 }
 
 unsafe extern "C" fn get_text(

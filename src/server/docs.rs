@@ -6,48 +6,8 @@ use std::ptr::{null, null_mut};
 
 use redis_module::raw::{self, RedisModuleCommandArg as Arg, RedisModuleCommandKeySpec as KeySpec};
 
-use super::{Access, Command, Keys, OK, c_text};
-
-/// One element of a command's syntax.
-#[derive(Clone, Copy)]
-pub struct Param {
-    pub name: &'static str,
-    /// The keyword before the value.
-    pub token: Option<&'static str>,
-    pub value: ValueType,
-    pub optional: bool,
-    pub multiple: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum ValueType {
-    /// The keyword stands alone.
-    None,
-    /// With the index of its key specification.
-    Key(u8),
-    String,
-    Integer,
-    Double,
-    OneOf(&'static [&'static str]),
-}
-
-impl Param {
-    pub const fn new(name: &'static str, value: ValueType) -> Self {
-        Self { name, token: None, value, optional: false, multiple: false }
-    }
-
-    pub const fn after(self, token: &'static str) -> Self {
-        Self { token: Some(token), ..self }
-    }
-
-    pub const fn optional(self) -> Self {
-        Self { optional: true, ..self }
-    }
-
-    pub const fn multiple(self) -> Self {
-        Self { multiple: true, ..self }
-    }
-}
+use super::command::{Access, Command, Keys, Param, ValueType};
+use super::{OK, c_text};
 
 /// Keeps what the server's structures point to alive until it has copied them.
 #[derive(Default)]
@@ -117,6 +77,16 @@ fn key_spec(first: c_int, to_the_end: bool, flags: u32) -> KeySpec {
     spec
 }
 
+/// The keys that follow their number, which is argument `at`.
+fn counted_key_spec(at: c_int, flags: u32) -> KeySpec {
+    let mut spec = key_spec(at, false, flags);
+    spec.find_keys_type = raw::RedisModuleKeySpecFindKeysType_REDISMODULE_KSPEC_FK_KEYNUM;
+    spec.fk.keynum.keynumidx = 0;
+    spec.fk.keynum.firstkey = 1;
+    spec.fk.keynum.keystep = 1;
+    spec
+}
+
 fn key_specs(command: &Command) -> Vec<KeySpec> {
     let read = raw::REDISMODULE_CMD_KEY_RO | raw::REDISMODULE_CMD_KEY_ACCESS;
     let own = match command.access {
@@ -129,6 +99,7 @@ fn key_specs(command: &Command) -> Vec<KeySpec> {
         Keys::None => vec![],
         Keys::First => vec![key_spec(1, false, own)],
         Keys::All => vec![key_spec(1, false, own), key_spec(2, true, read)],
+        Keys::Counted => vec![key_spec(1, false, own), counted_key_spec(2, read)],
     };
     // SAFETY: a zeroed element is valid, and ends the list.
     specs.push(unsafe { zeroed() });
@@ -152,7 +123,7 @@ pub unsafe fn describe(
         version: &raw const version,
         summary: arena.text(command.summary),
         complexity: null(),
-        since: c"0.1.0".as_ptr(),
+        since: arena.text(command.since),
         history: null_mut(),
         tips: if command.cacheable { null() } else { c"dont_cache".as_ptr() },
         arity: command.arity,

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use bloomline_core::base::budget::Refusal;
+
 pub type Result<T = ()> = std::result::Result<T, Error>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -10,6 +12,8 @@ pub enum Error {
     WrongArity,
     /// The whole text, with its `ERR` if it has one: many of RedisBloom's do not.
     Text(Cow<'static, str>),
+    /// A text for a refusal, which decides what happens if the command was a primary's.
+    Refused(Refusal, Cow<'static, str>),
 }
 
 impl Error {
@@ -17,6 +21,33 @@ impl Error {
     pub const WRONG_TYPE: Self = Self::Text(Cow::Borrowed(
         "WRONGTYPE Operation against a key holding the wrong kind of value",
     ));
+
+    /// `text`, followed by a limit's cause and remedy if a limit refused.
+    pub fn refused(why: Refusal, text: &'static str) -> Self {
+        let text = match why {
+            Refusal::OverFilterLimit { needed, limit } => Cow::Owned(format!(
+                "{text}: the filter would take {needed} bytes and bf-max-filter-bytes is {limit}; \
+                 raise that, or split the set over several keys"
+            )),
+            Refusal::OverMaxmemory { needed, limit } => Cow::Owned(format!(
+                "{text}: that would take {needed} bytes of memory and maxmemory is {limit}; raise \
+                 that, or free memory"
+            )),
+            _ => Cow::Borrowed(text),
+        };
+        Self::Refused(why, text)
+    }
+
+    pub fn of_working_memory(why: Refusal) -> Self {
+        Self::refused(why, "ERR Insufficient memory for so large a command or reply")
+    }
+
+    pub fn text(&self) -> &str {
+        match self {
+            Self::Text(text) | Self::Refused(_, text) => text,
+            Self::WrongArity => "ERR wrong number of arguments",
+        }
+    }
 }
 
 impl From<&'static str> for Error {

@@ -1,9 +1,8 @@
 //! The server's RDB stream and digest, as readers and writers of fields.
 
+use bloomline_core::codec::damage::Damage;
+use bloomline_core::codec::fields::{Reader, Writer};
 use redis_module::raw::{RedisModuleDigest, RedisModuleIO};
-
-use bloomline_core::format::Damage;
-use bloomline_core::format::rdb::{Reader, Writer};
 
 /// Made only inside the callback that was given the stream.
 pub struct Rdb(pub(super) *mut RedisModuleIO);

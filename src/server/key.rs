@@ -3,13 +3,15 @@
 use std::ffi::{CStr, c_int};
 use std::mem::ManuallyDrop;
 
+use bloomline_core::codec::value::{Family, Tally, Value};
+use bloomline_core::filter::Filter;
 use redis_module::raw::{self, RedisModuleKey};
 
-use super::call::now;
-use super::datatype::{self, Pointer};
-use super::module::signal_on_close;
-use super::{Call, Error, Result, census};
-use bloomline_core::format::{Family, Owned, Partial, Stored};
+use super::call::{Call, now};
+use super::census;
+use super::datatype::Pointer;
+use super::error::{Error, Result};
+use super::options::signal_on_close;
 
 const EMPTY: c_int = raw::REDISMODULE_KEYTYPE_EMPTY as c_int;
 const NO_EXPIRY: i64 = -1;
@@ -23,8 +25,9 @@ pub struct Key<'a> {
     raw: *mut RedisModuleKey,
     family: Family,
     value: Option<Pointer>,
-    /// The value's size as the census knows it; `None` if the key is only read.
-    counted: Option<u64>,
+    is_written: bool,
+    /// The value as the census knows it; `None` if the key is missing or only read.
+    counted: Option<Tally>,
 }
 
 impl Call<'_> {
@@ -49,7 +52,7 @@ impl<'a> Key<'a> {
         // SAFETY: the key is open or null.
         let value = unsafe { Pointer::in_key(raw) };
         let is_ours = match &value {
-            Some(value) => value.view().family() == family,
+            Some(value) => value.family() == family,
             // SAFETY: the key is open or null.
             None => unsafe { api!(RedisModule_KeyType)(raw) == EMPTY },
         };
@@ -59,9 +62,9 @@ impl<'a> Key<'a> {
             return Err(Error::WRONG_TYPE);
         }
         let is_written = mode & raw::REDISMODULE_WRITE != 0;
-        let counted = is_written.then(|| bytes_of(&value));
+        let counted = value.as_ref().filter(|_| is_written).map(|it| it.value().tally());
         // Built last and in place: copying a key that was just written stalls a single command.
-        Ok(Self { call, raw, family, value, counted })
+        Ok(Self { call, raw, family, value, is_written, counted })
     }
 
     pub fn is_missing(&self) -> bool {
@@ -70,31 +73,55 @@ impl<'a> Key<'a> {
 
     /// The filter, or `None` for a missing key. An unfinished load is an error.
     #[inline]
-    pub fn find(&mut self) -> Result<Option<&mut dyn Stored>> {
+    pub fn find(&mut self) -> Result<Option<&mut (dyn Filter + 'static)>> {
         let value = self.value.as_mut();
         value.map(|value| value.filter().ok_or_else(|| STILL_LOADING.into())).transpose()
     }
 
     /// As [`Self::find`], where a missing key is an error too.
-    pub fn filter(&mut self) -> Result<&mut dyn Stored> {
+    pub fn filter(&mut self) -> Result<&mut (dyn Filter + 'static)> {
         self.find()?.ok_or(Error::NOT_FOUND)
     }
 
-    pub fn partial(&mut self) -> Option<&mut Partial> {
-        self.value.as_mut()?.partial()
+    /// The value, if it has this type.
+    #[inline(always)]
+    pub fn value<V: Value>(&mut self) -> Option<&mut V> {
+        self.value.as_mut()?.downcast()
     }
 
-    /// Gives the key a new value, of any of the module's types. The expiry stays.
-    pub fn set(&mut self, value: Owned) {
-        assert!(self.counted.is_some(), "a write to a key opened for reading");
-        self.settle_census();
-        let expiry = self.value.take().and_then(|_| self.expiry());
-        // SAFETY: the key is open for writing, and nothing refers to its old value any more.
-        self.value = Some(unsafe { datatype::install(self.raw, value) });
-        self.counted = Some(bytes_of(&self.value));
-        if let Some(expiry) = expiry {
-            self.set_expiry(expiry);
+    /// Runs a change that may alter the size of a value whose key is only read.
+    pub fn recounted<V: Value, T>(&mut self, change: impl FnOnce(&mut V) -> T) -> Option<T> {
+        let (family, is_written, value) = (self.family, self.is_written, self.value::<V>()?);
+        let (before, result) = (value.tally(), change(value));
+        if !is_written {
+            census::change(family, before, value.tally());
         }
+        Some(result)
+    }
+
+    /// Gives the key a new value, of any of the module's types. Its expiry, and what eviction knows
+    /// of its use, stay.
+    pub fn set(&mut self, value: Box<dyn Value>) {
+        assert!(self.is_written, "a write to a key opened for reading");
+        self.settle_census();
+        let old = self.value.take().map(|_| (self.expiry(), self.frequency()));
+        self.counted = Some(value.tally());
+        // SAFETY: the key is open for writing, and nothing refers to its old value any more.
+        let (value, is_new_key) = unsafe { Pointer::install(self.raw, value) };
+        self.value = Some(value);
+        if let Some((expiry, frequency)) = old.filter(|_| is_new_key) {
+            expiry.into_iter().for_each(|expiry| self.set_expiry(expiry));
+            // SAFETY: the key is open. The server ignores this unless it evicts by frequency.
+            unsafe { api!(RedisModule_SetLFU)(self.raw, frequency) };
+        }
+    }
+
+    /// -1 unless the server evicts by frequency.
+    fn frequency(&self) -> i64 {
+        let mut frequency = -1;
+        // SAFETY: the key is open.
+        unsafe { api!(RedisModule_GetLFU)(self.raw, &raw mut frequency) };
+        frequency
     }
 
     /// Unix milliseconds.
@@ -125,13 +152,23 @@ impl<'a> Key<'a> {
     #[inline(always)]
     pub fn close_changed(mut self, events: &[&CStr]) {
         self.settle_census();
+        self.close_settled(true, events);
+    }
+
+    /// As [`Self::close_changed`], for a key that has not been changed since the census was settled.
+    #[inline(always)]
+    pub fn close_settled(self, is_changed: bool, events: &[&CStr]) {
         let (ctx, name) = (self.call.ctx, self.call.argv[1]);
         let key = ManuallyDrop::new(self);
         // SAFETY: the context and the name are valid for the call, and the key is not used again.
         unsafe {
-            signal_on_close(ctx, true);
+            if is_changed {
+                signal_on_close(ctx, true);
+            }
             api!(RedisModule_CloseKey)(key.raw);
-            signal_on_close(ctx, false);
+            if is_changed {
+                signal_on_close(ctx, false);
+            }
             for event in events {
                 let class = raw::REDISMODULE_NOTIFY_MODULE;
                 api!(RedisModule_NotifyKeyspaceEvent)(ctx, class, event.as_ptr(), name);
@@ -139,13 +176,13 @@ impl<'a> Key<'a> {
         }
     }
 
-    #[inline]
-    fn settle_census(&mut self) {
-        if let Some(counted) = self.counted {
-            let bytes = bytes_of(&self.value);
-            census::resize(self.family, counted, bytes);
-            self.counted = Some(bytes);
-        }
+    /// Brings the census up to date, and gives the value's tally before and after.
+    #[inline(always)]
+    pub fn settle_census(&mut self) -> Option<(Tally, Tally)> {
+        let (counted, value) = (self.counted.as_mut()?, self.value.as_ref()?);
+        let before = std::mem::replace(counted, value.value().tally());
+        census::change(self.family, before, *counted);
+        Some((before, *counted))
     }
 }
 
@@ -155,10 +192,6 @@ impl Drop for Key<'_> {
         // SAFETY: the key is open or null, and is not used again.
         unsafe { api!(RedisModule_CloseKey)(self.raw) };
     }
-}
-
-fn bytes_of(value: &Option<Pointer>) -> u64 {
-    value.as_ref().map_or(0, |value| value.view().bytes())
 }
 
 /// Redis 6.2 deals only in time to live, which converts exactly if the clock has not moved meanwhile.

@@ -1,75 +1,147 @@
-//! How much memory a command may give a filter.
+//! How much memory one command may take.
 
 use std::cell::Cell;
 use std::ffi::CStr;
 
-use redis_module::raw;
+use bloomline_core::base::budget::{Budget, Refusal};
+use redis_module::raw::{self, RedisModuleServerInfoData};
 
-use super::{Call, settings};
-use bloomline_core::filter::{Budget, Refusal};
+use super::call::Call;
+use super::settings::{Setting, Type};
+use super::{c_text, census};
 
-/// Smaller allocations are left to the server's own check between commands.
+pub static MAX_CAPACITY: Setting =
+    Setting::new("bf-max-capacity", 1 << 30, Type::Integer(1, 1 << 40));
+pub static MAX_FILTER_BYTES: Setting = Setting::new("bf-max-filter-bytes", 4 << 30, Type::Bytes);
+pub static MAX_BULK_BYTES: Setting = Setting::new("bf-max-bulk-bytes", 200 << 20, Type::Bytes);
+pub(super) static SETTINGS: [&Setting; 3] = [&MAX_CAPACITY, &MAX_FILTER_BYTES, &MAX_BULK_BYTES];
+
+/// Asking the server is slow, so less than this is left to its own check between commands.
 const CHECKED_FROM: u64 = 1 << 20;
 
-/// The configured limits, which do not bind commands from a primary or an AOF.
+/// The one budget of a command. The limits do not bind commands from a primary or an AOF.
 pub struct Limits<'a> {
     call: &'a Call<'a>,
-    /// How many tables beyond `cf-max-expansions` this one command may add.
-    extra_tables: usize,
-    /// Asking the server is slow, and the answer will not change within a command.
-    refused: Cell<Option<Refusal>>,
+    /// What values have been given so far, and what decoding and replies have.
+    stored: Cell<u64>,
+    working: Cell<u64>,
+    /// Memory does not come back within a command, so a value that was denied it asks no more.
+    denied: Cell<Option<Refusal>>,
+    has_grown: Cell<bool>,
 }
 
 impl<'a> Limits<'a> {
+    #[inline(always)]
     pub fn of(call: &'a Call) -> Self {
-        Self { call, extra_tables: 0, refused: Cell::new(None) }
+        let (stored, working, denied, has_grown) = Default::default();
+        Self { call, stored, working, denied, has_grown }
     }
 
-    pub fn with_extra_tables(self, extra_tables: usize) -> Self {
-        Self { extra_tables, ..self }
+    /// Tells that an allocation which was allowed has failed.
+    pub fn note_out_of_memory(&self) {
+        self.denied.set(Some(Refusal::OutOfMemory));
     }
 
-    fn fit_maxmemory(&self, total: u64, extra: u64) -> Result<(), Refusal> {
-        let [limit, used, exempt] =
-            self.memory_info([c"maxmemory", c"used_memory", c"mem_not_counted_for_evict"]);
-        let needed = match self.call.has_flag(raw::REDISMODULE_CTX_FLAGS_EVICT) {
-            true => total,
-            false => used.saturating_sub(exempt).saturating_add(extra),
-        };
-        if needed > limit { Err(Refusal::OverMaxmemory { needed, limit }) } else { Ok(()) }
+    pub fn has_grown(&self) -> bool {
+        self.has_grown.get()
     }
 
-    fn memory_info<const N: usize>(&self, fields: [&CStr; N]) -> [u64; N] {
-        // SAFETY: the context is valid for the call, and the snapshot is freed after its last use.
-        unsafe {
-            let info = api!(RedisModule_GetServerInfo)(self.call.ctx, c"memory".as_ptr());
-            let get = api!(RedisModule_ServerInfoGetFieldUnsigned);
-            let values = fields.map(|field| get(info, field.as_ptr(), std::ptr::null_mut()));
-            api!(RedisModule_FreeServerInfo)(self.call.ctx, info);
-            values
+    /// As [`Budget::allow`], by `maxmemory` alone.
+    pub(super) fn fit_memory(&self, total: u64, extra: u64) -> Result<(), Refusal> {
+        let is_working = total == 0;
+        if let Some(why) = self.denied.get().filter(|_| !is_working) {
+            return Err(why);
         }
+        let spent = if is_working { &self.working } else { &self.stored };
+        let so_far = spent.get().saturating_add(extra);
+        if total.max(so_far) >= CHECKED_FROM
+            && self.call.has_flag(raw::REDISMODULE_CTX_FLAGS_MAXMEMORY)
+            && !self.call.is_upstream()
+        {
+            let memory = Info::of(c"memory");
+            let limit = memory.number(c"maxmemory");
+            // A full server still answers reads, so only what could never fit is refused there.
+            let needed = if is_working { so_far } else { self.needed(&memory, total, extra) };
+            if needed > limit {
+                let why = Refusal::OverMaxmemory { needed, limit };
+                self.denied.set(Some(why));
+                return Err(why);
+            }
+        }
+        spent.set(so_far);
+        Ok(())
+    }
+
+    /// The memory in use after an allocation, and after the server has evicted all that it can.
+    fn needed(&self, memory: &Info, total: u64, extra: u64) -> u64 {
+        let used = memory
+            .number(c"used_memory")
+            .saturating_sub(memory.number(c"mem_not_counted_for_evict"));
+        let policy = memory.text(c"maxmemory_policy");
+        if policy.starts_with("allkeys") {
+            return total.saturating_add(memory.number(c"used_memory_startup"));
+        }
+        let mut evictable = 0;
+        if policy.starts_with("volatile") {
+            let others = memory.number(c"used_memory_dataset").saturating_sub(census::bytes());
+            evictable = (others as f64 * self.share_of_keys_that_expire()) as u64;
+        }
+        used.saturating_sub(evictable).saturating_add(extra)
+    }
+
+    /// The server does not tell their size, so they are taken to be as large as other keys.
+    fn share_of_keys_that_expire(&self) -> f64 {
+        let line = Info::of(c"keyspace").text(&c_text(&format!("db{}", self.call.database())));
+        let count =
+            |name| line.split(',').find_map(|it| it.strip_prefix(name)?.parse::<f64>().ok());
+        count("expires=").zip(count("keys=")).map_or(0.0, |(expiring, all)| expiring / all)
     }
 }
 
 impl Budget for Limits<'_> {
     fn allow(&self, total: u64, extra: u64) -> Result<(), Refusal> {
-        let limit = settings::MAX_FILTER_BYTES.get();
-        if (total <= limit && extra < CHECKED_FROM) || self.call.is_upstream() {
-            return Ok(());
-        } else if total > limit {
+        let limit = MAX_FILTER_BYTES.get();
+        if total > limit && !self.call.is_upstream() {
             return Err(Refusal::OverFilterLimit { needed: total, limit });
         }
-        if self.refused.get().is_none() && self.call.has_flag(raw::REDISMODULE_CTX_FLAGS_MAXMEMORY)
-        {
-            self.refused.set(self.fit_maxmemory(total, extra).err());
-        }
-        self.refused.get().map_or(Ok(()), Err)
+        self.fit_memory(total, extra)
     }
 
-    fn most_tables(&self) -> usize {
-        match self.call.is_upstream() {
-            true => usize::MAX,
-            false => settings::CF_MAX_EXPANSIONS.get() as usize + self.extra_tables,
+    fn note_growth(&self) {
+        self.has_grown.set(true);
+        census::EXPANSIONS.raise();
+    }
+}
+
+/// A section of `INFO`. A missing field reads as 0, or as empty.
+struct Info(*mut RedisModuleServerInfoData);
+
+impl Info {
+    fn of(section: &CStr) -> Self {
+        // SAFETY: it needs no context.
+        Self(unsafe { api!(RedisModule_GetServerInfo)(std::ptr::null_mut(), section.as_ptr()) })
+    }
+
+    fn text(&self, field: &CStr) -> String {
+        // SAFETY: the snapshot is alive, and gives null or a string that lives as long.
+        unsafe {
+            let text = api!(RedisModule_ServerInfoGetFieldC)(self.0, field.as_ptr());
+            if text.is_null() {
+                String::new()
+            } else {
+                CStr::from_ptr(text).to_string_lossy().into()
+            }
         }
+    }
+
+    fn number(&self, field: &CStr) -> u64 {
+        self.text(field).parse().unwrap_or(0)
+    }
+}
+
+impl Drop for Info {
+    fn drop(&mut self) {
+        // SAFETY: the snapshot is not used again.
+        unsafe { api!(RedisModule_FreeServerInfo)(std::ptr::null_mut(), self.0) };
     }
 }

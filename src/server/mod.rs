@@ -19,31 +19,50 @@ macro_rules! newer_api {
     };
 }
 
+/// The name of a keyspace event, from its parts.
+macro_rules! event {
+    ($($part:expr),+) => {
+        match std::ffi::CStr::from_bytes_with_nul(concat!($($part),+, "\0").as_bytes()) {
+            Ok(name) => name,
+            Err(_) => panic!("an event's name has no NUL"),
+        }
+    };
+}
+
 mod allocator;
 mod call;
-mod census;
+mod callbacks;
+pub mod census;
 mod command;
 mod config;
 mod datatype;
+mod declaration;
+mod dispatch;
 mod docs;
 mod error;
 mod fields;
 mod key;
-mod limits;
+pub mod limits;
+mod log;
 mod module;
 pub mod number;
+mod options;
 mod replicate;
 mod reply;
+mod rewrite;
 pub mod settings;
+mod upstream;
 
 pub use allocator::ServerAllocator;
 pub use call::Call;
-pub use command::{Access, Command, Keys};
-pub use docs::{Param, ValueType};
+pub use command::{Access, Keys, Param, ValueType};
+pub use declaration::Declaration;
 pub use error::{Error, Result, quoted};
+pub(crate) use event;
 pub use key::Key;
 pub use limits::Limits;
-pub use module::{load, log};
+pub use log::log;
+pub use module::load;
 pub use replicate::Word;
 pub use reply::Reply;
 

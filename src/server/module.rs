@@ -1,43 +1,20 @@
-//! Loading the module, and its log.
+//! Loading the module.
 
 use std::ffi::c_int;
+use std::sync::OnceLock;
 
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleString};
 
-use super::{Call, Command, ERR, OK, c_text, census, command, config, datatype, guarded, settings};
+use super::call::Call;
+use super::declaration::Declaration;
+use super::log::log;
+use super::options::signal_on_close;
+use super::settings::{self, Setting};
+use super::{ERR, OK, callbacks, census, config, datatype, dispatch, guarded, limits};
 
 /// Clients look for this name, and for a version from 2.4.0 up to but not including 8.0.0.
 const NAME: &std::ffi::CStr = c"bf";
 const VERSION: c_int = 20800;
-
-/// Valkey 9 refuses `CLUSTER MIGRATESLOTS` while any module lacks this. Others ignore it.
-const HANDLE_ATOMIC_SLOT_MIGRATION: u32 = 1 << 5;
-const OPTIONS: u32 = raw::REDISMODULE_OPTIONS_HANDLE_IO_ERRORS
-    | raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD
-    | HANDLE_ATOMIC_SLOT_MIGRATION;
-
-/// Whether closing a key that is open for writing tells `WATCH` and client-side caches that it has
-/// changed. This is off but for the moment when a changed key is closed: signalling by name
-/// instead would look the key up a second time.
-///
-/// # Safety
-/// `ctx` must be valid.
-#[inline]
-pub(super) unsafe fn signal_on_close(ctx: *mut RedisModuleCtx, on: bool) {
-    let quiet = if on { 0 } else { raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED };
-    // SAFETY: the caller's contract.
-    unsafe { api!(RedisModule_SetModuleOptions)(ctx, (OPTIONS | quiet) as c_int) };
-}
-
-/// Writes a warning to the server's log.
-pub fn log(message: &str) {
-    let (no_context, message) = (std::ptr::null_mut(), c_text(message));
-    // SAFETY: the format takes one string.
-    unsafe {
-        let log = api!(RedisModule_Log);
-        log(no_context, c"warning".as_ptr(), c"Bloomline: %s".as_ptr(), message.as_ptr());
-    }
-}
 
 /// # Safety
 /// The arguments must be those of `RedisModule_OnLoad`.
@@ -45,7 +22,7 @@ pub unsafe fn load(
     ctx: *mut RedisModuleCtx,
     argv: *mut *mut RedisModuleString,
     argc: c_int,
-    commands: fn() -> Vec<Command>,
+    declare: fn() -> Vec<Declaration>,
 ) -> c_int {
     let api_version = raw::REDISMODULE_APIVER_1 as c_int;
     // SAFETY: the caller's contract. Even a failure has fetched the server's functions.
@@ -58,15 +35,23 @@ pub unsafe fn load(
                     .to_owned(),
             );
         }
+        // A load that failed may be tried again.
+        static FAMILIES: OnceLock<Vec<Declaration>> = OnceLock::new();
+        let families = FAMILIES.get_or_init(declare);
+        let own = families.iter().flat_map(|family| family.settings.iter().copied());
+        let all_settings: Vec<&Setting> = limits::SETTINGS.into_iter().chain(own).collect();
+        let types = families.iter().flat_map(|family| family.types.iter().cloned());
+        census::list(families.iter().map(|family| (family.family, family.reports_totals)));
         // SAFETY: the caller's contract.
         unsafe {
             let argv = if argc > 0 { std::slice::from_raw_parts(argv, argc as usize) } else { &[] };
             signal_on_close(ctx, false);
-            config::register(ctx)?;
+            config::register(ctx, &all_settings)?;
             // After the file, so that they win over it.
-            settings::apply_load_arguments(&Call::new(ctx, argv).args_from(0))?;
-            datatype::register(ctx)?;
-            command::register(ctx, commands)?;
+            let words = Call::new(ctx, argv).args_from(0).map_err(|why| why.text().to_owned())?;
+            settings::apply_load_arguments(&all_settings, &words)?;
+            datatype::register(ctx, types.chain([callbacks::loading_type()]))?;
+            dispatch::register(ctx, families)?;
             api!(RedisModule_RegisterInfoFunc)(ctx, Some(census::report));
         }
         std::panic::set_hook(Box::new(|panic| log(&format!("internal error: {panic}"))));

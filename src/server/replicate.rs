@@ -1,6 +1,7 @@
 //! What goes to replicas and the AOF. Several commands from one call arrive as one transaction.
 
-use super::{Call, c_text};
+use super::c_text;
+use super::call::Call;
 
 /// A word of a propagated command.
 #[derive(Clone, Copy)]

@@ -2,9 +2,14 @@
 
 use std::ffi::{c_int, c_long};
 
+use bloomline_core::base::budget::Refusal;
+use bloomline_core::base::buffer::SEGMENT;
 use redis_module::raw::{self, RedisModuleCtx};
 
-use super::{Call, Error, c_text};
+use super::allocator::has_room;
+use super::c_text;
+use super::call::Call;
+use super::error::{Error, Result};
 
 #[derive(Clone, Copy)]
 pub struct Reply<'a> {
@@ -31,7 +36,7 @@ impl Reply<'_> {
 
     pub fn error(self, error: &Error) {
         let text = match error {
-            Error::Text(text) => c_text(text),
+            Error::Text(text) | Error::Refused(_, text) => c_text(text),
             // The server has matched the name, so it is one of ours.
             Error::WrongArity => c_text(&format!(
                 "ERR wrong number of arguments for '{}' command",
@@ -40,6 +45,12 @@ impl Reply<'_> {
         };
         // SAFETY: as above.
         unsafe { api!(RedisModule_ReplyWithError)(self.ctx, text.as_ptr()) };
+    }
+
+    /// For a string whose length a client controls: the server copies it, and aborts if it cannot.
+    pub fn check_room(self, len: usize) -> Result {
+        let fits = len < SEGMENT || has_room(len);
+        if fits { Ok(()) } else { Err(Error::of_working_memory(Refusal::OutOfMemory)) }
     }
 
     pub fn bytes(self, bytes: &[u8]) {

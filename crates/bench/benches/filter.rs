@@ -2,10 +2,12 @@
 
 use std::hint::black_box;
 
+use bloomline_core::base::budget::Unlimited;
+use bloomline_core::base::hash::Hasher;
+use bloomline_core::codec::lines::{BATCH, Data};
+use bloomline_core::codec::regions::Regions;
 use bloomline_core::filter::bloom::{Bloom, Settings};
-use bloomline_core::filter::hash::Hasher;
-use bloomline_core::filter::{Adding, Filter, Outcome, Storage, Unlimited};
-use bloomline_core::format::bulk::{BATCH, Data};
+use bloomline_core::filter::{Adding, Insert, Outcome, Query};
 use criterion::{BatchSize, Criterion, Throughput, criterion_group, criterion_main};
 use fastbloom::BloomFilter;
 use xxhash_rust::xxh3::xxh3_64;

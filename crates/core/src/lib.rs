@@ -7,6 +7,4 @@ pub mod codec;
 #[doc(hidden)]
 pub mod filter;
 #[doc(hidden)]
-pub mod format;
-#[doc(hidden)]
 pub mod sketch;

@@ -20,5 +20,5 @@ libfuzzer_sys::fuzz_target!(|input: (u8, bool, u64, Vec<(u8, i8, Edit)>)| {
         }
         forge_checksum(bytes, *iterator as u64);
     }
-    load_dump(filter.kind().family(), &chunks[0].1, &chunks[1..], pad, now);
+    load_dump(filter.family(), &chunks[0].1, &chunks[1..], pad, now);
 });

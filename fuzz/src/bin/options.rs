@@ -1,53 +1,53 @@
-//! Command options in every wording, and the rewriting of RedisBloom's lax ones.
+//! The options of every family, and the rewriting of RedisBloom's lax ones.
 #![no_main]
 
-use bloomline::commands::lax;
-use bloomline::commands::options::{Opt, Request, Rules, Wording};
-use bloomline_core::filter::Storage;
-use bloomline_core::filter::bloom::{Bloom, ClassicBloom, Settings};
-use bloomline_core::filter::counting::Counting;
-use bloomline_core::filter::cuckoo::Cuckoo;
-use bloomline_core::format::Family;
+use bloomline::families::{bf, cbf, cf, wbf};
+use bloomline::verbs::Dialect;
+use bloomline::verbs::options::{Opt, Request, Rules, Syntax};
+use bloomline_core::filter::catalog;
 
-#[rustfmt::skip]
-const OPTIONS: &[Opt] = &[
-    Opt::Error, Opt::Capacity, Opt::Window, Opt::MaxIterations, Opt::BucketSize, Opt::NonScaling,
-    Opt::Expansion, Opt::Ttl, Opt::Seed, Opt::Format, Opt::NoCreate, Opt::Nx, Opt::At,
-    Opt::Encoding, Opt::Width, Opt::Reply, Opt::Items,
-];
+const OTHER_OPTIONS: Syntax = Syntax::plain(
+    &[],
+    &[
+        Opt::Encoding,
+        Opt::Width,
+        Opt::Packed,
+        Opt::Reply,
+        Opt::MinItems,
+        Opt::Items,
+        Opt::Expansion,
+    ],
+);
 
-/// Accepted settings give a valid filter or a refusal.
-fn size(request: &Request) {
-    let (Some(error), Some(capacity @ 1..=0xffff_ffff_ffff)) = (request.error, request.capacity)
-    else {
-        return;
-    };
-    let (expansion, seed) = (request.expansion.unwrap_or(2), 0);
-    let verdicts = [
-        Bloom::skeleton(Settings { error, capacity, expansion, seed }).map(|it| it.validate()),
-        ClassicBloom::skeleton(error, capacity, expansion, expansion > 0).map(|it| it.validate()),
-        Cuckoo::skeleton(error, capacity, expansion, seed).map(|it| it.validate()),
-        Counting::skeleton(error, capacity, seed).map(|it| it.validate()),
-    ];
-    verdicts.into_iter().flatten().for_each(Result::unwrap);
+/// Accepted settings give a refusal, or a filter whose header loads again.
+fn design(dialect: &Dialect, request: &Request, rules: Rules) {
+    let design = (dialect.check)(request, rules).and_then(|()| (dialect.design)(request, rules));
+    if let Some(filter) = design.ok().flatten().and_then(|design| design.skeleton.ok()) {
+        let header = filter.header().unwrap();
+        (catalog::kind_of(dialect.family, &header).from_header)(&header).unwrap();
+    }
 }
 
 libfuzzer_sys::fuzz_target!(|input: (u8, bool, &[u8])| {
-    let (choice, upstream, text) = (usize::from(input.0), input.1, input.2);
-    let wording =
-        [Wording::Plain, Wording::BloomInsert, Wording::CuckooReserve, Wording::CuckooInsert];
-    let (rules, family) =
-        (Rules { wording: wording[choice % 4], upstream }, Family::ALL[choice / 4 % 4]);
+    let (choice, upstream, text) = input;
+    let dialect =
+        [&bf::DIALECT, &cf::DIALECT, &cbf::DIALECT, &wbf::DIALECT][usize::from(choice) % 4];
     let words: Vec<_> = text.split(|&byte| byte == b' ').collect();
-    let (reserve, insert) =
-        (lax::reserve(family, words[0], &words[1..]), lax::insert(family, &words));
-    for words in [&words, &reserve, &insert] {
-        let listed = Request::parse_insert(words, OPTIONS, rules).map(|(request, _)| request);
-        for parsed in [Request::parse(words, &OPTIONS[..choice / 16 % 3], OPTIONS, rules), listed] {
-            match parsed {
-                Ok(request) => size(&request),
-                Err(error) => assert!(format!("{error:?}").is_ascii()),
-            }
+    let (reserve, insert) = match dialect.respell.filter(|_| upstream) {
+        Some(respell) => ((respell.reserve)(words[0], &words[1..]), (respell.insert)(&words)),
+        None => (words.clone(), words.clone()),
+    };
+    let [reserving, inserting, other] = [&dialect.reserve, &dialect.insert, &OTHER_OPTIONS]
+        .map(|syntax| Rules { wording: syntax.wording, upstream });
+    let parsed = [
+        (Request::parse(&reserve, &dialect.reserve, reserving), reserving),
+        (Request::parse_insert(&insert, &dialect.insert, inserting).map(|it| it.0), inserting),
+        (Request::parse(&words, &OTHER_OPTIONS, other), other),
+    ];
+    for (request, rules) in parsed {
+        match request {
+            Ok(request) => design(dialect, &request, rules),
+            Err(error) => assert!(error.text().is_ascii()),
         }
     }
 });

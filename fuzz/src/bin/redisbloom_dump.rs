@@ -12,5 +12,5 @@ libfuzzer_sys::fuzz_target!(|input: (bool, bool, Vec<(u8, Option<i64>, Edit)>)| 
         chunks[index].0 = iterator.unwrap_or(chunks[index].0);
         alter(&mut chunks[index].1, edit);
     }
-    load_dump(filter.kind().family(), &chunks[0].1, &chunks[1..], pad, 0);
+    load_dump(filter.family(), &chunks[0].1, &chunks[1..], pad, 0);
 });

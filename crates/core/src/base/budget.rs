@@ -47,10 +47,8 @@ pub trait Budget {
     /// and replies have a `total` of 0.
     fn allow(&self, total: u64, extra: u64) -> Result<(), Refusal>;
 
-    /// How many tables a RedisBloom-format cuckoo filter may grow to.
-    fn most_tables(&self) -> usize {
-        usize::MAX
-    }
+    /// Told when a filter has outgrown its capacity and taken a further layer or table.
+    fn note_growth(&self) {}
 }
 
 pub struct Unlimited;
@@ -78,6 +76,16 @@ pub fn collected<T>(elements: impl ExactSizeIterator<Item = T>) -> Result<Box<[T
     let mut list = list(elements.len())?;
     list.extend(elements);
     Ok(list.into_boxed_slice())
+}
+
+/// Appends `element`, and takes out and returns the first `dropped`. The list keeps no spare
+/// capacity, and is unchanged by a failure.
+pub fn shift<T>(owner: &mut Box<[T]>, dropped: usize, element: T) -> Result<Vec<T>, Refusal> {
+    let mut kept = list(owner.len() - dropped + 1)?;
+    let mut old = std::mem::take(owner).into_vec();
+    kept.extend(old.drain(dropped..).chain([element]));
+    *owner = kept.into_boxed_slice();
+    Ok(old)
 }
 
 pub fn boxed<T>(value: T) -> Result<Box<T>, Refusal> {

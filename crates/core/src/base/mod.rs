@@ -9,3 +9,6 @@ pub mod line;
 pub mod modulus;
 pub mod pipeline;
 pub mod sizing;
+
+#[cfg(test)]
+pub(crate) mod tests;

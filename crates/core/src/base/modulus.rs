@@ -1,11 +1,8 @@
 //! The remainder by a fixed number, without a division.
 
-use serde::{Deserialize, Serialize};
-
 use super::hash::reduce;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(from = "u64", into = "u64")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Modulus {
     divisor: u64,
     reciprocal: u64,
@@ -29,11 +26,5 @@ impl From<u64> for Modulus {
     fn from(divisor: u64) -> Self {
         // A stored header may say 0; its validation refuses that before any use.
         Self { divisor, reciprocal: u64::MAX / divisor.max(1) }
-    }
-}
-
-impl From<Modulus> for u64 {
-    fn from(modulus: Modulus) -> Self {
-        modulus.divisor
     }
 }

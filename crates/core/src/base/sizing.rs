@@ -10,7 +10,6 @@ use std::cell::RefCell;
 use std::f64::consts::LN_2;
 
 use libm::{ceil, exp, log, log1p, pow};
-use serde::{Deserialize, Serialize};
 
 use super::budget::Refusal;
 use super::buffer::{Buffer, Extent, LINE};
@@ -19,8 +18,10 @@ use super::hash::{Hash, reduce, scatter};
 
 const LOWEST_RATE: f64 = 1e-24;
 pub const HIGHEST_RATE: f64 = 0.25;
-const MOST_LAYERS: usize = 96;
+pub const MOST_LAYERS: usize = 96;
 pub const MOST_CAPACITY: u64 = 1 << 48;
+/// A hundred years, in seconds.
+pub const LONGEST_WINDOW: u64 = 3_155_760_000;
 
 /// Seven 9-bit fields fill a 64-bit hash.
 const MOST_PROBES: u8 = 7;
@@ -36,7 +37,7 @@ pub enum Cells {
     Counters = 128,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Geometry {
     pub lines_per_part: u32,
     pub parts: u8,

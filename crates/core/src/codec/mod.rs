@@ -1,5 +1,10 @@
 //! Bytes at rest and in transit (docs/format.md). Nothing here names a kind.
 
+pub mod chunks;
 pub mod damage;
 pub mod fields;
+pub mod header;
+pub mod lines;
+pub mod regions;
+pub mod stamp;
 pub mod value;

@@ -27,11 +27,28 @@ impl PartialEq for Family {
     }
 }
 
+/// What `INFO` adds up over all keys.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    pub bytes: u64,
+    pub items: u64,
+    pub layers: u64,
+    pub capacity: u64,
+    /// It cannot grow, and is at its capacity.
+    pub is_full: bool,
+    pub is_rebuilding: bool,
+}
+
 pub trait Value: Any + Send + Sync {
     fn family(&self) -> Family;
 
     /// The size before the allocator's rounding, in time that does not grow with it.
     fn bytes(&self) -> u64;
+
+    /// Taken before and after every write, so it must be as quick as [`Self::bytes`].
+    fn tally(&self) -> Tally {
+        Tally { bytes: self.bytes(), ..Tally::default() }
+    }
 
     /// Writes the fields that [`Stored::load`] reads. Digests are taken of the same.
     fn save(&self, out: &mut dyn Writer) -> Result<(), Refusal>;

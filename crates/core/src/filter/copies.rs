@@ -1,8 +1,9 @@
 //! Batches for the filters in which every add stores a copy: counting and cuckoo.
 
-use super::cpu::{Cpu, accelerated};
-use super::pipeline::{Lookup, rolling, try_rolling};
-use super::{Adding, Items, Multiset, Outcome, Refusal, Refused};
+use super::traits::{Adding, Outcome, Remove};
+use crate::base::budget::{Refusal, Refused};
+use crate::base::cpu::{Cpu, accelerated};
+use crate::base::pipeline::{Items, Lookup, rolling, try_rolling};
 
 /// What such a filter does with one item. Every method must be `#[inline(always)]`.
 pub trait Copies: Lookup + Sized {
@@ -43,7 +44,7 @@ pub fn add(
     )
 }
 
-impl<T: Copies> Multiset for T {
+impl<T: Copies> Remove for T {
     fn remove(&mut self, items: Items, removed: &mut [bool]) {
         rolling(
             self,

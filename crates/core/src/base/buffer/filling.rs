@@ -1,7 +1,8 @@
 //! Loading a buffer piece by piece.
 
 use super::{Buffer, Extent, SEGMENT, Segment, Segments};
-use crate::base::budget::Refusal;
+use crate::base::blocks::Blocks;
+use crate::base::budget::{Refusal, boxed};
 use crate::base::cpu::fault_in;
 
 /// A buffer whose contents arrive in order. It holds little more than what has arrived, whatever
@@ -10,47 +11,69 @@ pub struct Filling {
     extent: Extent,
     filled: usize,
     flat: Vec<u8>,
-    segments: Segments,
+    segments: Option<Box<Segments>>,
+}
+
+/// Eightfold steps that end on the full length keep the copying, and its peak, small.
+fn step_towards(full: u64, needed: usize) -> usize {
+    let mut capacity = full;
+    while capacity / 8 >= needed.max(1) as u64 {
+        capacity /= 8;
+    }
+    capacity as usize
 }
 
 impl Filling {
     pub fn new(extent: Extent) -> Self {
-        Self { extent, filled: 0, flat: Vec::new(), segments: Segments(Vec::new()) }
+        Self { extent, filled: 0, flat: Vec::new(), segments: None }
+    }
+
+    pub fn extent(&self) -> Extent {
+        self.extent
     }
 
     pub fn missing(&self) -> u64 {
         self.extent.len - self.filled as u64
     }
 
+    /// About how much memory so many more bytes would take.
+    pub fn cost(&self, len: usize) -> u64 {
+        match self.extent.segmented {
+            true => len as u64,
+            false => {
+                let capacity = step_towards(self.extent.len, self.filled + len);
+                capacity.saturating_sub(self.flat.capacity()) as u64
+            }
+        }
+    }
+
     /// Appends at most [`Self::missing`] bytes, or nothing if memory runs out.
-    pub fn append(&mut self, bytes: &[u8]) -> Result<(), Refusal> {
-        let end = self.filled + bytes.len();
-        assert!(end as u64 <= self.extent.len, "more bytes than were announced");
-        if self.extent.segmented {
-            while self.segments.0.len() * SEGMENT < end {
-                let left = self.extent.len - (self.segments.0.len() * SEGMENT) as u64;
-                let mut segment = Segment::zeroed(left.min(SEGMENT as u64) as usize)?;
-                fault_in(segment.bytes_mut());
-                self.segments.0.push(segment);
-            }
-            while self.filled < end {
-                let segment = self.segments.0[self.filled / SEGMENT].bytes_mut();
-                let room = &mut segment[self.filled % SEGMENT..];
-                let rest = &bytes[bytes.len() - (end - self.filled)..];
-                let len = room.len().min(rest.len());
-                room[..len].copy_from_slice(&rest[..len]);
-                self.filled += len;
-            }
-        } else {
-            // Eightfold steps that end on the full length keep the copying, and its peak, small.
-            let mut capacity = self.extent.len;
-            while capacity / 8 >= end.max(1) as u64 {
-                capacity /= 8;
-            }
-            let more = capacity as usize - self.filled;
-            self.flat.try_reserve_exact(more).map_err(|_| Refusal::OutOfMemory)?;
+    pub fn append(&mut self, mut bytes: &[u8]) -> Result<(), Refusal> {
+        let (full, end) = (self.extent.len, self.filled + bytes.len());
+        assert!(end as u64 <= full, "more bytes than were announced");
+        if !self.extent.segmented {
+            self.flat.try_reserve_exact(step_towards(full, end) - self.filled)?;
             self.flat.extend_from_slice(bytes);
             self.filled = end;
+            return Ok(());
+        }
+        let segments = match &mut self.segments {
+            Some(segments) => &mut segments.0,
+            none => &mut none.insert(boxed(Segments::default())?).0,
+        };
+        let table = step_towards(full.div_ceil(SEGMENT as u64), end.div_ceil(SEGMENT));
+        segments.try_reserve_exact(table.saturating_sub(segments.len()))?;
+        while segments.len() * SEGMENT < end {
+            let left = full - (segments.len() * SEGMENT) as u64;
+            let mut segment = Segment::zeroed(left.min(SEGMENT as u64) as usize)?;
+            fault_in(segment.bytes_mut());
+            segments.push(segment);
+        }
+        while !bytes.is_empty() {
+            let room = &mut segments[self.filled / SEGMENT].bytes_mut()[self.filled % SEGMENT..];
+            let (piece, rest) = bytes.split_at(room.len().min(bytes.len()));
+            room[..piece.len()].copy_from_slice(piece);
+            (self.filled, bytes) = (self.filled + piece.len(), rest);
         }
         Ok(())
     }
@@ -67,24 +90,18 @@ impl Filling {
     /// What has arrived, in the pieces that the finished buffer will have.
     pub fn pieces(&self) -> impl Iterator<Item = &[u8]> {
         let starts = (0..self.filled).step_by(SEGMENT);
-        let segments = self.segments.0.iter().zip(starts);
+        let segments = self.segments.iter().flat_map(|segments| &segments.0).zip(starts);
         let arrived = segments.map(|(it, start)| &it.bytes()[..SEGMENT.min(self.filled - start)]);
         self.flat.chunks(SEGMENT).chain(arrived)
     }
 
-    pub fn allocations(&self) -> Vec<*const u8> {
-        let mut blocks = self.segments.allocations();
-        blocks.extend((self.flat.capacity() > 0).then_some(self.flat.as_ptr()));
-        blocks
+    pub fn visit_blocks(&mut self, blocks: &mut Blocks) {
+        blocks.list(&mut self.flat);
+        self.segments.iter_mut().for_each(|segments| Segments::visit_blocks(segments, blocks));
     }
 
-    pub fn finish(mut self) -> Buffer {
+    pub fn finish(self) -> Buffer {
         assert_eq!(self.missing(), 0, "an unfinished buffer");
-        if self.extent.segmented {
-            self.segments.0.shrink_to_fit();
-            Buffer::Segmented(Box::new(self.segments))
-        } else {
-            Buffer::Flat(self.flat.into_boxed_slice())
-        }
+        self.segments.map_or_else(|| Buffer::Flat(self.flat.into_boxed_slice()), Buffer::Segmented)
     }
 }

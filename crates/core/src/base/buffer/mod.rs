@@ -8,9 +8,10 @@ mod filling;
 mod segment;
 
 pub use filling::Filling;
-use segment::{Segment, zeroed_block};
+use segment::Segment;
 
-use super::budget::Refusal;
+use super::blocks::Blocks;
+use super::budget::{Refusal, boxed, list, zeroed};
 use super::cpu::{Cache, PAGE, prefetch, zero_uncached};
 
 /// A cache line.
@@ -51,6 +52,7 @@ pub enum Buffer {
     Segmented(Box<Segments>),
 }
 
+#[derive(Default)]
 pub struct Segments(Vec<Segment>);
 
 impl Default for Buffer {
@@ -63,14 +65,13 @@ impl Buffer {
     pub fn zeroed(extent: Extent) -> Result<Self, Refusal> {
         let len = usize::try_from(extent.len).map_err(|_| Refusal::OutOfMemory)?;
         if !extent.segmented {
-            return zeroed_block(len).map(Self::Flat);
+            return zeroed(len).map(Self::Flat);
         }
-        let mut segments = Vec::new();
-        segments.try_reserve_exact(len.div_ceil(SEGMENT)).map_err(|_| Refusal::OutOfMemory)?;
+        let mut segments = list(len.div_ceil(SEGMENT))?;
         for start in (0..len).step_by(SEGMENT) {
             segments.push(Segment::zeroed(SEGMENT.min(len - start))?);
         }
-        Ok(Self::Segmented(Box::new(Segments(segments))))
+        Ok(Self::Segmented(boxed(Segments(segments))?))
     }
 
     pub fn size(&self) -> usize {
@@ -211,23 +212,20 @@ impl Buffer {
         }
     }
 
-    /// The start of every heap block that the buffer owns.
-    pub fn allocations(&self) -> Vec<*const u8> {
+    pub fn visit_blocks(&mut self, blocks: &mut Blocks) {
         match self {
-            Self::Flat(bytes) if bytes.is_empty() => Vec::new(),
-            Self::Flat(bytes) => vec![bytes.as_ptr()],
-            Self::Segmented(segments) => {
-                let mut blocks = segments.allocations();
-                blocks.push((&raw const **segments).cast());
-                blocks
-            }
+            Self::Flat(bytes) => blocks.slice(bytes),
+            Self::Segmented(segments) => Segments::visit_blocks(segments, blocks),
         }
     }
 }
 
 impl Segments {
-    fn allocations(&self) -> Vec<*const u8> {
-        let table = (self.0.capacity() > 0).then(|| self.0.as_ptr().cast());
-        self.0.iter().map(|segment| segment.block().cast_const().cast()).chain(table).collect()
+    /// The segments themselves stay: they are too large to fragment, and must keep their alignment.
+    fn visit_blocks(segments: &mut Box<Self>, blocks: &mut Blocks) {
+        blocks.boxed(segments);
+        blocks.list(&mut segments.0);
+        // SAFETY: each is the start of a live block of bytes.
+        segments.0.iter().for_each(|segment| unsafe { blocks.pinned(segment.block().cast()) });
     }
 }

@@ -3,7 +3,7 @@
 use std::ptr::NonNull;
 
 use super::LINE;
-use crate::base::budget::Refusal;
+use crate::base::budget::{Refusal, zeroed};
 
 /// A heap block used from its first line boundary, and padded only if the allocator did not align
 /// it. It keeps the aligned address, because every probe needs that.
@@ -18,10 +18,8 @@ pub struct Segment {
 
 // SAFETY: a segment owns its block, as a box does.
 unsafe impl Send for Segment {}
-
-pub fn zeroed_block(len: usize) -> Result<Box<[u8]>, Refusal> {
-    bytemuck::try_zeroed_slice_box(len).map_err(|()| Refusal::OutOfMemory)
-}
+// SAFETY: as above.
+unsafe impl Sync for Segment {}
 
 fn gap_to_line(block: &[u8]) -> usize {
     block.as_ptr().addr().wrapping_neg() % LINE
@@ -29,10 +27,10 @@ fn gap_to_line(block: &[u8]) -> usize {
 
 impl Segment {
     pub fn zeroed(len: usize) -> Result<Self, Refusal> {
-        let mut block = zeroed_block(len)?;
+        let mut block = zeroed::<u8>(len)?;
         if gap_to_line(&block) != 0 {
             drop(block);
-            block = zeroed_block(len + LINE - 1)?;
+            block = zeroed::<u8>(len + LINE - 1)?;
         }
         Ok(Self::within(block))
     }
@@ -47,10 +45,11 @@ impl Segment {
         Self { start, len, before: before as u8, after: (rest % LINE) as u8 }
     }
 
-    pub fn block(&self) -> *mut [u8] {
+    pub fn block(&self) -> NonNull<[u8]> {
         let (before, after) = (usize::from(self.before), usize::from(self.after));
-        let start = self.start.as_ptr().wrapping_sub(before);
-        std::ptr::slice_from_raw_parts_mut(start, before + self.len as usize + after)
+        // SAFETY: `start` lies so far into the block.
+        let start = unsafe { self.start.sub(before) };
+        NonNull::slice_from_raw_parts(start, before + self.len as usize + after)
     }
 
     #[inline(always)]
@@ -69,6 +68,6 @@ impl Segment {
 impl Drop for Segment {
     fn drop(&mut self) {
         // SAFETY: this is the box that `within` leaked.
-        drop(unsafe { Box::from_raw(self.block()) });
+        drop(unsafe { Box::from_raw(self.block().as_ptr()) });
     }
 }

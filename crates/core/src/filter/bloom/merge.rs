@@ -2,12 +2,14 @@
 
 use libm::{log1p, sqrt};
 
-use super::{Bloom, ClassicBloom, Layered};
-use crate::filter::buffer::{Buffer, SEGMENT};
-use crate::filter::cpu::accelerated;
-use crate::filter::hash::Hasher;
-use crate::filter::sizing::Geometry;
-use crate::filter::total;
+use super::classic::ClassicBloom;
+use super::layered::Layered;
+use super::native::Bloom;
+use crate::base::budget::total;
+use crate::base::buffer::{Buffer, SEGMENT};
+use crate::base::cpu::accelerated;
+use crate::base::hash::Hasher;
+use crate::base::sizing::Geometry;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MergeError {

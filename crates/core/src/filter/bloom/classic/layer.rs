@@ -1,11 +1,13 @@
 //! One layer in RedisBloom's format: its sizing and its invariants.
 
-use serde::{Deserialize, Serialize};
+use crate::base::budget::Refusal;
+use crate::base::buffer::Buffer;
+use crate::base::sizing::require;
 
-use super::{EXACT_SIZING, WIDE_HASH};
-use crate::filter::Refusal;
-use crate::filter::buffer::Buffer;
-use crate::filter::storage::require;
+/// A filter's flags.
+pub const EXACT_SIZING: u32 = 1;
+pub const WIDE_HASH: u32 = 4;
+pub const NON_SCALING: u32 = 8;
 
 /// The format's own roundings of ln 2 and its square; exact ones would size layers differently.
 #[allow(clippy::approx_constant)]
@@ -16,8 +18,6 @@ const LN_2_SQUARED: f64 = 0.480453013918201;
 const MOST_HASHES: u32 = 2048;
 const MOST_BYTES: u64 = 1 << 56;
 
-/// The fields are in the order of RedisBloom's dump header.
-#[derive(Serialize, Deserialize)]
 pub struct ClassicLayer {
     pub bytes: u64,
     pub bits: u64,
@@ -28,7 +28,6 @@ pub struct ClassicLayer {
     pub capacity: u64,
     /// If not 0, positions are taken modulo 2 to this power and not modulo `bits`.
     pub log2_bits: u8,
-    #[serde(skip)]
     pub array: Buffer,
 }
 

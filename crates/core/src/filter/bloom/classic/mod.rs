@@ -3,32 +3,30 @@
 //! A layer is one bit array, and an item's positions in it are `(a + i·b) mod bits` for two
 //! MurmurHash values. Each layer has half the error of the one before.
 
+mod codec;
 mod layer;
 mod probe;
 
-use serde::{Deserialize, Serialize};
+use layer::{ClassicLayer, EXACT_SIZING, NON_SCALING, WIDE_HASH};
 
-pub use layer::ClassicLayer;
-
-use super::{LayerReport, Layered, Settings};
-use crate::filter::buffer::{Buffer, Extent};
-use crate::filter::storage::require;
-use crate::filter::{Adding, Budget, Filter, Items, Outcome, Refusal, Refused, Stamp, Stats};
-use crate::filter::{Storage, Vacancy, either, keep_first, push_exact, total};
-
-const EXACT_SIZING: u32 = 1;
-const WIDE_HASH: u32 = 4;
-const NON_SCALING: u32 = 8;
+use super::layered::{LayerReport, Layered, Settings};
+use crate::base::budget::{Budget, Refusal, Refused, collected, shift, total};
+use crate::base::buffer::Extent;
+use crate::base::pipeline::Items;
+use crate::codec::regions::allocate_more;
+use crate::codec::stamp::Stamp;
+use crate::codec::value::Value;
+use crate::filter::stack::{either, keep_first};
+use crate::filter::traits::{Adding, Insert, Outcome, Query, Stats};
 
 /// Halving takes any rate to zero within 1,075 layers.
 const MOST_LAYERS: usize = 2048;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub struct ClassicBloom {
-    pub flags: u32,
-    pub expansion: u32,
-    pub layers: Box<[ClassicLayer]>,
-    #[serde(skip)]
+    flags: u32,
+    expansion: u32,
+    pub(super) layers: Box<[ClassicLayer]>,
     stamp: Stamp,
 }
 
@@ -42,11 +40,8 @@ impl ClassicBloom {
     ) -> Result<Self, Refusal> {
         let flags = EXACT_SIZING | WIDE_HASH | if scales { 0 } else { NON_SCALING };
         let first = ClassicLayer::sized(capacity, if scales { error / 2.0 } else { error }, flags)?;
-        Ok(Self::from_parts(flags, expansion.into(), vec![first]))
-    }
-
-    pub fn from_parts(flags: u32, expansion: u32, layers: Vec<ClassicLayer>) -> Self {
-        Self { flags, expansion, layers: layers.into(), stamp: Stamp::default() }
+        let layers = collected([first].into_iter())?;
+        Ok(Self { flags, expansion: expansion.into(), layers, stamp: Stamp::default() })
     }
 
     pub(super) fn has_wide_hash(&self) -> bool {
@@ -55,6 +50,16 @@ impl ClassicBloom {
 
     fn scales(&self) -> bool {
         self.flags & NON_SCALING == 0
+    }
+
+    /// Stores an item in a filter that is full, at the cost of its rate.
+    pub fn overfill(&mut self, item: &[u8]) -> Result<Outcome, Refusal> {
+        let (newest, wide, mut outcome) =
+            (self.layers.len() - 1, self.has_wide_hash(), [Outcome::Present]);
+        let capacity = std::mem::replace(&mut self.layers[newest].capacity, u64::MAX);
+        let stored = probe::fill(&mut self.layers, wide, &[item], &mut outcome);
+        self.layers[newest].capacity = capacity;
+        stored.map(|()| outcome[0]).map_err(|refused| refused.why)
     }
 
     fn grow(&mut self, budget: &dyn Budget) -> Result<(), Refusal> {
@@ -67,26 +72,16 @@ impl ClassicBloom {
         let capacity = newest.capacity.saturating_mul(self.expansion.into());
         let mut next = ClassicLayer::sized(capacity, newest.error / 2.0, self.flags)?;
         next.validate(self.flags).map_err(|_| Refusal::CannotGrow)?;
-        next.array = self.allocate_more(Extent::flat(next.bytes), budget)?;
-        push_exact(&mut self.layers, next);
+        next.array = allocate_more(self, Extent::flat(next.bytes), budget)?;
+        shift(&mut self.layers, 0, next)?;
+        budget.note_growth();
         Ok(())
     }
 }
 
-impl Filter for ClassicBloom {
+impl Query for ClassicBloom {
     fn test(&self, items: Items, _now: u64, found: &mut [bool]) {
         probe::test(&self.layers, self.has_wide_hash(), items, found);
-    }
-
-    fn add(&mut self, items: Items, how: &Adding, outcomes: &mut [Outcome]) -> Result<(), Refused> {
-        let (wide, mut done) = (self.has_wide_hash(), 0);
-        while let Err(full) =
-            probe::fill(&mut self.layers, wide, &items[done..], &mut outcomes[done..])
-        {
-            done += full.at;
-            self.grow(how.budget).map_err(|why| why.at(done))?;
-        }
-        Ok(())
     }
 
     fn stats(&self, _now: u64) -> Stats {
@@ -101,8 +96,25 @@ impl Filter for ClassicBloom {
                 ("expansion", settings.expansion.into()),
                 ("rebuilding", 0),
                 ("ready", 1),
+                ("previous_items", 0),
             ],
         }
+    }
+}
+
+impl Insert for ClassicBloom {
+    fn add(&mut self, items: Items, how: &Adding, outcomes: &mut [Outcome]) -> Result<(), Refused> {
+        let (wide, mut done) = (self.has_wide_hash(), 0);
+        while let Err(full) =
+            probe::fill(&mut self.layers, wide, &items[done..], &mut outcomes[done..])
+        {
+            done += full.at;
+            match full.why {
+                Refusal::Full => self.grow(how.budget).map_err(|why| why.at(done))?,
+                why => return Err(why.at(done)),
+            }
+        }
+        Ok(())
     }
 
     fn reset(&mut self) {
@@ -139,36 +151,5 @@ impl Layered for ClassicBloom {
 
     fn cardinality(&self) -> u64 {
         total(self.layers.iter().map(|layer| layer.count))
-    }
-}
-
-impl Storage for ClassicBloom {
-    fn regions(&self) -> Vec<&Buffer> {
-        self.layers.iter().map(|layer| &layer.array).collect()
-    }
-
-    fn vacancies(&mut self) -> Vec<Vacancy<'_>> {
-        let layers = self.layers.iter_mut();
-        layers.map(|it| Vacancy { extent: Extent::flat(it.bytes), buffer: &mut it.array }).collect()
-    }
-
-    /// As RedisBloom's `BF.INFO` counts it.
-    fn bytes(&self) -> u64 {
-        total(self.layers.iter().map(|layer| layer.bytes + 64)).saturating_add(32)
-    }
-
-    fn validate(&self) -> Result<(), &'static str> {
-        require(self.flags < 2 * NON_SCALING, "unknown flags")?;
-        let layers = self.layers.len();
-        require((1..=MOST_LAYERS).contains(&layers), "the number of layers is out of range")?;
-        self.layers.iter().try_for_each(|layer| layer.validate(self.flags))
-    }
-
-    fn stamp(&self) -> &Stamp {
-        &self.stamp
-    }
-
-    fn bookkeeping(&self) -> Vec<*const u8> {
-        vec![self.layers.as_ptr().cast()]
     }
 }

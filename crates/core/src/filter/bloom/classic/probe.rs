@@ -5,12 +5,13 @@ use bitvec::prelude::{BitSlice, Lsb0};
 use murmur2::{murmur2, murmur64a};
 use smallvec::SmallVec;
 
-use super::ClassicLayer;
-use crate::filter::buffer::{Buffer, SEGMENT};
-use crate::filter::cpu::Cache;
-use crate::filter::modulus::Modulus;
-use crate::filter::pipeline::{Lookup, try_rolling};
-use crate::filter::{Items, Outcome, Refusal, Refused};
+use super::layer::ClassicLayer;
+use crate::base::budget::{Refusal, Refused};
+use crate::base::buffer::{Buffer, SEGMENT};
+use crate::base::cpu::Cache;
+use crate::base::modulus::Modulus;
+use crate::base::pipeline::{Items, Lookup, try_rolling};
+use crate::filter::traits::Outcome;
 
 #[derive(Clone, Copy, Default)]
 struct Hashes(u64, u64);
@@ -109,9 +110,11 @@ pub fn fill(
     outcomes: &mut [Outcome],
 ) -> Result<(), Refused> {
     let (newest, older) = layers.split_last_mut().expect("a layer");
-    let older: SmallVec<[View; 16]> = older.iter().map(ClassicLayer::view).collect();
+    let mut views = SmallVec::<[View; 16]>::new();
+    views.try_reserve_exact(older.len()).map_err(|_| Refusal::OutOfMemory.at(0))?;
+    views.extend(older.iter().map(ClassicLayer::view));
     try_rolling(
-        Adder { wide, older: &older, positions: newest.positions().into(), newest },
+        Adder { wide, older: &views, positions: newest.positions().into(), newest },
         items,
         outcomes,
         #[inline(always)]

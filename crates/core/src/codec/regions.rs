@@ -1,0 +1,146 @@
+//! A filter seen as a header and byte regions, which is all that persistence needs to know.
+//!
+//! In an RDB file a native filter is its header, then its regions as strings of at most 64 KiB, so
+//! that a load needs no second copy.
+
+use super::damage::Damage;
+use super::fields::{Reader, Writer};
+use super::stamp::Stamp;
+use super::value::{Family, Stored, Value};
+use crate::base::budget::{Budget, Refusal, total};
+use crate::base::buffer::{Buffer, Extent, Filling};
+
+/// The RDB encoding of every native kind. A new layout takes a new version in its header instead,
+/// so that keys which need nothing new still load in an older release.
+pub const NATIVE_ENCODING: u32 = 1;
+pub const REDISBLOOM_ENCODING: u32 = 4;
+
+/// A filter starts as a *skeleton*: its header, with every region still empty. Constructors and
+/// header parsers return skeletons, so the size is known before anything is allocated.
+pub trait Regions: Value {
+    /// False for RedisBloom's formats.
+    fn is_native(&self) -> bool {
+        true
+    }
+
+    fn header(&self) -> Result<Vec<u8>, Refusal>;
+
+    /// The regions in stored order; `None` after the last.
+    fn region(&self, index: usize) -> Option<&Buffer>;
+
+    /// The same, with the extent that the header gives it.
+    fn vacancy(&mut self, index: usize) -> Option<Vacancy<'_>>;
+
+    fn stamp(&self) -> &Stamp;
+
+    /// Turns a skeleton into an empty filter.
+    fn allocate(&mut self, budget: &dyn Budget) -> Result<(), Refusal> {
+        let extra = total(extents(self).map(|extent| extent.len));
+        budget.allow(self.bytes(), extra)?;
+        fill(self, |_, extent| Buffer::zeroed(extent))
+    }
+}
+
+pub struct Vacancy<'a> {
+    pub extent: Extent,
+    pub buffer: &'a mut Buffer,
+}
+
+/// One type of filter. It is [`Stored`] by this alone.
+pub trait Kind: Regions + Sized {
+    /// Nine characters, as `TYPE` shows them.
+    const NAME: &'static str;
+    const FAMILY: Family;
+    /// Tells its native header from all others; `None` for RedisBloom's formats.
+    const TAG: Option<u8> = Some(Self::FAMILY.tag);
+
+    /// The skeleton, checked so that no later operation can overflow, loop or misindex.
+    fn from_header(header: &[u8]) -> Result<Self, Damage>;
+
+    /// Reads what [`Value::save`] wrote, at an encoding that is not too new.
+    fn read(encoding: u32, input: &mut dyn Reader) -> Result<Self, Damage> {
+        if encoding != NATIVE_ENCODING {
+            return Err(Damage::UnknownVersion(encoding));
+        }
+        let mut filter = Self::from_header(&input.read_string()?)?;
+        fill(&mut filter, |_, extent| {
+            let mut region = Filling::new(extent);
+            while region.missing() > 0 {
+                let piece = input.read_string()?;
+                check_fit(&region, piece.len())?;
+                region.adopt(piece)?;
+            }
+            Ok::<_, Damage>(region.finish())
+        })?;
+        Ok(filter)
+    }
+}
+
+impl<K: Kind> Stored for K {
+    const TYPE_NAME: &'static str = K::NAME;
+    const ENCODING: u32 = if K::TAG.is_some() { NATIVE_ENCODING } else { REDISBLOOM_ENCODING };
+
+    fn load(encoding: u32, input: &mut dyn Reader) -> Result<Self, Damage> {
+        if encoding > Self::ENCODING {
+            return Err(Damage::UnknownVersion(encoding));
+        }
+        K::read(encoding, input)
+    }
+
+    fn duplicate(&self) -> Result<Self, Damage> {
+        let mut copy = K::from_header(&self.header()?)?;
+        copy_regions(self, &mut copy)?;
+        Ok(copy)
+    }
+}
+
+pub fn regions(filter: &(impl Regions + ?Sized)) -> impl Iterator<Item = &Buffer> {
+    (0..).map_while(|index| filter.region(index))
+}
+
+pub fn extents(filter: &mut (impl Regions + ?Sized)) -> impl Iterator<Item = Extent> {
+    (0..).map_while(|index| filter.vacancy(index).map(|vacancy| vacancy.extent))
+}
+
+/// Gives each region of a skeleton the buffer that `make` returns for its index and extent.
+pub fn fill<E>(
+    skeleton: &mut (impl Regions + ?Sized),
+    mut make: impl FnMut(usize, Extent) -> Result<Buffer, E>,
+) -> Result<(), E> {
+    for index in 0.. {
+        let Some(vacancy) = skeleton.vacancy(index) else { break };
+        *vacancy.buffer = make(index, vacancy.extent)?;
+    }
+    Ok(())
+}
+
+/// `skeleton` must be from the header of `source`.
+pub fn copy_regions(source: &dyn Regions, skeleton: &mut dyn Regions) -> Result<(), Refusal> {
+    fill(skeleton, |index, extent| {
+        let (source, mut copy) = (source.region(index).expect("a region"), Filling::new(extent));
+        source.pieces().try_for_each(|piece| copy.append(piece))?;
+        Ok(copy.finish())
+    })
+}
+
+pub fn check_fit(region: &Filling, len: usize) -> Result<(), Damage> {
+    let fits = (1..=region.missing()).contains(&(len as u64));
+    if fits { Ok(()) } else { Err("the data does not fit the header".into()) }
+}
+
+/// [`Value::save`] for a native kind.
+pub fn save(filter: &dyn Regions, out: &mut dyn Writer) -> Result<(), Refusal> {
+    out.string(&filter.header()?);
+    regions(filter).flat_map(Buffer::pieces).for_each(|piece| out.string(piece));
+    Ok(())
+}
+
+/// Allocates a region that is about to be added to a filter.
+pub fn allocate_more(
+    filter: &dyn Regions,
+    extent: Extent,
+    budget: &dyn Budget,
+) -> Result<Buffer, Refusal> {
+    budget.allow(filter.bytes().saturating_add(extent.len), extent.len)?;
+    Buffer::zeroed(extent)
+}

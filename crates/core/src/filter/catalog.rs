@@ -1,0 +1,70 @@
+//! Every kind of filter, for when only stored bytes tell which one is meant.
+
+use super::bloom::{Bloom, ClassicBloom};
+use super::counting::Counting;
+use super::cuckoo::{ClassicCuckoo, Cuckoo};
+use super::traits::Filter;
+use super::window::Window;
+use crate::base::budget::boxed;
+use crate::codec::damage::Damage;
+use crate::codec::fields::Reader;
+use crate::codec::header::tag_of;
+use crate::codec::regions::{Kind, copy_regions};
+use crate::codec::value::{Family, Stored};
+
+/// A family's usual native kind comes before its others.
+pub static KINDS: &[Entry] = &[
+    Entry::of::<Bloom>(),
+    Entry::of::<Cuckoo>(),
+    Entry::of::<Counting>(),
+    Entry::of::<Window>(),
+    Entry::of::<ClassicBloom>(),
+    Entry::of::<ClassicCuckoo>(),
+];
+
+type Loaded = Result<Box<dyn Filter>, Damage>;
+
+pub struct Entry {
+    pub type_name: &'static str,
+    pub family: Family,
+    /// `None` for RedisBloom's formats.
+    pub tag: Option<u8>,
+    pub encoding: u32,
+    pub from_header: fn(&[u8]) -> Loaded,
+    pub load: fn(u32, &mut dyn Reader) -> Loaded,
+}
+
+impl Entry {
+    const fn of<K: Kind + Filter>() -> Self {
+        Self {
+            type_name: K::NAME,
+            family: K::FAMILY,
+            tag: K::TAG,
+            encoding: K::ENCODING,
+            load: |encoding, input| Ok(boxed(K::load(encoding, input)?)?),
+            from_header: |header| Ok(boxed(K::from_header(header)?)?),
+        }
+    }
+}
+
+pub fn family_tagged(tag: u64) -> Option<Family> {
+    KINDS.iter().map(|kind| kind.family).find(|family| u64::from(family.tag) == tag)
+}
+
+/// The kind that a header claims to be. If the family has none such, its usual one will say why.
+pub fn kind_of(family: Family, header: &[u8]) -> &'static Entry {
+    let kinds = || KINDS.iter().filter(|kind| kind.family == family);
+    let claimed = kinds().find(|kind| kind.tag == tag_of(header));
+    claimed.or_else(|| kinds().next()).expect("a family of filters")
+}
+
+pub fn kind_holding(filter: &dyn Filter) -> Result<&'static Entry, Damage> {
+    Ok(kind_of(filter.family(), &filter.header()?))
+}
+
+pub fn duplicate(filter: &dyn Filter) -> Result<Box<dyn Filter>, Damage> {
+    let header = filter.header()?;
+    let mut copy = (kind_of(filter.family(), &header).from_header)(&header)?;
+    copy_regions(filter, &mut *copy)?;
+    Ok(copy)
+}

@@ -1,0 +1,238 @@
+//! One table of the native cuckoo filter: its size, and where an item goes in it.
+
+use arrayvec::ArrayVec;
+use libm::{ceil, exp2, sqrt};
+
+use super::slots::{Matches, SLOTS, Slots};
+use crate::base::budget::Refusal;
+use crate::base::buffer::{Buffer, Extent};
+use crate::base::cpu::{Cache, Cpu};
+use crate::base::hash::{Hash, reduce, scatter};
+use crate::base::modulus::Modulus;
+use crate::base::sizing::{self, require};
+
+/// How many buckets an add may look at to make room.
+pub const SEARCH_LIMIT: usize = 2000;
+
+/// The fill that four-slot buckets reliably reach.
+const LOAD: f64 = 0.95;
+/// Fewer bits give too few partner buckets to reach that fill.
+const FEWEST_BITS: u8 = 8;
+const MOST_STEM_BITS: u8 = 32;
+const MOST_BITS: u8 = MOST_STEM_BITS + 64;
+const MOST_BUCKETS: u64 = 1 << 46;
+
+/// An item, as every table of a filter sees it.
+///
+/// Its fingerprint in a table is the low bits of `fingerprint`. The lowest of those, the *stem*,
+/// are the same in all tables and never zero, and they alone decide the partner bucket.
+#[derive(Clone, Copy, Default)]
+pub struct Mark {
+    bucket_hash: u64,
+    partner_hash: u64,
+    fingerprint: u128,
+}
+
+impl Mark {
+    #[inline(always)]
+    pub fn of(hash: Hash, stem_bits: u8) -> Self {
+        let stem = 1 + reduce(hash.high, (1 << stem_bits) - 1);
+        let fingerprint = u128::from(stem) | u128::from(hash.remix(1)) << (stem_bits & 63);
+        Self { bucket_hash: hash.low, partner_hash: partner_hash(stem), fingerprint }
+    }
+}
+
+/// Odd, so that among an even number of buckets none is its own partner.
+#[inline(always)]
+fn partner_hash(stem: u64) -> u64 {
+    scatter(stem) | 1
+}
+
+/// An item's two buckets in one table.
+pub type Homes = [u64; 2];
+
+pub struct Table {
+    pub buckets: Modulus,
+    pub slots: Slots,
+    pub capacity: u64,
+    pub count: u64,
+}
+
+/// Small tables are lumpier, and need this many slots beyond their share.
+fn spare_slots(size: f64) -> f64 {
+    2.0 * sqrt(size) + 8.0
+}
+
+impl Table {
+    pub fn first(capacity: u64, error: f64) -> Result<Self, Refusal> {
+        let slots = ceil(capacity as f64 / LOAD + spare_slots(capacity as f64)) as u64;
+        let buckets = slots.div_ceil(2 * SLOTS as u64) * 2;
+        Self::sized(buckets, capacity, FEWEST_BITS, None, error)
+    }
+
+    /// The table after this one, `factor` times as large.
+    pub fn next(&self, factor: u64, stem_bits: u8, error: f64) -> Result<Self, Refusal> {
+        let buckets = self.buckets().saturating_mul(factor);
+        let slots = buckets as f64 * SLOTS as f64;
+        let capacity = (((slots - spare_slots(slots)) * LOAD) as u64).max(self.capacity);
+        Self::sized(buckets, capacity, self.slots.bits, Some(stem_bits), error)
+    }
+
+    fn sized(
+        buckets: u64,
+        capacity: u64,
+        fewest_bits: u8,
+        stem_bits: Option<u8>,
+        error: f64,
+    ) -> Result<Self, Refusal> {
+        let with_bits = |bits| {
+            let slots = Slots { bits, buffer: Buffer::default() };
+            Self { buckets: buckets.into(), capacity, count: 0, slots }
+        };
+        (fewest_bits..=MOST_BITS)
+            .map(with_bits)
+            .find(|table| table.rate(capacity, stem_bits.unwrap_or(table.stem_bits())) <= error)
+            .filter(|table| table.validate().is_ok())
+            .ok_or(Refusal::CannotGrow)
+    }
+
+    /// The stem of a filter whose first table this is.
+    #[inline(always)]
+    pub fn stem_bits(&self) -> u8 {
+        self.slots.bits.min(MOST_STEM_BITS)
+    }
+
+    pub fn buckets(&self) -> u64 {
+        self.buckets.get()
+    }
+
+    /// The false-positive rate with `count` items: each is in one of the lookup's two buckets with
+    /// chance 2 / buckets.
+    pub fn rate(&self, count: u64, stem_bits: u8) -> f64 {
+        let fingerprints =
+            (exp2(stem_bits.into()) - 1.0) * exp2((self.slots.bits - stem_bits).into());
+        2.0 * count as f64 / self.buckets() as f64 / fingerprints
+    }
+
+    pub fn extent(&self) -> Extent {
+        self.slots.extent(self.buckets())
+    }
+
+    /// `(hash - bucket) mod buckets`: its own inverse, for any number of buckets.
+    #[inline(always)]
+    fn partner(&self, bucket: u64, partner_hash: u64) -> u64 {
+        let difference = self.buckets.remainder(partner_hash).wrapping_sub(bucket);
+        difference.min(difference.wrapping_add(self.buckets()))
+    }
+
+    #[inline(always)]
+    pub fn homes(&self, mark: Mark) -> Homes {
+        let first = self.buckets.remainder(mark.bucket_hash);
+        [first, self.partner(first, mark.partner_hash)]
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, homes: Homes, cache: Cache) {
+        self.slots.prefetch(homes[0], cache);
+        self.slots.prefetch(homes[1], cache);
+    }
+
+    #[inline(always)]
+    fn find(&self, homes: Homes, value: u128, cpu: Cpu) -> [Matches; 2] {
+        [self.slots.find(homes[0], value, cpu), self.slots.find(homes[1], value, cpu)]
+    }
+
+    #[inline(always)]
+    pub fn copies(&self, mark: Mark, homes: Homes, cpu: Cpu) -> u32 {
+        let [first, second] = self.find(homes, mark.fingerprint, cpu);
+        first.count() + second.count()
+    }
+
+    /// Turns one `from` into `to`, in whichever of the buckets has more of them.
+    #[inline(always)]
+    fn replace(&mut self, homes: Homes, from: u128, to: u128, cpu: Cpu) -> bool {
+        let [first, second] = self.find(homes, from, cpu);
+        let (bucket, matches) = std::hint::select_unpredictable(
+            first.count() >= second.count(),
+            (homes[0], first),
+            (homes[1], second),
+        );
+        let Some(slot) = matches.first() else { return false };
+        self.slots.set(bucket, slot, to);
+        true
+    }
+
+    #[inline(always)]
+    pub fn delete(&mut self, mark: Mark, homes: Homes, cpu: Cpu) -> bool {
+        let deleted = self.replace(homes, mark.fingerprint, 0, cpu);
+        self.count = self.count.saturating_sub(deleted.into());
+        deleted
+    }
+
+    #[inline(always)]
+    pub fn has_room(&self) -> bool {
+        self.count < self.capacity
+    }
+
+    /// Stores the item in the emptier of its buckets, if either has a free slot.
+    #[inline(always)]
+    pub fn place(&mut self, mark: Mark, homes: Homes, cpu: Cpu) -> bool {
+        let placed = self.replace(homes, 0, mark.fingerprint, cpu);
+        self.count += u64::from(placed);
+        placed
+    }
+
+    /// Stores an item whose buckets are full, by moving others along the shortest path to a free
+    /// slot. The search is breadth-first, so its cache misses overlap and a failure moves nothing.
+    #[inline(always)]
+    pub fn displace(&mut self, mark: Mark, stem_bits: u8, cpu: Cpu) -> bool {
+        // A tree: after the two roots come the partners of each bucket's four slots, in order.
+        let mut tree = ArrayVec::<u64, SEARCH_LIMIT>::new();
+        tree.extend(self.homes(mark));
+        for parent in 0..(SEARCH_LIMIT - 2) / SLOTS {
+            let (bucket, checked) = (tree[parent], tree.len());
+            for slot in 0..SLOTS {
+                let stem = self.slots.get(bucket, slot) as u64 & ((1 << stem_bits) - 1);
+                let partner = self.partner(bucket, partner_hash(stem));
+                self.slots.prefetch(partner, Cache::First);
+                tree.push(partner);
+            }
+            for node in checked..tree.len() {
+                if let Some(free) = self.slots.find(tree[node], 0, cpu).first() {
+                    self.shift_along(&tree, node, free, mark);
+                    return true;
+                }
+            }
+        }
+        false
+    }
+
+    /// Moves the free `slot` of `node` up to a root, and puts the item there.
+    #[inline(always)]
+    fn shift_along(&mut self, tree: &[u64], mut node: usize, mut slot: usize, mark: Mark) {
+        while let Some(child) = node.checked_sub(2) {
+            let (parent, parent_slot) = (child / SLOTS, child % SLOTS);
+            self.slots.set(tree[node], slot, self.slots.get(tree[parent], parent_slot));
+            (node, slot) = (parent, parent_slot);
+        }
+        self.slots.set(tree[node], slot, mark.fingerprint);
+        self.count += 1;
+    }
+
+    pub fn validate(&self) -> Result<(), &'static str> {
+        let buckets = self.buckets();
+        let in_range = (2..=MOST_BUCKETS).contains(&buckets) && buckets.is_multiple_of(2);
+        require(in_range, "a table's bucket count is out of range")?;
+        require(
+            (FEWEST_BITS..=MOST_BITS).contains(&self.slots.bits),
+            "a fingerprint is out of range",
+        )?;
+        require(self.capacity <= buckets * SLOTS as u64, "a table's capacity exceeds its slots")?;
+        sizing::validate_capacity(self.capacity, self.count)
+    }
+
+    /// Whether a match in `newer` implies a match in this table.
+    pub fn is_refined_by(&self, newer: &Self) -> bool {
+        newer.buckets().is_multiple_of(self.buckets()) && newer.slots.bits >= self.slots.bits
+    }
+}

@@ -1,0 +1,25 @@
+//! What the `CF` commands ask of either format.
+
+use crate::codec::value::Family;
+
+pub const FAMILY: Family = Family { tag: 1, prefix: "CF", name: "cuckoo" };
+
+/// What `CF.INFO` and `CF.DEBUG` show.
+pub struct Report {
+    /// Of the first table.
+    pub buckets: u64,
+    pub tables: u64,
+    pub items: u64,
+    /// Since the last compaction.
+    pub deletes: u64,
+    pub bucket_size: u64,
+    pub expansion: u64,
+    pub max_iterations: u64,
+}
+
+pub trait Tabled {
+    fn report(&self) -> Report;
+
+    /// Gives back tables that are no longer needed.
+    fn compact(&mut self);
+}

@@ -1,0 +1,86 @@
+//! The filters against plain models, and their measured error rates. Everything is seeded.
+
+mod batches;
+mod rates;
+mod stored;
+
+use super::bloom::{Bloom, Settings};
+use super::counting::Counting;
+use super::cuckoo::Cuckoo;
+use super::{Adding, Filter, Outcome};
+use crate::base::budget::Unlimited;
+use crate::base::buffer::Buffer;
+use crate::base::pipeline::Items;
+use crate::codec::regions::regions;
+
+pub fn allocated<T: Filter>(mut skeleton: T) -> T {
+    skeleton.allocate(&Unlimited).unwrap();
+    skeleton
+}
+
+pub fn bloom(error: f64, capacity: u64, expansion: u16, seed: u64) -> Bloom {
+    allocated(Bloom::skeleton(Settings { error, capacity, expansion, seed }).unwrap())
+}
+
+pub fn cuckoo(error: f64, capacity: u64, expansion: u16, seed: u64) -> Cuckoo {
+    allocated(Cuckoo::skeleton(error, capacity, expansion, seed).unwrap())
+}
+
+pub fn counting(error: f64, capacity: u64) -> Counting {
+    allocated(Counting::skeleton(error, capacity, 0).unwrap())
+}
+
+/// Hands numbers over as eight-byte items, until `visit` returns false.
+fn in_batches(numbers: impl IntoIterator<Item = u64>, mut visit: impl FnMut(Items) -> bool) {
+    let mut numbers = numbers.into_iter();
+    loop {
+        let bytes: Vec<_> = numbers.by_ref().take(1000).map(u64::to_le_bytes).collect();
+        if bytes.is_empty() || !visit(&bytes.iter().map(|it| &it[..]).collect::<Vec<_>>()) {
+            return;
+        }
+    }
+}
+
+/// How many numbers went in before the first refusal.
+pub fn add_at(filter: &mut dyn Filter, now: u64, numbers: impl IntoIterator<Item = u64>) -> u64 {
+    let mut taken = 0;
+    in_batches(numbers, |items| {
+        let result =
+            filter.add(items, &Adding { now, ..Adding::PLAIN }, &mut [Outcome::Present; 1000]);
+        taken += result.map_or_else(|refused| refused.at, |()| items.len()) as u64;
+        result.is_ok()
+    });
+    taken
+}
+
+pub fn add(filter: &mut dyn Filter, numbers: impl IntoIterator<Item = u64>) -> u64 {
+    add_at(filter, 0, numbers)
+}
+
+pub fn positives(filter: &dyn Filter, now: u64, numbers: impl IntoIterator<Item = u64>) -> u64 {
+    let mut count = 0;
+    in_batches(numbers, |items| {
+        let mut found = vec![false; items.len()];
+        filter.test(items, now, &mut found);
+        count += found.iter().filter(|&&found| found).count() as u64;
+        true
+    });
+    count
+}
+
+pub fn remove(filter: &mut dyn Filter, numbers: impl IntoIterator<Item = u64>) {
+    in_batches(numbers, |items| {
+        let mut removed = vec![false; items.len()];
+        filter.removal().unwrap().remove(items, &mut removed);
+        assert!(!removed.contains(&false), "a live copy was not found");
+        true
+    });
+}
+
+fn rate_at(filter: &dyn Filter, now: u64, lookups: u64) -> f64 {
+    positives(filter, now, (0..lookups).map(|number| !number)) as f64 / lookups as f64
+}
+
+fn contents(filter: &dyn Filter) -> Vec<u8> {
+    regions(filter).flat_map(Buffer::pieces).flatten().copied().collect()
+}

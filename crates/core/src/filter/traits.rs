@@ -1,0 +1,124 @@
+//! What the verbs that all families share ask of a filter. They pass a batch at a time, so that cache
+//! misses overlap and a dynamic call costs nothing.
+
+use std::any::Any;
+
+use crate::base::budget::{Budget, Refused, Unlimited};
+use crate::base::pipeline::Items;
+use crate::codec::regions::Regions;
+
+pub trait Query {
+    /// Sets `found[i]` to whether `items[i]` tests positive at `now` (Unix milliseconds).
+    fn test(&self, items: Items, now: u64, found: &mut [bool]);
+
+    /// Takes time that does not grow with the filter's size.
+    fn stats(&self, now: u64) -> Stats;
+
+    /// False while the filter is being filled for the first time, when "absent" means nothing.
+    fn is_ready(&self) -> bool {
+        true
+    }
+}
+
+pub trait Insert {
+    /// Adds the items in order and sets their outcomes, up to the first that is refused. That one
+    /// changes nothing.
+    fn add(&mut self, items: Items, how: &Adding, outcomes: &mut [Outcome]) -> Result<(), Refused>;
+
+    /// Empties the filter and returns it to its first size.
+    fn reset(&mut self);
+
+    /// For a filter whose adds can be undone.
+    fn removal(&mut self) -> Option<&mut dyn Remove> {
+        None
+    }
+}
+
+/// A filter in which every add stores a copy that can be counted and removed.
+pub trait Remove {
+    /// Removes one copy of each item, and sets `removed[i]` to whether there was one.
+    fn remove(&mut self, items: Items, removed: &mut [bool]);
+
+    /// Never below the item's live copies, short of a counter's ceiling.
+    fn count(&self, item: &[u8]) -> u64;
+}
+
+/// A value that has all that the shared verbs need.
+pub trait Filter: Regions + Query + Insert {}
+
+impl<T: Regions + Query + Insert> Filter for T {}
+
+impl dyn Filter {
+    pub fn is<F: Filter>(&self) -> bool {
+        (self as &dyn Any).is::<F>()
+    }
+
+    pub fn downcast<F: Filter>(&self) -> Option<&F> {
+        (self as &dyn Any).downcast_ref()
+    }
+
+    pub fn downcast_mut<F: Filter>(&mut self) -> Option<&mut F> {
+        (self as &mut dyn Any).downcast_mut()
+    }
+}
+
+/// The circumstances of an add.
+#[derive(Clone, Copy)]
+pub struct Adding<'a> {
+    /// Unix milliseconds. Only window filters read it.
+    pub now: u64,
+    /// Leave an item that tests positive as it is: no further copy, no refresh.
+    pub only_new: bool,
+    /// If false, a filter may save a lookup by reporting a repeat as [`Outcome::Added`].
+    pub tell_repeats: bool,
+    /// A cuckoo filter in RedisBloom's format refuses every add once it has so many tables.
+    pub most_tables: usize,
+    pub budget: &'a dyn Budget,
+}
+
+impl Adding<'_> {
+    /// A plain add with no limits.
+    pub const PLAIN: Adding<'static> = Adding {
+        now: 0,
+        only_new: false,
+        tell_repeats: true,
+        most_tables: usize::MAX,
+        budget: &Unlimited,
+    };
+}
+
+/// What adding one item did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// It tested positive, and nothing changed.
+    Present,
+    /// It tested negative, and was stored.
+    Added,
+    /// It tested positive, and was stored all the same.
+    Repeated,
+}
+
+impl Outcome {
+    pub(super) fn added_if(new: bool) -> Self {
+        if new { Self::Added } else { Self::Present }
+    }
+
+    pub(super) fn stored(was_positive: bool) -> Self {
+        if was_positive { Self::Repeated } else { Self::Added }
+    }
+
+    pub fn changed_state(self) -> bool {
+        self != Self::Present
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stats {
+    pub capacity: u64,
+    pub items: u64,
+    pub layers: usize,
+    pub error_target: f64,
+    pub error_now: f64,
+    /// What only this kind of filter has, by name.
+    pub details: Vec<(&'static str, u64)>,
+}

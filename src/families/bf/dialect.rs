@@ -1,0 +1,141 @@
+//! How `BF` filters are asked for, made, and described to replicas.
+
+use bloomline_core::base::budget::Refusal;
+use bloomline_core::base::sizing::HIGHEST_RATE;
+use bloomline_core::filter::bloom::{Bloom, ClassicBloom, FAMILY, Layered, Settings};
+use bloomline_core::filter::{Filter, Outcome};
+
+use crate::server::Result;
+use crate::server::settings::{Setting, Type};
+use crate::verbs::dialect::{Admission, Design, Respell, Texts, events, rate_word};
+use crate::verbs::options::{Format, MOST_EXPANSION, Opt, Request, Rules, Syntax, Wording};
+use crate::verbs::{Dialect, defaults, lax};
+
+pub static EXPANSION: Setting =
+    Setting::new("bf-expansion-factor", 2, Type::Integer(0, MOST_EXPANSION));
+pub static FORMAT: Setting =
+    Setting::new("bf-format", Format::V1 as u64, Type::Choice(&Format::NAMES));
+
+/// What RedisBloom stores for a non-scaling filter, and what a filter that must grow falls back on.
+pub const USUAL_EXPANSION: u16 = 2;
+/// Follows `NONSCALING` for a filter that stores an expansion of 0. RedisBloom skips it, where its
+/// older releases would refuse `EXPANSION 0`.
+const NO_EXPANSION: &str = "0";
+
+pub static DIALECT: Dialect = Dialect {
+    family: FAMILY,
+    reserve: Syntax {
+        skips_numbers: true,
+        ..Syntax::plain(
+            &[Opt::Error, Opt::Capacity],
+            &[Opt::Expansion, Opt::NonScaling, Opt::Ttl, Opt::Seed, Opt::Format],
+        )
+    },
+    insert: Syntax {
+        aliases: &[("NOSCALING", Opt::NonScaling)],
+        wording: &Wording {
+            unknown_option: Some("Unknown argument received"),
+            missing_expansion: None,
+            rate_not_numeric: "Bad error rate",
+            rate_out_of_range: "Bad error rate",
+            capacity_not_numeric: "Bad capacity",
+            capacity_out_of_range: |_| "Bad capacity".to_owned(),
+            bad_number: |_, _| "Bad expansion".to_owned(),
+            ..Wording::PLAIN
+        },
+        ..Syntax::plain(
+            &[],
+            &[
+                Opt::Capacity,
+                Opt::Error,
+                Opt::Expansion,
+                Opt::NoCreate,
+                Opt::NonScaling,
+                Opt::Ttl,
+                Opt::Seed,
+                Opt::Format,
+            ],
+        )
+    },
+    respell: Some(Respell { reserve: respell_reserve, insert: respell_insert }),
+    check: |request, _| request.format(false).map(drop),
+    design,
+    capacity_for: |_, items| items.max(defaults::INITIAL_SIZE.get()),
+    admission: Admission { rescue, ..Admission::USUAL },
+    clock: None,
+    add_command: ("BF.MADD", &[]),
+    replies_tell_repeats: true,
+    texts: Texts {
+        full: "ERR non scaling filter is full",
+        failed_growth: "ERR problem inserting into filter",
+        iterator_not_numeric: "Second argument must be numeric",
+        header_for_existing_key: Texts::BAD_DATA,
+        bad_header: |_, _| Texts::BAD_DATA.into(),
+        ..Texts::USUAL
+    },
+    events: events!("bloom"),
+};
+
+fn respell_reserve<'a>(key: &'a [u8], words: &[&'a [u8]]) -> Vec<&'a [u8]> {
+    if let [error, capacity, fixed @ b"NONSCALING", last] = *words
+        && last == NO_EXPANSION.as_bytes()
+    {
+        return vec![error, capacity, fixed, Opt::Expansion.keyword().as_bytes(), last];
+    }
+    // A key named `expansion` is only a name: a rate is no value for that option.
+    let key = Some(key).filter(|key| !Opt::Expansion.is_spelled(key));
+    lax::reserve(key, words, 2, &[Opt::Expansion, Opt::NonScaling])
+}
+
+fn respell_insert<'a>(words: &[&'a [u8]]) -> Vec<&'a [u8]> {
+    // With this setting RedisBloom makes no filter that scales, whatever the command says.
+    let implied = (EXPANSION.get() == 0).then_some(Opt::NonScaling);
+    lax::insert(words, implied, |word| match word.get(2) {
+        Some(b'c' | b'C') => Opt::NoCreate,
+        _ => Opt::NonScaling,
+    })
+}
+
+/// RedisBloom 2 took rates above the highest, and nothing in its commands tells it from a release
+/// that lowers them as we do. Its filter then takes items that find ours full.
+fn rescue(
+    filter: &mut (dyn Filter + 'static),
+    item: &[u8],
+) -> std::result::Result<Outcome, Refusal> {
+    let classic = filter.downcast_mut::<ClassicBloom>();
+    classic.filter(|it| it.settings().error == HIGHEST_RATE).ok_or(Refusal::Full)?.overfill(item)
+}
+
+pub fn settings_of(request: &Request, rules: Rules) -> Result<Settings> {
+    request.refuse_fixed_growth(request.expansion.is_some_and(|factor| factor != 0), rules)?;
+    let expansion = request.expansion.unwrap_or(EXPANSION.get() as u16);
+    Ok(Settings {
+        error: request.error.unwrap_or(defaults::ERROR_RATE.rate()),
+        capacity: request.capacity_or(&defaults::INITIAL_SIZE, rules)?,
+        expansion: if request.non_scaling { 0 } else { expansion },
+        seed: request.seed.unwrap_or(0),
+    })
+}
+
+fn design(request: &Request, rules: Rules) -> Result<Option<Design>> {
+    let settings @ Settings { error, capacity, expansion, seed } = settings_of(request, rules)?;
+    let positional = [rate_word(error), capacity.to_string()];
+    // Bloomline names the format of every native creation that it propagates.
+    let default =
+        if rules.upstream { Format::RedisBloom } else { Format::ALL[FORMAT.get() as usize] };
+    if request.format(false)?.unwrap_or(default) == Format::V1 {
+        let design = Design::new(Bloom::skeleton(settings), &positional);
+        return Ok(Some(design.with(Opt::Expansion, expansion).native(seed)));
+    }
+    let stored = if request.non_scaling { request.expansion } else { Some(expansion) };
+    let skeleton =
+        ClassicBloom::skeleton(error, capacity, stored.unwrap_or(USUAL_EXPANSION), expansion > 0);
+    let mut design = Design::new(skeleton, &positional);
+    design.words.extend((expansion == 0).then(|| Opt::NonScaling.keyword().to_owned()));
+    match stored {
+        Some(0) => design.words.push(NO_EXPANSION.to_owned()),
+        Some(expansion) => design = design.with(Opt::Expansion, expansion),
+        None => {}
+    }
+    Ok(Some(design))
+}

@@ -1,0 +1,95 @@
+//! `BF.CARD`, `BF.INFO`, `BF.DEBUG` and `BF.PLAN`.
+
+use bloomline_core::base::budget::Refusal;
+use bloomline_core::codec::value::Value;
+use bloomline_core::filter::Query;
+use bloomline_core::filter::bloom::{Bloom, Chain, FAMILY, LayerReport};
+
+use super::dialect::settings_of;
+use super::kinds::as_bloom;
+use crate::server::number::general_format;
+use crate::server::{Call, Error, Result};
+use crate::verbs::options::{Opt, Request, Rules, Syntax};
+use crate::verbs::refusal;
+
+pub const PLAN: Syntax =
+    Syntax::plain(&[Opt::Error, Opt::Capacity], &[Opt::Expansion, Opt::NonScaling, Opt::Items]);
+
+pub fn card(call: &Call) -> Result {
+    let mut key = call.read_key(1, FAMILY)?;
+    call.reply().count(key.find()?.map_or(0, |filter| as_bloom(filter).cardinality()));
+    Ok(())
+}
+
+/// RedisBloom's fields and no others: several clients break on more.
+pub fn info(call: &Call) -> Result {
+    if call.arity() > 3 {
+        return Err(Error::WrongArity);
+    }
+    let mut key = call.read_key(1, FAMILY)?;
+    let filter = key.filter()?;
+    let (stats, expansion) = (filter.stats(0), as_bloom(filter).settings().expansion);
+    let fields = [
+        ("CAPACITY", "Capacity", Some(stats.capacity)),
+        ("SIZE", "Size", Some(filter.bytes())),
+        ("FILTERS", "Number of filters", Some(stats.layers as u64)),
+        ("ITEMS", "Number of items inserted", Some(stats.items)),
+        ("EXPANSION", "Expansion rate", (expansion > 0).then_some(expansion.into())),
+    ];
+    let mut chosen = &fields[..];
+    if call.arity() == 3 {
+        let field =
+            fields.iter().find(|field| call.arg(2).eq_ignore_ascii_case(field.0.as_bytes()));
+        chosen = std::slice::from_ref(field.ok_or("Invalid information value")?);
+    }
+
+    let reply = call.reply();
+    let is_named = chosen.len() > 1 || reply.speaks_resp3();
+    if is_named {
+        reply.map(chosen.len())
+    } else {
+        reply.array(1)
+    }
+    for &(_, name, value) in chosen {
+        if is_named {
+            reply.field(name);
+        }
+        value.map_or_else(|| reply.nil(), |value| reply.count(value));
+    }
+    Ok(())
+}
+
+pub fn debug(call: &Call) -> Result {
+    let mut key = call.read_key(1, FAMILY)?;
+    let filter = as_bloom(key.filter()?);
+    let (layers, reply) = (filter.layer_reports(), call.reply());
+    reply.array(1 + layers.len());
+    reply.bytes(format!("size:{}", filter.cardinality()).as_bytes());
+    for LayerReport { bytes, hashes, hash_width, capacity, count, error } in layers {
+        let (bits, ratio) = (bytes * 8, general_format(error));
+        let line = format!(
+            "bytes:{bytes} bits:{bits} hashes:{hashes} hashwidth:{hash_width} capacity:{capacity} \
+             size:{count} ratio:{ratio}"
+        );
+        reply.bytes(line.as_bytes());
+    }
+    Ok(())
+}
+
+pub fn plan(call: &Call) -> Result {
+    let rules = Rules { wording: PLAN.wording, upstream: false };
+    let request = Request::parse(&call.args_from(1)?, &PLAN, rules)?;
+    let settings = settings_of(&request, rules)?;
+    let items = request.items.unwrap_or(settings.capacity);
+    let filter = Bloom::from(Chain::planned(settings, items).map_err(|why| match why {
+        Refusal::Full => "ERR a non-scaling filter cannot hold more ITEMS than its capacity".into(),
+        _ => refusal::of_creation(why),
+    })?);
+    let (stats, reply) = (filter.stats(0), call.reply());
+    reply.map(4);
+    reply.field("bytes").count(filter.bytes());
+    reply.field("bits_per_item").double(filter.bytes() as f64 * 8.0 / items.max(1) as f64);
+    reply.field("layers").count(stats.layers as u64);
+    reply.field("error_now").double(stats.error_now);
+    Ok(())
+}

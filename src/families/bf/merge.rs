@@ -1,0 +1,64 @@
+//! `BF.MERGE`.
+
+use std::collections::HashSet;
+
+use bloomline_core::base::budget::{Budget, Refusal};
+use bloomline_core::filter::bloom::{self, FAMILY, MergeError};
+use bloomline_core::filter::{Filter, catalog};
+
+use super::kinds::as_bloom;
+use crate::server::{Call, Error, Limits, Result};
+use crate::verbs::refusal;
+
+pub fn merge(call: &Call) -> Result {
+    let mut dest = call.write_key(FAMILY)?;
+    let (mut names, mut keys) = (HashSet::new(), Vec::new());
+    for index in 2..call.arity() {
+        if call.arg(index) == call.arg(1) {
+            dest.filter()?;
+        } else if names.insert(call.arg(index)) {
+            keys.push(call.read_key(index, FAMILY)?);
+        }
+    }
+    let mut filters = keys.iter_mut().map(|key| key.filter()).collect::<Result<Vec<_>>>()?;
+    let mut created = dest.is_missing().then(|| copy_of(call, filters.remove(0))).transpose()?;
+    let sources: Vec<_> = filters.iter_mut().map(|filter| &*as_bloom(*filter)).collect();
+    let into = match &mut created {
+        Some(created) => &mut **created,
+        None => dest.filter()?,
+    };
+    bloom::merge(as_bloom(into), &sources).map_err(explain)?;
+
+    if let Some(created) = created {
+        dest.set(created);
+    }
+    drop(keys);
+    // The result depends on the keys alone, so a replica arrives at the same.
+    call.replicate_verbatim();
+    dest.close_changed(&[c"bloom.merge"]);
+    call.reply().ok();
+    Ok(())
+}
+
+fn copy_of(call: &Call, source: &mut (dyn Filter + 'static)) -> Result<Box<dyn Filter>> {
+    as_bloom(source).sole_layer().map_err(explain)?;
+    Limits::of(call).allow(source.bytes(), source.bytes()).map_err(refusal::of_creation)?;
+    catalog::duplicate(source).map_err(|_| refusal::of_creation(Refusal::OutOfMemory))
+}
+
+fn explain(why: MergeError) -> Error {
+    match why {
+        MergeError::Rebuilding => "ERR a filter is being rebuilt; COMMIT it before merging".into(),
+        MergeError::SeveralLayers => "ERR a filter has grown past one layer and cannot be merged; \
+            reserve every filter with the capacity of the union"
+            .into(),
+        MergeError::Mismatch => "ERR the filters differ in format, seed or geometry; reserve all of \
+            them with the same settings"
+            .into(),
+        MergeError::OverCapacity { estimate, capacity } => format!(
+            "ERR the union has about {estimate} items, more than the capacity of {capacity}; reserve \
+             every filter with the capacity of the union"
+        )
+        .into(),
+    }
+}

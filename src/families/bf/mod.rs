@@ -1,0 +1,38 @@
+//! The `BF` family: Bloom filters, native and in RedisBloom's format.
+
+mod dialect;
+mod inspect;
+mod kinds;
+mod merge;
+mod rebuild;
+
+use bloomline_core::filter::bloom::{Bloom, ClassicBloom};
+pub use dialect::DIALECT;
+
+use crate::server::Access::{Insert, Read, Update};
+use crate::server::{Declaration, Keys, Param, ValueType};
+use crate::verbs::table::{ONLY_KEY, params};
+use crate::verbs::{add, defaults};
+
+#[rustfmt::skip]
+pub(crate) fn declare() -> Declaration {
+    const FIELD: Param = Param::new("field", ValueType::OneOf(&["CAPACITY", "SIZE", "FILTERS", "ITEMS", "EXPANSION"]));
+    const STEP: Param = Param::new("step", ValueType::OneOf(&["BEGIN", "COMMIT"]));
+    let merged = [Param::new("dest", ValueType::Key(0)), Param::new("source", ValueType::Key(1)).multiple()];
+    let rebuilt = [params(&[Param::KEY, STEP], &rebuild::BEGIN, &[]), params(&[], &rebuild::COMMIT, &[])].concat();
+
+    let mut d = DIALECT.declare("bloom");
+    d.filter_type::<Bloom>();
+    d.filter_type::<ClassicBloom>();
+    d.settings = vec![&defaults::ERROR_RATE, &defaults::INITIAL_SIZE, &dialect::EXPANSION, &dialect::FORMAT];
+    d.reports_totals = true;
+    DIALECT.declare_adds(&mut d);
+    d.command("insert", Insert, &DIALECT.insert_params(), DIALECT.runs(add::insert), "Adds items, creating the filter with these settings");
+    d.command("card", Read, ONLY_KEY, inspect::card, "Returns how many adds were new").fast = true;
+    d.report("info", &[Param::KEY, FIELD.optional()], inspect::info, "Returns the filter's capacity, size and count");
+    d.command("debug", Read, ONLY_KEY, inspect::debug, "Describes each layer").cacheable = false;
+    d.report("plan", &params(&[], &inspect::PLAN, &[]), inspect::plan, "Returns the size and error rate that a filter would have").keys = Keys::None;
+    d.command("merge", Insert, &merged, merge::merge, "Makes a filter the union of itself and others").keys = Keys::All;
+    d.command("rebuild", Update, &rebuilt, rebuild::rebuild, "Replaces the contents without losing concurrent writes");
+    d
+}

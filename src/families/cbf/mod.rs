@@ -1,0 +1,43 @@
+//! The `CBF` family: counting filters. All of its commands are shared ones.
+
+use bloomline_core::filter::counting::{Counting, FAMILY};
+
+use crate::server::{Declaration, Result};
+use crate::verbs::dialect::{Admission, Design, Texts, events, rate_word};
+use crate::verbs::options::{Opt, Request, Rules, Syntax};
+use crate::verbs::table::ONLY_KEY;
+use crate::verbs::{Dialect, read};
+
+pub(crate) fn declare() -> Declaration {
+    let mut d = DIALECT.declare("bloom");
+    d.filter_type::<Counting>();
+    DIALECT.declare_adds(&mut d);
+    DIALECT.declare_deletion(&mut d);
+    d.report("info", ONLY_KEY, DIALECT.runs(read::stats), "The same as STATS");
+    d
+}
+
+pub static DIALECT: Dialect = Dialect {
+    family: FAMILY,
+    reserve: Syntax::plain(&[Opt::Error, Opt::Capacity], &[Opt::Ttl, Opt::Seed, Opt::Format]),
+    insert: Syntax::plain(&[], &[Opt::NoCreate]),
+    respell: None,
+    check: |request, _| request.require_native(),
+    design,
+    capacity_for: |_, items| items,
+    admission: Admission::USUAL,
+    clock: None,
+    add_command: ("CBF.MADD", &[]),
+    replies_tell_repeats: true,
+    texts: Texts::USUAL,
+    events: events!("counting"),
+};
+
+/// The filter cannot grow, so no default could suit.
+fn design(request: &Request, _: Rules) -> Result<Option<Design>> {
+    let seed = request.seed.unwrap_or(0);
+    Ok(request.error.zip(request.capacity).map(|(error, capacity)| {
+        let positional = [rate_word(error), capacity.to_string()];
+        Design::new(Counting::skeleton(error, capacity, seed), &positional).native(seed)
+    }))
+}

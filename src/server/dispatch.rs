@@ -1,0 +1,136 @@
+//! Registering commands, and the way from the server into them.
+
+use std::ffi::c_int;
+use std::sync::OnceLock;
+
+use redis_module::raw::{self, RedisModuleCtx, RedisModuleString};
+use seq_macro::seq;
+
+use super::call::Call;
+use super::command::{Access, Command, Keys};
+use super::declaration::Declaration;
+use super::error::Error;
+use super::{OK, c_text, docs, guarded, number};
+
+static COMMANDS: OnceLock<Vec<&Command>> = OnceLock::new();
+
+/// The server tells a command's function nothing about the command, so each needs its own.
+const ENTRIES: [raw::RedisModuleCmdFunc; 128] = seq!(N in 0..128 { [#(Some(entry::<N>),)*] });
+
+unsafe extern "C" fn entry<const INDEX: usize>(
+    ctx: *mut RedisModuleCtx,
+    argv: *mut *mut RedisModuleString,
+    argc: c_int,
+) -> c_int {
+    // SAFETY: the server's own arguments, valid until this returns.
+    dispatch(INDEX, &unsafe { Call::new(ctx, std::slice::from_raw_parts(argv, argc as usize)) });
+    OK
+}
+
+#[inline(never)]
+fn dispatch(index: usize, call: &Call) {
+    let Some(command) = COMMANDS.get().map(|commands| commands[index]) else { return };
+    let run = || {
+        if command.keys == Keys::Counted && declare_counted_keys(call) {
+            return Ok(());
+        }
+        // Redis 6.2 does not know the arity of a module's commands.
+        let words = call.arity() as i32;
+        if words != command.arity && (command.arity > 0 || words < -command.arity) {
+            return Err(Error::WrongArity);
+        }
+        (command.run)(call)
+    };
+    let panicked = || Err("ERR internal error in Bloomline; the server's log has the cause".into());
+    if let Err(error) = guarded(run).unwrap_or_else(panicked) {
+        guarded(|| {
+            if command.access != Access::Read {
+                call.note_failed_write(&error);
+            }
+            call.reply().error(&error);
+        });
+    }
+}
+
+/// Redis 6.2 has no key specifications, and runs the command to ask for its keys. True if it did.
+fn declare_counted_keys(call: &Call) -> bool {
+    // SAFETY: the context is valid for the call, here and below.
+    if unsafe { api!(RedisModule_IsKeysPositionRequest)(call.ctx) } == 0 {
+        return false;
+    }
+    let count = (call.arity() > 2).then(|| number::integer(call.arg(2))).flatten();
+    let sources = (3..call.arity()).take(count.unwrap_or(0).max(0) as usize);
+    for index in (1..call.arity()).take(1).chain(sources) {
+        // SAFETY: as above.
+        unsafe { api!(RedisModule_KeyAtPos)(call.ctx, index as c_int) };
+    }
+    true
+}
+
+/// # Safety
+/// `ctx` must be that of the module's load.
+pub unsafe fn register(
+    ctx: *mut RedisModuleCtx,
+    families: &'static [Declaration],
+) -> Result<(), String> {
+    let all =
+        || families.iter().flat_map(|it| it.commands.iter().map(|command| (command, it.category)));
+    COMMANDS.get_or_init(|| all().map(|(command, _)| command).collect());
+    let mut categories = Vec::new();
+    for (index, (command, category)) in all().enumerate() {
+        let mut flags = vec![match command.access {
+            Access::Read => "readonly",
+            Access::Insert => "write deny-oom",
+            Access::Delete | Access::Update => "write",
+        }];
+        flags.extend(command.fast_flag.then_some("fast"));
+        let has_key_specs = newer_api!(RedisModule_GetCommand).is_some();
+        flags.extend((command.keys == Keys::Counted && !has_key_specs).then_some("getkeys-api"));
+        let flags = c_text(&flags.join(" "));
+        let (first, last) = match command.keys {
+            Keys::None => (0, 0),
+            Keys::First | Keys::Counted => (1, 1),
+            Keys::All => (1, -1),
+        };
+        let (name, entry) = (c_text(&command.name), ENTRIES[index]);
+        // SAFETY: the caller's contract; the server copies the texts.
+        unsafe {
+            let create = api!(RedisModule_CreateCommand);
+            if create(ctx, name.as_ptr(), entry, flags.as_ptr(), first, last, first) != OK {
+                return Err(format!("another module has the command {}", command.name));
+            }
+        }
+        if let Some(find) = newer_api!(RedisModule_GetCommand) {
+            // SAFETY: the caller's contract; the command has just been created.
+            unsafe {
+                let created = find(ctx, name.as_ptr());
+                docs::describe(created, command)?;
+                categorise(ctx, created, command, category, &mut categories);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Redis 7.2 lets a module use the server's ACL categories, and 7.4 add its own.
+unsafe fn categorise(
+    ctx: *mut RedisModuleCtx,
+    created: *mut raw::RedisModuleCommand,
+    command: &Command,
+    category: &'static str,
+    added: &mut Vec<&'static str>,
+) {
+    let Some(set_categories) = newer_api!(RedisModule_SetCommandACLCategories) else { return };
+    let mut categories = vec![if command.access == Access::Read { "read" } else { "write" }];
+    categories.extend(command.fast.then_some("fast"));
+    if let Some(add_category) = newer_api!(RedisModule_AddACLCategory) {
+        if !added.contains(&category) {
+            // SAFETY: the caller's contract. It fails only if the category is there already.
+            unsafe { add_category(ctx, c_text(category).as_ptr()) };
+            added.push(category);
+        }
+        categories.push(category);
+    }
+    // SAFETY: the caller's contract.
+    unsafe { set_categories(created, c_text(&categories.join(" ")).as_ptr()) };
+}

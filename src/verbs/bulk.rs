@@ -1,0 +1,157 @@
+//! `BULKADD` and `BULKEXISTS`, for every family of filters: many items in one argument.
+
+use bloomline_core::base::budget::Budget;
+use bloomline_core::codec::lines::{BATCH, Batch, Data};
+use bloomline_core::filter::Outcome;
+
+use super::data::{FORMS, data, form_words, parse};
+use super::dialect::Dialect;
+use super::options::{Opt, ReplyForm};
+use super::target::Target;
+use super::{read, refusal};
+use crate::server::{Call, Error, Limits, Result, Word};
+
+pub const EXISTS_OPTIONS: &[Opt] = &[FORMS[0], FORMS[1], FORMS[2], Opt::Reply];
+
+pub fn add_options(dialect: &Dialect) -> Vec<Opt> {
+    [EXISTS_OPTIONS, dialect.insert.options].concat()
+}
+
+/// The reply, built batch by batch.
+struct Answers<'a> {
+    data: &'a Data<'a>,
+    form: ReplyForm,
+    /// Which items count as "true": the positive ones for a lookup, the others for an add.
+    true_if_positive: bool,
+    count: u64,
+    text: Vec<u8>,
+}
+
+impl<'a> Answers<'a> {
+    fn new(data: &'a Data, form: ReplyForm, true_if_positive: bool) -> Self {
+        Self { data, form, true_if_positive, count: 0, text: Vec::new() }
+    }
+
+    /// Makes room for the answers to a batch, before anything is done with its items.
+    #[inline]
+    fn make_room(&mut self, batch: &Batch, limits: &Limits) -> Result {
+        let most = match self.form {
+            ReplyForm::Count => return Ok(()),
+            ReplyForm::Flags => batch.items.len() + batch.blanks.len(),
+            _ => batch.items.iter().map(|item| item.len() + Data::FRAME_BYTES).sum(),
+        };
+        if self.text.capacity() - self.text.len() >= most {
+            return Ok(());
+        }
+        let more = most.max(self.text.len() / 2);
+        let grown =
+            limits.allow(0, more as u64).and_then(|()| Ok(self.text.try_reserve_exact(more)?));
+        grown.map_err(Error::of_working_memory)
+    }
+
+    /// `positive[i]` tells whether item `i` tested positive when its turn came.
+    fn record(&mut self, batch: &Batch, positive: &[bool]) {
+        let true_if = self.true_if_positive;
+        self.count += positive.iter().map(|&it| u16::from(it == true_if)).sum::<u16>() as u64;
+        match self.form {
+            ReplyForm::Count => {}
+            ReplyForm::Flags => {
+                let flag = |&positive: &bool| b'0' + u8::from(positive == true_if);
+                let mut done = 0;
+                for before in batch.blanks.iter().map(|&before| usize::from(before)) {
+                    self.text.extend(positive[done..before].iter().map(flag));
+                    self.text.push(b'-');
+                    done = before;
+                }
+                self.text.extend(positive[done..].iter().map(flag));
+            }
+            ReplyForm::Present | ReplyForm::Absent => {
+                let wanted = self.form == ReplyForm::Present;
+                for (item, _) in batch.items.iter().zip(positive).filter(|(_, it)| **it == wanted) {
+                    self.data.write_item(item, &mut self.text);
+                }
+            }
+        }
+    }
+
+    fn send(&self, call: &Call) -> Result {
+        call.reply().check_room(self.text.len())?;
+        match self.form {
+            ReplyForm::Count => call.reply().count(self.count),
+            _ => call.reply().bytes(&self.text),
+        }
+        Ok(())
+    }
+}
+
+pub fn exists(call: &Call, dialect: &'static Dialect) -> Result {
+    let (request, _) = parse(call, EXISTS_OPTIONS)?;
+    let (data, limits) = (data(call, &request)?, Limits::of(call));
+    let mut key = call.read_key(1, dialect.family)?;
+    let (filter, now) = (read::trusted(&mut key)?, read::time_for(call, dialect));
+    let (mut answers, mut found) = (Answers::new(&data, request.reply, true), [false; BATCH]);
+    data.try_for_each_batch(|batch| {
+        answers.make_room(batch, &limits)?;
+        let found = &mut found[..batch.items.len()];
+        filter.test(&batch.items, now, found);
+        answers.record(batch, found);
+        Ok::<_, Error>(())
+    })?;
+    answers.send(call)
+}
+
+pub fn add(call: &Call, dialect: &'static Dialect) -> Result {
+    let (request, rules) = parse(call, &add_options(dialect))?;
+    (dialect.check)(&request, rules)?;
+    let (data, limits) = (data(call, &request)?, Limits::of(call));
+    let mut target = Target::open(call, dialect, &limits)?;
+    target.prepare(&request, &|| Some(data.count()))?;
+    target.tell_repeats();
+
+    // Nobody reads the reply to a primary's command.
+    let form = if rules.upstream { ReplyForm::Count } else { request.reply };
+    let (mut answers, mut taken) = (Answers::new(&data, form, false), 0);
+    let (mut outcomes, mut positive) = ([Outcome::Present; BATCH], [false; BATCH]);
+    let stopped = data.try_for_each_batch(|batch| {
+        answers.make_room(batch, &limits)?;
+        let refused = target.push(&batch.items, &mut outcomes[..batch.items.len()]).err();
+        let outcomes = &outcomes[..refused.map_or(batch.items.len(), |refused| refused.at)];
+        taken += outcomes.len();
+        if let Some(refused) = refused {
+            answers.count += outcomes.iter().filter(|&&it| it == Outcome::Added).count() as u64;
+            return Err(refusal::of_add(dialect, refused.why));
+        }
+        let positive = &mut positive[..outcomes.len()];
+        positive
+            .iter_mut()
+            .zip(outcomes)
+            .for_each(|(it, &outcome)| *it = outcome != Outcome::Added);
+        answers.record(batch, positive);
+        Ok(())
+    });
+
+    target.commit(stopped.is_ok(), |target| {
+        let mut options = target.time_words();
+        options.extend(request.only_new.then(|| Opt::Nx.keyword().to_owned()));
+        options.extend(form_words(&request));
+        let accepted = match stopped {
+            Ok(()) => Word::Argument(call.arity() - 1),
+            Err(_) => Word::Bytes(data.prefix(taken)),
+        };
+        let words = options.iter().map(|word| word.as_str().into()).chain([accepted]);
+        call.replicate(&format!("{}.BULKADD", dialect.family.prefix), words);
+    });
+    let sent = stopped.and_then(|()| answers.send(call));
+    sent.map_err(|cause| stopped_early(&cause, taken, answers.count))
+}
+
+fn stopped_early(cause: &Error, taken: usize, new: u64) -> Error {
+    let text = cause.text().trim_start_matches("ERR ");
+    let text = format!(
+        "ERR {text}; the first {taken} items went in ({new} of them new), the rest did not"
+    );
+    match *cause {
+        Error::Refused(why, _) => Error::Refused(why, text.into()),
+        _ => text.into(),
+    }
+}

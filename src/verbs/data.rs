@@ -1,0 +1,58 @@
+//! The one argument that carries the items of a bulk command, in any family.
+
+use bloomline_core::base::budget::Refusal;
+use bloomline_core::codec::lines::{BulkError, Data, LONGEST_DECODED_LINE};
+
+use super::options::{Opt, Request, Rules, Syntax};
+use crate::server::limits::MAX_BULK_BYTES;
+use crate::server::{Call, Error, Result};
+
+/// The options that say how the data is framed.
+pub const FORMS: [Opt; 3] = [Opt::Encoding, Opt::Width, Opt::Packed];
+
+/// Reads the options between the key and the data.
+pub fn parse(call: &Call, options: &[Opt]) -> Result<(Request, Rules)> {
+    let (syntax, words) = (Syntax::plain(&[], options), call.args_from(2)?);
+    let rules = Rules::of(call, &syntax);
+    Ok((Request::parse(&words[..words.len() - 1], &syntax, rules)?, rules))
+}
+
+/// The command's last argument, checked whole.
+pub fn data<'a>(call: &Call<'a>, request: &Request) -> Result<Data<'a>> {
+    let (bytes, limit) = (call.arg(call.arity() - 1), MAX_BULK_BYTES.get());
+    if bytes.len() as u64 > limit && !call.is_upstream() {
+        return Err(format!(
+            "ERR the data is {} bytes and bf-max-bulk-bytes is {limit}; split it into pieces, for \
+             example with split -C 1M",
+            bytes.len()
+        )
+        .into());
+    }
+    let data = match (request.packed, request.width, request.encoding) {
+        (false, None, encoding) => {
+            let longest_line = if call.is_upstream() { usize::MAX } else { LONGEST_DECODED_LINE };
+            Data::text_within(bytes, encoding.unwrap_or(encoding_rs::UTF_8), longest_line)
+        }
+        (false, Some(width), None) => Data::records(bytes, width),
+        (true, None, None) => Data::packed(bytes),
+        (false, ..) => {
+            return Err("ERR WIDTH is for raw records and ENCODING is for text; drop one".into());
+        }
+        (true, ..) => {
+            return Err("ERR PACKED records carry their own lengths; drop WIDTH and ENCODING".into());
+        }
+    };
+    data.map_err(|why| match why {
+        BulkError::OutOfMemory => Error::Refused(Refusal::OutOfMemory, format!("ERR {why}").into()),
+        _ => format!("ERR {why}").into(),
+    })
+}
+
+/// The options with which a replica reads the data in the same way.
+pub fn form_words(request: &Request) -> Vec<String> {
+    let width = request.width.map(|width| [Opt::Width.keyword().to_owned(), width.to_string()]);
+    let encoding =
+        request.encoding.map(|it| [Opt::Encoding.keyword(), it.name()].map(str::to_owned));
+    let packed = request.packed.then(|| Opt::Packed.keyword().to_owned());
+    width.or(encoding).into_iter().flatten().chain(packed).collect()
+}

@@ -1,0 +1,160 @@
+//! What the shared verbs need to know about a family of filters.
+
+use std::ffi::CStr;
+use std::fmt::Display;
+
+use bloomline_core::base::budget::{Refusal, boxed};
+use bloomline_core::codec::value::Family;
+use bloomline_core::filter::{Filter, Outcome};
+
+use super::options::{Opt, Request, Rules, Syntax};
+use crate::server::settings::Setting;
+use crate::server::{Call, Error, Result};
+
+pub struct Dialect {
+    pub family: Family,
+    /// The words after the key of `RESERVE` and, up to `ITEMS`, of `INSERT`.
+    pub reserve: Syntax<'static>,
+    pub insert: Syntax<'static>,
+    /// For a family that RedisBloom has: makes strict what one of its servers has passed on.
+    pub respell: Option<Respell>,
+    /// Refuses settings that cannot go together, before any key is looked at.
+    pub check: fn(&Request, Rules) -> Result,
+    /// Fills in the defaults. `None` if the family has none that could suit.
+    pub design: fn(&Request, Rules) -> Result<Option<Design>>,
+    /// The capacity that takes so many items at once.
+    pub capacity_for: fn(&Request, u64) -> u64,
+    pub admission: Admission,
+    /// For a family whose answers depend on the time.
+    pub clock: Option<Clock>,
+    /// The command that propagates a list of items, and its words between the key and the items.
+    pub add_command: (&'static str, &'static [&'static str]),
+    /// Whether the replies of `ADD` and `INSERT` tell a repeat from a new item.
+    pub replies_tell_repeats: bool,
+    pub texts: Texts,
+    pub events: Events,
+}
+
+type Words<'a, 'b> = &'b [&'a [u8]];
+
+/// Each takes the words after the key; `reserve` takes the key too.
+#[derive(Clone, Copy)]
+pub struct Respell {
+    pub reserve: for<'a, 'b> fn(&'a [u8], Words<'a, 'b>) -> Vec<&'a [u8]>,
+    pub insert: for<'a, 'b> fn(Words<'a, 'b>) -> Vec<&'a [u8]>,
+}
+
+type Rescue = fn(&mut (dyn Filter + 'static), &[u8]) -> std::result::Result<Outcome, Refusal>;
+
+pub struct Admission {
+    /// Whether a filter that is too full for one item is so for every new one.
+    pub full_ends_a_list: bool,
+    /// How many tables a filter in RedisBloom's format may have before it refuses adds.
+    pub table_limit: Option<&'static Setting>,
+    /// Stores, where it should, an item from a primary or an AOF that found the filter full.
+    pub rescue: Rescue,
+}
+
+impl Admission {
+    pub const USUAL: Self =
+        Self { full_ends_a_list: true, table_limit: None, rescue: |_, _| Err(Refusal::Full) };
+}
+
+#[derive(Clone, Copy)]
+pub struct Clock {
+    /// Unix milliseconds.
+    pub time_of_add: fn(&Call, &Request) -> Result<u64>,
+    /// When the filter will have forgotten everything, given the time.
+    pub forgets_all_at: fn(&(dyn Filter + 'static), u64) -> u64,
+}
+
+/// A family that RedisBloom has keeps its texts, and their quirks.
+pub struct Texts {
+    pub full: &'static str,
+    pub failed_growth: &'static str,
+    pub too_many_copies: &'static str,
+    pub no_key_to_delete_from: &'static str,
+    /// If given, an impossible iterator is judged before the key.
+    pub invalid_iterator: Option<&'static str>,
+    pub iterator_not_numeric: &'static str,
+    pub dump_ends_with_nil: bool,
+    pub header_for_existing_key: &'static str,
+    /// Takes the cause, and whether the header has the right length.
+    pub bad_header: fn(&dyn Display, bool) -> Error,
+    /// If given, it stands for every fault of a data chunk.
+    pub bad_chunk: Option<&'static str>,
+}
+
+impl Texts {
+    pub const BAD_DATA: &str = "ERR received bad data";
+    pub const USUAL: Self = Self {
+        full: "ERR filter is full",
+        failed_growth: "ERR Insufficient memory",
+        too_many_copies: "ERR too many copies of an item",
+        no_key_to_delete_from: "ERR not found",
+        invalid_iterator: None,
+        iterator_not_numeric: "ERR Second argument must be numeric",
+        dump_ends_with_nil: false,
+        header_for_existing_key: "ERR item exists",
+        bad_header: |cause, _| format!("{}: {cause}", Self::BAD_DATA).into(),
+        bad_chunk: None,
+    };
+}
+
+/// The names of a family's keyspace events.
+pub struct Events {
+    pub reserve: &'static CStr,
+    pub add: &'static CStr,
+    pub grow: &'static CStr,
+    pub full: &'static CStr,
+    pub del: &'static CStr,
+    pub reset: &'static CStr,
+    pub loadchunk: &'static CStr,
+}
+
+macro_rules! events {
+    ($family:literal) => {{
+        use $crate::server::event;
+        $crate::verbs::dialect::Events {
+            reserve: event!($family, ".reserve"),
+            add: event!($family, ".add"),
+            grow: event!($family, ".grow"),
+            full: event!($family, ".full"),
+            del: event!($family, ".del"),
+            reset: event!($family, ".reset"),
+            loadchunk: event!($family, ".loadchunk"),
+        }
+    }};
+}
+pub(crate) use events;
+
+/// A filter about to be created.
+pub struct Design {
+    pub skeleton: std::result::Result<Box<dyn Filter>, Refusal>,
+    /// What follows `RESERVE key` to create the same filter on a server with any settings.
+    pub words: Vec<String>,
+}
+
+impl Design {
+    pub fn new<F: Filter>(
+        skeleton: std::result::Result<F, Refusal>,
+        positional: &[String],
+    ) -> Self {
+        let skeleton = skeleton.and_then(boxed).map(|it| it as _);
+        Self { skeleton, words: positional.to_vec() }
+    }
+
+    pub fn with(mut self, option: Opt, value: impl ToString) -> Self {
+        self.words.extend([option.keyword().to_owned(), value.to_string()]);
+        self
+    }
+
+    pub fn native(self, seed: u64) -> Self {
+        self.with(Opt::Seed, seed).with(Opt::Format, "V1")
+    }
+}
+
+/// The shortest text that reads back as the same rate.
+pub fn rate_word(rate: f64) -> String {
+    format!("{rate:?}")
+}

@@ -1,0 +1,115 @@
+//! The options, and how they are spelled.
+
+use crate::server::{Param, ValueType};
+
+/// In the order in which `RESERVE` judges them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Opt {
+    Error,
+    Capacity,
+    Window,
+    MaxIterations,
+    BucketSize,
+    NonScaling,
+    Expansion,
+    Ttl,
+    Seed,
+    Format,
+    NoCreate,
+    Nx,
+    At,
+    Encoding,
+    Width,
+    Packed,
+    Reply,
+    MinItems,
+    /// A number of items, not the list that ends an `INSERT`.
+    Items,
+}
+
+impl Opt {
+    fn spelling(self) -> (&'static str, &'static str, ValueType) {
+        match self {
+            Self::Error => ("ERROR", "error", ValueType::Double),
+            Self::Capacity => ("CAPACITY", "capacity", ValueType::Integer),
+            Self::Window => ("WINDOW", "window-seconds", ValueType::Integer),
+            Self::MaxIterations => ("MAXITERATIONS", "iterations", ValueType::Integer),
+            Self::BucketSize => ("BUCKETSIZE", "slots", ValueType::Integer),
+            Self::NonScaling => ("NONSCALING", "nonscaling", ValueType::None),
+            Self::Expansion => ("EXPANSION", "expansion", ValueType::Integer),
+            Self::Ttl => ("TTL", "seconds", ValueType::Integer),
+            Self::Seed => ("SEED", "seed", ValueType::Integer),
+            Self::Format => ("FORMAT", "format", ValueType::OneOf(&["V1", "REDISBLOOM"])),
+            Self::NoCreate => ("NOCREATE", "nocreate", ValueType::None),
+            Self::Nx => ("NX", "nx", ValueType::None),
+            Self::At => ("AT", "unix-ms", ValueType::Integer),
+            Self::Encoding => ("ENCODING", "label", ValueType::String),
+            Self::Width => ("WIDTH", "bytes", ValueType::Integer),
+            Self::Packed => ("PACKED", "packed", ValueType::None),
+            Self::MinItems => ("MINITEMS", "least", ValueType::Integer),
+            Self::Reply => ("REPLY", "form", ValueType::OneOf(&ReplyForm::NAMES)),
+            Self::Items => ("ITEMS", "count", ValueType::Integer),
+        }
+    }
+
+    pub fn keyword(self) -> &'static str {
+        self.spelling().0
+    }
+
+    pub fn is_spelled(self, word: &[u8]) -> bool {
+        word.eq_ignore_ascii_case(self.keyword().as_bytes())
+    }
+
+    pub fn takes_value(self) -> bool {
+        self.spelling().2 != ValueType::None
+    }
+
+    pub(crate) fn positional_param(self) -> Param {
+        let (_, name, value) = self.spelling();
+        Param::new(name, value)
+    }
+
+    pub(crate) fn param(self) -> Param {
+        self.positional_param().after(self.keyword()).optional()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReplyForm {
+    Count,
+    Flags,
+    Present,
+    Absent,
+}
+
+impl ReplyForm {
+    const ALL: [Self; 4] = [Self::Count, Self::Flags, Self::Present, Self::Absent];
+    const NAMES: [&str; 4] = ["COUNT", "FLAGS", "PRESENT", "ABSENT"];
+
+    pub fn parse(word: &[u8]) -> Option<Self> {
+        position(&Self::NAMES, word).map(|index| Self::ALL[index])
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    V1,
+    RedisBloom,
+}
+
+impl Format {
+    pub const ALL: [Self; 2] = [Self::V1, Self::RedisBloom];
+    pub const NAMES: [&str; 2] = ["v1", "redisbloom"];
+
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self as usize]
+    }
+
+    pub fn parse(word: &[u8]) -> Option<Self> {
+        position(&Self::NAMES, word).map(|index| Self::ALL[index])
+    }
+}
+
+fn position(names: &[&str], word: &[u8]) -> Option<usize> {
+    names.iter().position(|name| word.eq_ignore_ascii_case(name.as_bytes()))
+}

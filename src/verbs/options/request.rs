@@ -1,0 +1,245 @@
+//! One parser for all options, with RedisBloom's error texts where it has the command.
+
+use std::num::NonZeroUsize;
+
+use bloomline_core::base::sizing::{LONGEST_WINDOW, MOST_CAPACITY};
+use encoding_rs::Encoding;
+use smallvec::SmallVec;
+
+use super::opt::{Format, Opt, ReplyForm};
+use super::syntax::{Rules, Syntax};
+use super::values::{self, MOST_EXPANSION};
+use crate::server::settings::Setting;
+use crate::server::{Error, Result, number, quoted};
+
+/// What a command's words asked for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Request {
+    pub error: Option<f64>,
+    pub capacity: Option<u64>,
+    pub window: Option<u32>,
+    pub max_iterations: Option<u16>,
+    pub bucket_size: Option<u8>,
+    pub non_scaling: bool,
+    pub expansion: Option<u16>,
+    pub ttl_seconds: Option<u64>,
+    pub seed: Option<u64>,
+    pub format: Option<Format>,
+    pub no_create: bool,
+    pub only_new: bool,
+    pub at: Option<u64>,
+    pub encoding: Option<&'static Encoding>,
+    pub width: Option<NonZeroUsize>,
+    pub packed: bool,
+    pub reply: ReplyForm,
+    pub min_items: Option<u64>,
+    pub items: Option<u64>,
+    /// Whether it has words that RedisBloom would not understand.
+    pub has_own_words: bool,
+}
+
+const CANNOT_EXPAND: &str = "Nonscaling filters cannot expand";
+/// Keeps an expiry in milliseconds far from overflow.
+const LONGEST_TTL: u64 = 1 << 50;
+
+/// Reads keywords and their values, refusing unknown and repeated ones.
+struct Scanner<'a> {
+    words: &'a [&'a [u8]],
+    syntax: &'a Syntax<'a>,
+    seen: u32,
+}
+
+impl<'a> Scanner<'a> {
+    fn next_option(&mut self) -> Result<Option<(Opt, &'a [u8])>> {
+        let is_skipped =
+            |word: &&&[u8]| self.syntax.skips_numbers && number::integer(word).is_some();
+        self.words = &self.words[self.words.iter().take_while(is_skipped).count()..];
+        let Some(word) = self.words.split_off_first() else { return Ok(None) };
+        let known = self.syntax.options.iter().find(|option| option.is_spelled(word));
+        let aliases = self.syntax.aliases.iter();
+        let alias = || {
+            aliases.filter(|it| word.eq_ignore_ascii_case(it.0.as_bytes())).map(|it| &it.1).next()
+        };
+        let &option = known.or_else(alias).ok_or_else(|| self.unknown(word))?;
+        if self.seen & 1 << option as u32 != 0 {
+            return Err(Error::WrongArity);
+        }
+        self.seen |= 1 << option as u32;
+        if !option.takes_value() {
+            return Ok(Some((option, &[])));
+        }
+        match (self.words.split_off_first(), option, self.syntax.wording.missing_expansion) {
+            (Some(value), ..) => Ok(Some((option, value))),
+            (None, Opt::Expansion, Some(text)) => Err(text.into()),
+            (None, ..) => Err(Error::WrongArity),
+        }
+    }
+
+    fn unknown(&self, word: &[u8]) -> Error {
+        if let Some(text) = self.syntax.wording.unknown_option {
+            return text.into();
+        }
+        let known: Vec<_> = self.syntax.options.iter().map(|option| option.keyword()).collect();
+        format!("ERR unknown option {}; this command takes {}", quoted(word), known.join(", "))
+            .into()
+    }
+}
+
+impl Request {
+    pub const NONE: Self = Self {
+        error: None,
+        capacity: None,
+        window: None,
+        max_iterations: None,
+        bucket_size: None,
+        non_scaling: false,
+        expansion: None,
+        ttl_seconds: None,
+        seed: None,
+        format: None,
+        no_create: false,
+        only_new: false,
+        at: None,
+        encoding: None,
+        width: None,
+        packed: false,
+        reply: ReplyForm::Count,
+        min_items: None,
+        items: None,
+        has_own_words: false,
+    };
+
+    /// Reads positional values, then options until the words end.
+    pub fn parse(words: &[&[u8]], syntax: &Syntax, rules: Rules) -> Result<Self> {
+        let (values, words) =
+            words.split_at_checked(syntax.positional.len()).ok_or(Error::WrongArity)?;
+        if rules.wording.options_bound_capacity && words.len() % 2 == 1 {
+            return Err(Error::WrongArity);
+        }
+        let mut request = Self::NONE;
+        for (&option, value) in syntax.positional.iter().zip(values) {
+            request.set(option, value, rules)?;
+        }
+        let (mut scanner, mut given) =
+            (Scanner { words, syntax, seen: 0 }, SmallVec::<[_; 8]>::new());
+        while let Some(option) = scanner.next_option()? {
+            given.push(option);
+        }
+        given.sort();
+        for (option, value) in given {
+            // Where the settings are sure to be used, a contradiction comes before the range.
+            if option == Opt::Expansion && !syntax.positional.is_empty() {
+                request
+                    .refuse_fixed_growth(number::integer(value).is_some_and(|n| n != 0), rules)?;
+            }
+            request.set(option, value, rules)?;
+        }
+        Ok(request)
+    }
+
+    /// Reads options from left to right up to `ITEMS`, and returns the items as well.
+    pub fn parse_insert<'a>(
+        words: &'a [&'a [u8]],
+        syntax: &'a Syntax,
+        rules: Rules,
+    ) -> Result<(Self, &'a [&'a [u8]])> {
+        let (mut request, mut scanner) = (Self::NONE, Scanner { words, syntax, seen: 0 });
+        loop {
+            match scanner.words {
+                [keyword] if Opt::Items.is_spelled(keyword) => return Err(Error::WrongArity),
+                [keyword, items @ ..] if Opt::Items.is_spelled(keyword) => {
+                    return Ok((request, items));
+                }
+                _ => {
+                    let (option, value) = scanner.next_option()?.ok_or(Error::WrongArity)?;
+                    request.set(option, value, rules)?;
+                    request.has_own_words |= syntax.own_options.contains(&option);
+                }
+            }
+        }
+    }
+
+    /// RedisBloom's `INSERT` lets the pair through, so its replicas and AOFs must.
+    pub fn refuse_fixed_growth(&self, expands: bool, rules: Rules) -> Result {
+        let conflicts = self.non_scaling && expands && !rules.upstream;
+        if conflicts { Err(CANNOT_EXPAND.into()) } else { Ok(()) }
+    }
+
+    fn set(&mut self, option: Opt, word: &[u8], rules: Rules) -> Result {
+        const LARGEST: u64 = i64::MAX as u64;
+        let whole = |low, high| values::whole_number(option, word, low, high);
+        let shared = |range, widest| values::redisblooms_number(option, word, range, widest, rules);
+        match option {
+            Opt::Error => self.error = Some(values::rate(word, rules)?),
+            Opt::Capacity => self.capacity = Some(values::capacity(word, rules)?),
+            Opt::Window => self.window = Some(whole(1, LONGEST_WINDOW)? as u32),
+            Opt::MaxIterations => self.max_iterations = Some(shared((1, 65535), 65535)? as u16),
+            Opt::BucketSize => self.bucket_size = Some(shared((1, 255), 255)? as u8),
+            Opt::NonScaling => self.non_scaling = true,
+            Opt::Expansion => self.expansion = Some(shared((0, MOST_EXPANSION), 65535)? as u16),
+            Opt::Ttl => self.ttl_seconds = Some(whole(1, LONGEST_TTL)?),
+            Opt::Seed => self.seed = Some(whole(0, LARGEST)?),
+            Opt::Format => {
+                self.format =
+                    Some(Format::parse(word).ok_or("ERR FORMAT must be V1 or REDISBLOOM")?)
+            }
+            Opt::NoCreate => self.no_create = true,
+            Opt::Nx => self.only_new = true,
+            Opt::At => self.at = Some(whole(0, LARGEST)?),
+            Opt::Encoding => self.encoding = Some(values::encoding(word)?),
+            Opt::Width => self.width = NonZeroUsize::new(whole(1, LARGEST)? as usize),
+            Opt::Packed => self.packed = true,
+            Opt::Reply => {
+                let form = ReplyForm::parse(word);
+                self.reply = form.ok_or("ERR REPLY must be COUNT, FLAGS, PRESENT or ABSENT")?;
+            }
+            Opt::MinItems => self.min_items = Some(whole(0, LARGEST)?),
+            Opt::Items => self.items = Some(whole(0, MOST_CAPACITY)?),
+        }
+        self.has_own_words |= matches!(option, Opt::Ttl | Opt::Seed | Opt::Format);
+        Ok(())
+    }
+
+    /// The format that the options ask for or imply, if any.
+    pub fn format(&self, error_means_native: bool) -> Result<Option<Format>> {
+        let native = [
+            (self.format == Some(Format::V1), "FORMAT V1"),
+            (self.seed.is_some(), "SEED"),
+            (error_means_native && self.error.is_some(), "ERROR"),
+        ];
+        let classic = [
+            (self.format == Some(Format::RedisBloom), "FORMAT REDISBLOOM"),
+            (self.bucket_size.is_some(), "BUCKETSIZE"),
+            (self.max_iterations.is_some(), "MAXITERATIONS"),
+        ];
+        let first =
+            |hints: [(bool, &'static str); 3]| hints.into_iter().find(|it| it.0).map(|it| it.1);
+        match (first(native), first(classic)) {
+            (Some(native), Some(classic)) => Err(format!(
+                "ERR {native} means the native format and {classic} means RedisBloom's; drop one"
+            )
+            .into()),
+            (Some(_), None) => Ok(Some(Format::V1)),
+            (None, Some(_)) => Ok(Some(Format::RedisBloom)),
+            (None, None) => Ok(None),
+        }
+    }
+
+    /// For the families that RedisBloom does not have.
+    pub fn require_native(&self) -> Result {
+        match self.format {
+            Some(Format::RedisBloom) => {
+                Err("ERR RedisBloom has no format for this family; drop FORMAT REDISBLOOM".into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The capacity, or the default if the limit allows it.
+    pub fn capacity_or(&self, default: &Setting, rules: Rules) -> Result<u64> {
+        match self.capacity.unwrap_or(default.get()) {
+            capacity if capacity <= rules.most_capacity() => Ok(capacity),
+            _ => Err("ERR the default capacity is above bf-max-capacity; give a CAPACITY".into()),
+        }
+    }
+}

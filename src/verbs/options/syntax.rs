@@ -1,0 +1,85 @@
+//! Which options a command takes, and in what words it refuses them.
+
+use bloomline_core::base::sizing::MOST_CAPACITY;
+
+use super::opt::Opt;
+use crate::server::limits::MAX_CAPACITY;
+use crate::server::{Call, Error};
+
+pub struct Syntax<'a> {
+    pub positional: &'a [Opt],
+    pub options: &'a [Opt],
+    /// Options that RedisBloom's command lacks, beside those that it has nowhere.
+    pub own_options: &'a [Opt],
+    /// Other spellings that real clients send.
+    pub aliases: &'a [(&'a str, Opt)],
+    /// Whether a number that follows no keyword is skipped, as RedisBloom does.
+    pub skips_numbers: bool,
+    pub wording: &'static Wording,
+}
+
+impl<'a> Syntax<'a> {
+    pub const fn plain(positional: &'a [Opt], options: &'a [Opt]) -> Self {
+        let wording = &Wording::PLAIN;
+        Self { positional, options, own_options: &[], aliases: &[], skips_numbers: false, wording }
+    }
+}
+
+/// RedisBloom's texts differ from command to command.
+pub struct Wording {
+    /// In place of a text that names the word and the options.
+    pub unknown_option: Option<&'static str>,
+    /// In place of the server's text for a wrong number of arguments.
+    pub missing_expansion: Option<&'static str>,
+    pub rate_not_numeric: &'static str,
+    pub rate_out_of_range: &'static str,
+    pub capacity_not_numeric: &'static str,
+    /// Takes the largest capacity.
+    pub capacity_out_of_range: fn(u64) -> String,
+    /// For `EXPANSION`, `BUCKETSIZE` and `MAXITERATIONS`. Takes the range if the word was a number.
+    pub bad_number: fn(Opt, Option<(u64, u64)>) -> String,
+    /// Whether all options have values, which is judged first, and the capacity's range depends on
+    /// them, so that the family judges it last.
+    pub options_bound_capacity: bool,
+}
+
+impl Wording {
+    pub const PLAIN: Self = Self {
+        unknown_option: None,
+        missing_expansion: Some("ERR no expansion"),
+        rate_not_numeric: "ERR bad error rate",
+        rate_out_of_range: "ERR error rate must be in the range (0.000000, 1.000000)",
+        capacity_not_numeric: "ERR bad capacity",
+        capacity_out_of_range: |most| format!("ERR capacity must be in the range [1, {most}]"),
+        bad_number: |_, range| match range {
+            None => "ERR bad expansion".to_owned(),
+            Some((low, high)) => format!("ERR expansion must be in the range [{low}, {high}]"),
+        },
+        options_bound_capacity: false,
+    };
+
+    pub fn is_plain(&self) -> bool {
+        self.capacity_not_numeric == Self::PLAIN.capacity_not_numeric
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Rules {
+    pub wording: &'static Wording,
+    /// The command comes from a primary or an AOF, so this server's limits do not apply.
+    pub upstream: bool,
+}
+
+impl Rules {
+    pub(crate) fn of(call: &Call, syntax: &Syntax) -> Self {
+        Self { wording: syntax.wording, upstream: call.is_upstream() }
+    }
+
+    pub fn most_capacity(self) -> u64 {
+        if self.upstream { MOST_CAPACITY } else { MAX_CAPACITY.get() }
+    }
+
+    pub fn capacity_out_of_range(self) -> Error {
+        (self.wording.capacity_out_of_range)(self.most_capacity()).into()
+    }
+}

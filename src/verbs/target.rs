@@ -1,0 +1,263 @@
+//! The one way to add: open the key, push batches, commit. Only the commit propagates the adds, sets
+//! the expiry and announces the change.
+
+use bloomline_core::base::budget::{Refusal, Refused};
+use bloomline_core::base::pipeline::Items;
+use bloomline_core::codec::value::Family;
+use bloomline_core::filter::{Adding, Outcome, Partial};
+use smallvec::SmallVec;
+
+use super::dialect::Dialect;
+use super::options::{Opt, Request, Rules};
+use super::refusal;
+use crate::server::{Call, Error, Key, Limits, Result, Word, census};
+
+/// RedisBloom applies its table limit only when a command starts, so one list can pass it. Past this
+/// many more tables, a long one would hold the server up.
+const TABLE_OVERSHOOT: usize = 1024;
+
+pub struct Target<'a> {
+    call: &'a Call<'a>,
+    dialect: &'static Dialect,
+    key: Key<'a>,
+    limits: &'a Limits<'a>,
+    /// When the adds happen, if the family cares.
+    time: Option<u64>,
+    only_new: bool,
+    tell_repeats: bool,
+    most_tables: usize,
+    /// The expiry that a creation asked for.
+    expiry: Option<u64>,
+    created: bool,
+    changed: bool,
+    found_no_room: bool,
+}
+
+/// Opens the command's key for a change to its filter.
+///
+/// RedisBloom treats a filter as complete from its header on. So an unfinished load that a primary
+/// or an AOF goes on to use can only be RedisBloom's, and is finished as it would have it.
+#[inline(always)]
+pub fn open_to_change<'a>(call: &'a Call, family: Family) -> Result<Key<'a>> {
+    let mut key = call.write_key(family)?;
+    if key.value::<Partial>().is_some_and(|it| !it.skeleton().is_native() && call.is_upstream()) {
+        finish_with_zeros(&mut key)?;
+    }
+    Ok(key)
+}
+
+#[cold]
+pub fn finish_with_zeros(key: &mut Key) -> Result {
+    if let Some(partial) = key.value::<Partial>() {
+        partial.pad().map_err(refusal::of_creation)?;
+        let filter = partial.finish();
+        key.set(filter);
+    }
+    Ok(())
+}
+
+impl<'a> Target<'a> {
+    #[inline(always)]
+    pub fn open(call: &'a Call, dialect: &'static Dialect, limits: &'a Limits<'a>) -> Result<Self> {
+        Ok(Self {
+            key: open_to_change(call, dialect.family)?,
+            call,
+            dialect,
+            limits,
+            time: None,
+            only_new: false,
+            tell_repeats: dialect.replies_tell_repeats,
+            most_tables: usize::MAX,
+            expiry: None,
+            created: false,
+            changed: false,
+            found_no_room: false,
+        })
+    }
+
+    /// Gets ready for adds, creating the filter if that is allowed. `incoming` counts the items that
+    /// a new one should have room for.
+    #[inline(always)]
+    pub fn prepare(&mut self, request: &Request, incoming: &dyn Fn() -> Option<u64>) -> Result {
+        if let Some(clock) = &self.dialect.clock {
+            self.time = Some((clock.time_of_add)(self.call, request)?);
+        }
+        self.only_new = request.only_new;
+        if let Some(limit) = self.dialect.admission.table_limit {
+            self.most_tables = limit.get() as usize;
+        }
+        match self.key.find()? {
+            Some(_) => Ok(()),
+            None => self.create_for_adds(request, incoming),
+        }
+    }
+
+    #[inline(never)]
+    fn create_for_adds(&mut self, request: &Request, incoming: &dyn Fn() -> Option<u64>) -> Result {
+        if request.no_create {
+            return Err(Error::NOT_FOUND);
+        }
+        let rules = Rules::of(self.call, &self.dialect.insert);
+        let fitted = || incoming().map(|items| (self.dialect.capacity_for)(request, items));
+        let capacity = request.capacity.or_else(|| Some(fitted()?.min(rules.most_capacity())));
+        self.create(&Request { capacity, ..request.clone() }, rules)
+    }
+
+    pub fn create(&mut self, request: &Request, rules: Rules) -> Result {
+        if self.key.find()?.is_some() {
+            return Err("ERR item exists".into());
+        }
+        let design = (self.dialect.design)(request, rules)?.ok_or(Error::NOT_FOUND)?;
+        let mut filter = design.skeleton.map_err(refusal::of_creation)?;
+        filter.allocate(self.limits).map_err(refusal::of_creation)?;
+        self.key.set(filter);
+        self.created = true;
+        self.expiry = request.ttl_seconds.map(|seconds| self.call.now() + seconds * 1000);
+        let command = format!("{}.RESERVE", self.dialect.family.prefix);
+        self.call.replicate(&command, design.words.iter().map(|word| word.as_str().into()));
+        Ok(())
+    }
+
+    /// For a reply that tells a repeat from a new item, whatever the family's others do.
+    pub fn tell_repeats(&mut self) {
+        self.tell_repeats = true;
+    }
+
+    /// Judges the table limit once for a whole list, as RedisBloom does. False if it refuses.
+    pub fn admits_list(&mut self) -> bool {
+        let limit = self.most_tables;
+        self.most_tables = limit.saturating_add(TABLE_OVERSHOOT);
+        let is_at_limit = limit < usize::MAX
+            && !self.is_native()
+            && self.key.filter().is_ok_and(|filter| filter.tally().layers >= limit as u64)
+            && !self.call.is_upstream();
+        if is_at_limit {
+            self.note_refusal(Refusal::TooManyTables);
+        }
+        !is_at_limit
+    }
+
+    pub fn is_native(&mut self) -> bool {
+        self.key.filter().is_ok_and(|filter| filter.is_native())
+    }
+
+    /// Adds the items in order and sets their outcomes, up to the first that is refused.
+    #[inline(always)]
+    pub fn push(
+        &mut self,
+        items: Items,
+        outcomes: &mut [Outcome],
+    ) -> std::result::Result<(), Refused> {
+        let added = match self.add(items, outcomes) {
+            Ok(()) => Ok(()),
+            Err(refused) => self.reconsider(items, outcomes, refused),
+        };
+        let done = added.map_or_else(|refused| refused.at, |()| items.len());
+        self.changed = self.changed || outcomes[..done].iter().any(|it| it.changed_state());
+        added
+    }
+
+    #[inline(always)]
+    fn add(&mut self, items: Items, outcomes: &mut [Outcome]) -> std::result::Result<(), Refused> {
+        let Self { only_new, tell_repeats, most_tables, limits: budget, .. } = *self;
+        let how =
+            Adding { now: self.time.unwrap_or(0), only_new, tell_repeats, most_tables, budget };
+        self.key.filter().expect("prepared").add(items, &how, outcomes)
+    }
+
+    /// What a primary has accepted must go in. Finding out whose command this is takes time, so it
+    /// waits until something has been refused.
+    #[cold]
+    fn reconsider(
+        &mut self,
+        items: Items,
+        outcomes: &mut [Outcome],
+        mut refused: Refused,
+    ) -> std::result::Result<(), Refused> {
+        while self.call.is_upstream() {
+            let mut next = refused.at;
+            match refused.why {
+                Refusal::TooManyTables if self.most_tables < usize::MAX => {
+                    self.most_tables = usize::MAX
+                }
+                Refusal::Full => {
+                    let filter = self.key.filter().expect("prepared");
+                    match (self.dialect.admission.rescue)(filter, items[next]) {
+                        Ok(outcome) => (outcomes[next], next) = (outcome, next + 1),
+                        Err(why) => {
+                            refused.why = why;
+                            break;
+                        }
+                    }
+                }
+                _ => break,
+            }
+            match self.add(&items[next..], &mut outcomes[next..]) {
+                Ok(()) => return Ok(()),
+                Err(again) => refused = again.why.at(next + again.at),
+            }
+        }
+        self.note_refusal(refused.why);
+        Err(refused)
+    }
+
+    fn note_refusal(&mut self, why: Refusal) {
+        census::REFUSED_ADDS.raise();
+        self.found_no_room |= matches!(why, Refusal::Full | Refusal::TooManyTables);
+        if why == Refusal::OutOfMemory {
+            self.limits.note_out_of_memory();
+        }
+    }
+
+    /// The option that lets a replica repeat the adds at the same time, if the family cares.
+    pub fn time_words(&self) -> Vec<String> {
+        self.time.map_or_else(Vec::new, |time| vec![Opt::At.keyword().to_owned(), time.to_string()])
+    }
+
+    /// If anything was added, the command is propagated: as it came where `is_repeatable` says that it
+    /// would do the same anywhere, and otherwise by `rewrite`.
+    #[inline(always)]
+    pub fn commit(mut self, is_repeatable: bool, rewrite: impl FnOnce(&Self)) {
+        match self.changed {
+            true if is_repeatable && self.time.is_none() => self.call.replicate_verbatim(),
+            true => rewrite(&self),
+            false => {}
+        }
+        if self.time.is_some() || self.expiry.is_some() {
+            self.set_expiry();
+        }
+        let (was_full, is_full) =
+            self.key.settle_census().map_or((false, false), |(was, is)| (was.is_full, is.is_full));
+        // Some filters can refuse an item before they are at their capacity.
+        let has_filled = if is_full { !was_full } else { self.found_no_room };
+        let events = &self.dialect.events;
+        if self.changed && !(self.created || has_filled || self.limits.has_grown()) {
+            return self.key.close_settled(true, &[events.add]);
+        }
+        let happened = [
+            (self.created, events.reserve),
+            (self.changed, events.add),
+            (self.limits.has_grown(), events.grow),
+            (has_filled, events.full),
+        ];
+        let events: SmallVec<[_; 4]> = happened.iter().filter(|it| it.0).map(|it| it.1).collect();
+        self.key.close_settled(self.created || self.changed || self.expiry.is_some(), &events);
+    }
+
+    /// A key that forgets lasts until it has forgotten everything, if an add created it or it has an
+    /// expiry already. That is never lowered.
+    #[inline(never)]
+    fn set_expiry(&mut self) {
+        if let Some((clock, time)) = self.dialect.clock.zip(self.time)
+            && !self.call.is_upstream()
+        {
+            let forgotten = (clock.forgets_all_at)(self.key.filter().expect("prepared"), time);
+            let is_due = self.created || self.key.expiry().is_some_and(|it| it < forgotten);
+            self.expiry = is_due.then_some(forgotten);
+        }
+        if let Some(expiry) = self.expiry {
+            self.key.set_expiry(expiry);
+            self.call.replicate("PEXPIREAT", [Word::from(expiry.to_string().as_str())]);
+        }
+    }
+}
