@@ -2,21 +2,36 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use harness::{Client, Launch, Server, Words, cluster, items, move_slot, wait_until};
+use harness::{
+    Client, Launch, Server, Words, cluster, items, move_slot, wait_for_agreement, wait_until,
+};
 
 use crate::examples::run_example;
 use crate::kinds::{KINDS, lines, members};
 use crate::replication::HOSTILE_SETTINGS;
 
-/// Valkey's atomic migration, which sends each key as its AOF rewrite and then the writes since.
+fn has_atomic_migration(node: &Server) -> bool {
+    let mut c = node.client();
+    c.is_at_least(8, 4) || c.say("CLUSTER HELP").contains("MIGRATESLOTS")
+}
+
+/// Sends a snapshot of the slot's keys, and then the writes since.
 fn migrate_slot(slot: i64, from: &Server, to: &Server) {
-    let mut c = from.client();
-    c.ok(format!("CLUSTER MIGRATESLOTS SLOTSRANGE {slot} {slot} NODE {}", to.node_id()));
-    wait_until("the slot has moved", || {
-        let migrations = c.say("CLUSTER GETSLOTMIGRATIONS");
-        assert!(!migrations.contains("failed"), "{migrations}");
-        migrations.matches("state success").count() == migrations.matches("EXPORT").count()
-    });
+    let (mut source, mut target) = (from.client(), to.client());
+    if source.is_valkey() {
+        source.ok(format!("CLUSTER MIGRATESLOTS SLOTSRANGE {slot} {slot} NODE {}", to.node_id()));
+        wait_until("the slot has moved", || {
+            let migrations = source.say("CLUSTER GETSLOTMIGRATIONS");
+            assert!(!migrations.contains("failed"), "{migrations}");
+            migrations.matches("state success").count() == migrations.matches("EXPORT").count()
+        });
+    } else {
+        let task: String = target.get(format!("CLUSTER MIGRATION IMPORT {slot} {slot}"));
+        wait_until("the slot has moved", || {
+            let status = ("CLUSTER MIGRATION STATUS ID", &task);
+            [&mut source, &mut target].into_iter().all(|c| c.say(status).contains("completed"))
+        });
+    }
 }
 
 fn slots_in_use(c: &mut Client) -> Vec<i64> {
@@ -61,15 +76,16 @@ fn a_sharded_set_survives_resharding_and_failover_under_writes() {
             wait_until("the writer goes on", || written.load(Relaxed) >= goal);
         };
         let disturb = || {
-            let is_valkey = nodes[0].client().is_valkey();
+            let atomic = has_atomic_migration(&nodes[0]);
             for (index, slot) in slots_in_use(&mut nodes[0].client()).into_iter().enumerate() {
                 more_writes();
-                match is_valkey && index % 2 == 0 {
+                match atomic && index % 2 == 0 {
                     true => migrate_slot(slot, &nodes[0], &nodes[2]),
                     false => assert_eq!(move_slot(slot, &nodes[0], &nodes[2]), "OK"),
                 }
             }
             wait_until("the first node is empty", || nodes[0].client().int("DBSIZE") == 0);
+            wait_for_agreement(&nodes);
             wait_until("the replica takes over", || {
                 more_writes();
                 let mut replica = nodes[5].client();
@@ -104,7 +120,7 @@ fn a_slot_takes_every_kind_along_whatever_the_targets_limits() {
         }
         let digests = keys.each_ref().map(|key| c.digest_of(key));
         let slot = c.int(("CLUSTER KEYSLOT", tag));
-        match c.is_valkey() && tag == "{f}" {
+        match has_atomic_migration(&nodes[0]) && tag == "{f}" {
             true => migrate_slot(slot, &nodes[0], &nodes[1]),
             false => assert_eq!(move_slot(slot, &nodes[0], &nodes[1]), "OK"),
         }

@@ -1,5 +1,7 @@
 //! Servers joined into a Redis Cluster.
 
+use std::collections::BTreeSet;
+
 use crate::{Launch, Server, wait_until};
 
 /// Primaries first, each with an equal share of the slots; then one replica for each, if asked.
@@ -39,6 +41,20 @@ pub fn cluster(launches: Vec<Launch>, primaries: usize) -> Vec<Server> {
         });
     }
     nodes
+}
+
+/// Waits until all nodes know the same primaries, epochs and slots. An election before that can
+/// fail, and the next one is not tried for four times `cluster-node-timeout`.
+pub fn wait_for_agreement(nodes: &[Server]) {
+    let view = |node: &Server| {
+        let map: String = node.client().get("CLUSTER NODES");
+        let lines = map.lines().map(|line| line.split(' ').collect::<Vec<_>>());
+        let primaries = lines.filter(|words| words[2].contains("master"));
+        primaries
+            .map(|words| [&words[..1], &words[6..]].concat().join(" "))
+            .collect::<BTreeSet<_>>()
+    };
+    wait_until("the nodes agree", || nodes.iter().map(view).collect::<BTreeSet<_>>().len() == 1);
 }
 
 impl Server {

@@ -15,7 +15,7 @@ mod server;
 use std::time::{Duration, Instant};
 
 pub use client::{Client, Dump, Words, text};
-pub use cluster::{cluster, move_slot};
+pub use cluster::{cluster, move_slot, wait_for_agreement};
 pub use server::{
     Launch, Server, free_port, module_path, peer_path, released_path, server_program,
 };

@@ -56,7 +56,7 @@ pub fn free_port() -> u16 {
 }
 
 /// How to start a server.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Launch {
     program: PathBuf,
     module: Option<PathBuf>,
