@@ -10,11 +10,16 @@ use super::error::{Error, Result};
 
 pub type Arguments<'a> = SmallVec<[&'a [u8]; 8]>;
 
+/// Runs the command with this index, and answers it.
+pub(super) type Rerun = (fn(usize, &Call), usize);
+
 pub struct Call<'a> {
     pub(super) ctx: *mut RedisModuleCtx,
     pub(super) argv: &'a [*mut RedisModuleString],
     /// Fetched only when asked for: the server computes them anew each time.
     flags: OnceCell<u32>,
+    /// `None` unless the command may be put off.
+    pub(super) rerun: Option<Rerun>,
 }
 
 /// # Safety
@@ -39,12 +44,12 @@ impl<'a> Call<'a> {
     /// # Safety
     /// `ctx` and the strings must be the server's, and valid for `'a`.
     pub(super) unsafe fn new(ctx: *mut RedisModuleCtx, argv: &'a [*mut RedisModuleString]) -> Self {
-        Self { ctx, argv, flags: OnceCell::new() }
+        Self { ctx, argv, flags: OnceCell::new(), rerun: None }
     }
 
     /// For callbacks, which the server gives no context.
     pub(super) fn detached() -> Self {
-        Self { ctx: std::ptr::null_mut(), argv: &[], flags: OnceCell::new() }
+        Self { ctx: std::ptr::null_mut(), argv: &[], flags: OnceCell::new(), rerun: None }
     }
 
     /// The number of words, the command's name included.

@@ -61,7 +61,7 @@ unsafe fn register_one(ctx: *mut RedisModuleCtx, setting: &'static Setting, flag
                 flags,
                 Some(get_text),
                 Some(set_text),
-                None,
+                setting.rule.and(Some(apply)),
                 private,
             ),
         }

@@ -23,7 +23,9 @@ unsafe extern "C" fn entry<const INDEX: usize>(
     argc: c_int,
 ) -> c_int {
     // SAFETY: the server's own arguments, valid until this returns.
-    dispatch(INDEX, &unsafe { Call::new(ctx, std::slice::from_raw_parts(argv, argc as usize)) });
+    let mut call = unsafe { Call::new(ctx, std::slice::from_raw_parts(argv, argc as usize)) };
+    call.rerun = Some((dispatch, INDEX));
+    dispatch(INDEX, &call);
     OK
 }
 

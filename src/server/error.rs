@@ -12,6 +12,8 @@ pub enum Error {
     WrongArity,
     /// The whole text, with its `ERR` if it has one: many of RedisBloom's do not.
     Text(Cow<'static, str>),
+    /// No error: the client waits, and the command will run again.
+    Deferred,
     /// A text for a refusal, which decides what happens if the command was a primary's.
     Refused(Refusal, Cow<'static, str>),
 }
@@ -46,6 +48,7 @@ impl Error {
         match self {
             Self::Text(text) | Self::Refused(_, text) => text,
             Self::WrongArity => "ERR wrong number of arguments",
+            Self::Deferred => "",
         }
     }
 }

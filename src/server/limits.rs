@@ -1,12 +1,14 @@
 //! How much memory one command may take.
 
 use std::cell::Cell;
-use std::ffi::CStr;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bloomline_core::base::budget::{Budget, Refusal};
-use redis_module::raw::{self, RedisModuleServerInfoData};
+use bloomline_core::base::buffer::{Supply, mapping};
+use redis_module::raw;
 
 use super::call::Call;
+use super::info::Info;
 use super::settings::{Setting, Type};
 use super::{c_text, census};
 
@@ -14,7 +16,13 @@ pub static MAX_CAPACITY: Setting =
     Setting::new("bf-max-capacity", 1 << 30, Type::Integer(1, 1 << 40));
 pub static MAX_FILTER_BYTES: Setting = Setting::new("bf-max-filter-bytes", 4 << 30, Type::Bytes);
 pub static MAX_BULK_BYTES: Setting = Setting::new("bf-max-bulk-bytes", 200 << 20, Type::Bytes);
-pub(super) static SETTINGS: [&Setting; 3] = [&MAX_CAPACITY, &MAX_FILTER_BYTES, &MAX_BULK_BYTES];
+static HUGE_PAGES: Setting = Setting::new("bf-huge-pages", 0, Type::Choice(&["no", "yes"]))
+    .with_rule(|| {
+        mapping::HUGE_PAGES.store(HUGE_PAGES.get() == 1, Relaxed);
+        Ok(())
+    });
+pub(super) static SETTINGS: [&Setting; 4] =
+    [&MAX_CAPACITY, &MAX_FILTER_BYTES, &MAX_BULK_BYTES, &HUGE_PAGES];
 
 /// Asking the server is slow, so less than this is left to its own check between commands.
 const CHECKED_FROM: u64 = 1 << 20;
@@ -46,6 +54,14 @@ impl<'a> Limits<'a> {
         self.has_grown.get()
     }
 
+    /// Whether so much more can be taken for a moment without any key being evicted.
+    pub fn has_headroom(&self, bytes: u64) -> bool {
+        !self.call.has_flag(raw::REDISMODULE_CTX_FLAGS_MAXMEMORY) || {
+            let memory = Info::of(c"memory");
+            used(&memory).saturating_add(bytes) <= memory.number(c"maxmemory")
+        }
+    }
+
     /// As [`Budget::allow`], by `maxmemory` alone.
     pub(super) fn fit_memory(&self, total: u64, extra: u64) -> Result<(), Refusal> {
         let is_working = total == 0;
@@ -74,9 +90,6 @@ impl<'a> Limits<'a> {
 
     /// The memory in use after an allocation, and after the server has evicted all that it can.
     fn needed(&self, memory: &Info, total: u64, extra: u64) -> u64 {
-        let used = memory
-            .number(c"used_memory")
-            .saturating_sub(memory.number(c"mem_not_counted_for_evict"));
         let policy = memory.text(c"maxmemory_policy");
         if policy.starts_with("allkeys") {
             return total.saturating_add(memory.number(c"used_memory_startup"));
@@ -86,7 +99,7 @@ impl<'a> Limits<'a> {
             let others = memory.number(c"used_memory_dataset").saturating_sub(census::bytes());
             evictable = (others as f64 * self.share_of_keys_that_expire()) as u64;
         }
-        used.saturating_sub(evictable).saturating_add(extra)
+        used(memory).saturating_sub(evictable).saturating_add(extra)
     }
 
     /// The server does not tell their size, so they are taken to be as large as other keys.
@@ -96,6 +109,14 @@ impl<'a> Limits<'a> {
             |name| line.split(',').find_map(|it| it.strip_prefix(name)?.parse::<f64>().ok());
         count("expires=").zip(count("keys=")).map_or(0.0, |(expiring, all)| expiring / all)
     }
+}
+
+/// What counts towards `maxmemory`, less a buffer that was made for this command beforehand.
+fn used(memory: &Info) -> u64 {
+    let prepared = Supply::with(|supply| supply.spare.as_ref().map_or(0, |it| it.extent().len));
+    memory
+        .number(c"used_memory")
+        .saturating_sub(memory.number(c"mem_not_counted_for_evict") + prepared)
 }
 
 impl Budget for Limits<'_> {
@@ -110,38 +131,5 @@ impl Budget for Limits<'_> {
     fn note_growth(&self) {
         self.has_grown.set(true);
         census::EXPANSIONS.raise();
-    }
-}
-
-/// A section of `INFO`. A missing field reads as 0, or as empty.
-struct Info(*mut RedisModuleServerInfoData);
-
-impl Info {
-    fn of(section: &CStr) -> Self {
-        // SAFETY: it needs no context.
-        Self(unsafe { api!(RedisModule_GetServerInfo)(std::ptr::null_mut(), section.as_ptr()) })
-    }
-
-    fn text(&self, field: &CStr) -> String {
-        // SAFETY: the snapshot is alive, and gives null or a string that lives as long.
-        unsafe {
-            let text = api!(RedisModule_ServerInfoGetFieldC)(self.0, field.as_ptr());
-            if text.is_null() {
-                String::new()
-            } else {
-                CStr::from_ptr(text).to_string_lossy().into()
-            }
-        }
-    }
-
-    fn number(&self, field: &CStr) -> u64 {
-        self.text(field).parse().unwrap_or(0)
-    }
-}
-
-impl Drop for Info {
-    fn drop(&mut self) {
-        // SAFETY: the snapshot is not used again.
-        unsafe { api!(RedisModule_FreeServerInfo)(std::ptr::null_mut(), self.0) };
     }
 }

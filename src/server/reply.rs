@@ -37,6 +37,7 @@ impl Reply<'_> {
     pub fn error(self, error: &Error) {
         let text = match error {
             Error::Text(text) | Error::Refused(_, text) => c_text(text),
+            Error::Deferred => return,
             // The server has matched the name, so it is one of ours.
             Error::WrongArity => c_text(&format!(
                 "ERR wrong number of arguments for '{}' command",

@@ -28,7 +28,7 @@ pub struct Setting {
     alias: Option<&'static str>,
     pub(super) kind: Type,
     pub(super) default: u64,
-    /// A rule that joins it to other settings, judged once they have all been set.
+    /// Runs once all settings have been set, to judge it beside others or to put it into effect.
     pub(super) rule: Option<Rule>,
     /// A rate is kept as its bits.
     value: AtomicU64,

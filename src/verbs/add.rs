@@ -22,7 +22,7 @@ pub fn reserve(call: &Call, dialect: &'static Dialect) -> Result {
 
     let limits = Limits::of(call);
     let mut target = Target::open(call, dialect, &limits)?;
-    target.create(&request, rules)?;
+    target.create(&request, rules, None)?;
     target.commit(true, |_| {});
     call.reply().ok();
     Ok(())
@@ -66,7 +66,7 @@ fn add_items(
     let mut added = Added { outcomes: answers(items.len(), Outcome::Present)?, refusals: vec![] };
     let limits = Limits::of(call);
     let mut target = Target::open(call, dialect, &limits)?;
-    target.prepare(request, &|| None)?;
+    target.prepare(request, &items, false)?;
     if !target.admits_list() {
         target.commit(true, |_| {});
         return Err(refusal::of_add(dialect, Refusal::TooManyTables));
@@ -105,8 +105,9 @@ fn propagate(call: &Call, dialect: &Dialect, target: &Target, first: usize, outc
 pub fn add_one(call: &Call, dialect: &'static Dialect, request: &Request) -> Result<Outcome> {
     let (limits, mut outcome) = (Limits::of(call), [Outcome::Present]);
     let mut target = Target::open(call, dialect, &limits)?;
-    target.prepare(request, &|| None)?;
-    let added = target.push(&[call.arg(2)], &mut outcome);
+    let item: Items = &[call.arg(2)];
+    target.prepare(request, &item, false)?;
+    let added = target.push(item, &mut outcome);
     target.commit(true, |target| propagate(call, dialect, target, 2, &outcome));
     added.map(|()| outcome[0]).map_err(|refused| refusal::of_add(dialect, refused.why))
 }

@@ -8,7 +8,7 @@ use super::data::{FORMS, data, form_words, parse};
 use super::dialect::Dialect;
 use super::options::{Opt, ReplyForm};
 use super::target::Target;
-use super::{read, refusal};
+use super::{read, readiness, refusal};
 use crate::server::{Call, Error, Limits, Result, Word};
 
 pub const EXISTS_OPTIONS: &[Opt] = &[FORMS[0], FORMS[1], FORMS[2], Opt::Reply];
@@ -89,6 +89,7 @@ pub fn exists(call: &Call, dialect: &'static Dialect) -> Result {
     let (data, limits) = (data(call, &request)?, Limits::of(call));
     let mut key = call.read_key(1, dialect.family)?;
     let (filter, now) = (read::trusted(&mut key)?, read::time_for(call, dialect));
+    readiness::for_lookups(call, filter, &data)?;
     let (mut answers, mut found) = (Answers::new(&data, request.reply, true), [false; BATCH]);
     data.try_for_each_batch(|batch| {
         answers.make_room(batch, &limits)?;
@@ -105,7 +106,7 @@ pub fn add(call: &Call, dialect: &'static Dialect) -> Result {
     (dialect.check)(&request, rules)?;
     let (data, limits) = (data(call, &request)?, Limits::of(call));
     let mut target = Target::open(call, dialect, &limits)?;
-    target.prepare(&request, &|| Some(data.count()))?;
+    target.prepare(&request, &data, true)?;
     target.tell_repeats();
 
     // Nobody reads the reply to a primary's command.

@@ -39,7 +39,9 @@ pub fn data<'a>(call: &Call<'a>, request: &Request) -> Result<Data<'a>> {
             return Err("ERR WIDTH is for raw records and ENCODING is for text; drop one".into());
         }
         (true, ..) => {
-            return Err("ERR PACKED records carry their own lengths; drop WIDTH and ENCODING".into());
+            return Err(
+                "ERR PACKED records carry their own lengths; drop WIDTH and ENCODING".into()
+            );
         }
     };
     data.map_err(|why| match why {

@@ -5,12 +5,16 @@ use smallvec::SmallVec;
 
 use super::dialect::Dialect;
 use super::read::answers;
+use super::readiness;
 use super::target::open_to_change;
 use crate::server::{Call, Error, Result};
 
 pub fn reset(call: &Call, dialect: &'static Dialect) -> Result {
     let mut key = call.write_key(dialect.family)?;
-    key.filter()?.reset();
+    let filter = key.filter()?;
+    // A filter that forgets starts with no regions at all.
+    let _ready = readiness::for_reset(call, filter, dialect.clock.is_none())?;
+    filter.reset();
     call.replicate_verbatim();
     key.close_changed(&[dialect.events.reset]);
     call.reply().ok();

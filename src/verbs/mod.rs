@@ -11,6 +11,7 @@ pub(crate) mod dump;
 pub(crate) mod lax;
 pub mod options;
 pub(crate) mod read;
+pub(crate) mod readiness;
 pub(crate) mod refusal;
 pub(crate) mod table;
 pub(crate) mod target;

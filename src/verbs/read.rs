@@ -6,6 +6,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::dialect::Dialect;
 use super::options::Format;
+use super::readiness;
 use crate::server::{Call, Error, Key, Result};
 
 /// Most families do not read the time, and the clock is not free.
@@ -53,6 +54,7 @@ pub fn check(call: &Call, dialect: &'static Dialect) -> Result {
 
 fn reply_each(call: &Call, dialect: &Dialect, filter: &dyn Filter) -> Result {
     let items = call.args_from(2)?;
+    readiness::for_lookups(call, filter, &&items[..])?;
     let mut found = answers(items.len(), false)?;
     filter.test(&items, time_for(call, dialect), &mut found);
     call.reply().bools(found.iter().copied());

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use super::dialect::Dialect;
 use super::options::{Opt, Request, Rules};
+use super::readiness::{self, Incoming, Ready};
 use super::refusal;
 use crate::server::{Call, Error, Key, Limits, Result, Word, census};
 
@@ -28,6 +29,7 @@ pub struct Target<'a> {
     most_tables: usize,
     /// The expiry that a creation asked for.
     expiry: Option<u64>,
+    ready: Option<Ready>,
     created: bool,
     changed: bool,
     found_no_room: bool,
@@ -69,16 +71,22 @@ impl<'a> Target<'a> {
             tell_repeats: dialect.replies_tell_repeats,
             most_tables: usize::MAX,
             expiry: None,
+            ready: None,
             created: false,
             changed: false,
             found_no_room: false,
         })
     }
 
-    /// Gets ready for adds, creating the filter if that is allowed. `incoming` counts the items that
-    /// a new one should have room for.
+    /// Gets ready for adds, creating the filter if that is allowed: by default large enough for them
+    /// if `fits_them`.
     #[inline(always)]
-    pub fn prepare(&mut self, request: &Request, incoming: &dyn Fn() -> Option<u64>) -> Result {
+    pub fn prepare(
+        &mut self,
+        request: &Request,
+        incoming: &impl Incoming,
+        fits_them: bool,
+    ) -> Result {
         if let Some(clock) = &self.dialect.clock {
             self.time = Some((clock.time_of_add)(self.call, request)?);
         }
@@ -87,28 +95,49 @@ impl<'a> Target<'a> {
             self.most_tables = limit.get() as usize;
         }
         match self.key.find()? {
+            Some(filter) if readiness::is_worth_preparing(incoming) => {
+                self.ready =
+                    readiness::for_adds(self.call, filter, incoming, self.time.unwrap_or(0))?;
+                Ok(())
+            }
             Some(_) => Ok(()),
-            None => self.create_for_adds(request, incoming),
+            None => self.create_for_adds(request, incoming, fits_them),
         }
     }
 
     #[inline(never)]
-    fn create_for_adds(&mut self, request: &Request, incoming: &dyn Fn() -> Option<u64>) -> Result {
+    fn create_for_adds(
+        &mut self,
+        request: &Request,
+        incoming: &impl Incoming,
+        fits_them: bool,
+    ) -> Result {
         if request.no_create {
             return Err(Error::NOT_FOUND);
         }
         let rules = Rules::of(self.call, &self.dialect.insert);
-        let fitted = || incoming().map(|items| (self.dialect.capacity_for)(request, items));
-        let capacity = request.capacity.or_else(|| Some(fitted()?.min(rules.most_capacity())));
-        self.create(&Request { capacity, ..request.clone() }, rules)
+        let fitted =
+            || (self.dialect.capacity_for)(request, incoming.count()).min(rules.most_capacity());
+        let capacity = request.capacity.or_else(|| fits_them.then(fitted));
+        let incoming = readiness::is_worth_preparing(incoming).then_some(incoming as &dyn Incoming);
+        self.create(&Request { capacity, ..request.clone() }, rules, incoming)
     }
 
-    pub fn create(&mut self, request: &Request, rules: Rules) -> Result {
+    pub fn create(
+        &mut self,
+        request: &Request,
+        rules: Rules,
+        incoming: Option<&dyn Incoming>,
+    ) -> Result {
         if self.key.find()?.is_some() {
             return Err("ERR item exists".into());
         }
         let design = (self.dialect.design)(request, rules)?.ok_or(Error::NOT_FOUND)?;
         let mut filter = design.skeleton.map_err(refusal::of_creation)?;
+        if let Some(incoming) = incoming {
+            let now = self.time.unwrap_or(0);
+            self.ready = readiness::for_first_adds(self.call, &mut *filter, incoming, now)?;
+        }
         filter.allocate(self.limits).map_err(refusal::of_creation)?;
         self.key.set(filter);
         self.created = true;

@@ -8,7 +8,7 @@ use bloomline_core::filter::{Filter, catalog};
 
 use super::kinds::as_bloom;
 use crate::server::{Call, Error, Limits, Result};
-use crate::verbs::refusal;
+use crate::verbs::{readiness, refusal};
 
 pub fn merge(call: &Call) -> Result {
     let mut dest = call.write_key(FAMILY)?;
@@ -21,6 +21,9 @@ pub fn merge(call: &Call) -> Result {
         }
     }
     let mut filters = keys.iter_mut().map(|key| key.filter()).collect::<Result<Vec<_>>>()?;
+    let own = dest.find()?.map(|filter| &*filter as &dyn Filter);
+    let sources = filters.iter().map(|filter| &**filter as &dyn Filter);
+    let _ready = readiness::for_whole_filters(call, sources.chain(own), None)?;
     let mut created = dest.is_missing().then(|| copy_of(call, filters.remove(0))).transpose()?;
     let sources: Vec<_> = filters.iter_mut().map(|filter| &*as_bloom(*filter)).collect();
     let into = match &mut created {

@@ -1,18 +1,4 @@
-//! What depends on the machine: caches, pages, and choosing instructions at run time.
-
-pub const PAGE: usize = 4 << 10;
-
-/// Maps the pages of a block that is about to be written, in one call and not one fault each.
-pub fn fault_in(block: &mut [u8]) {
-    let start = block.as_mut_ptr().map_addr(|address| address / PAGE * PAGE);
-    let len = block.as_ptr_range().end.addr() - start.addr();
-    #[cfg(target_os = "linux")]
-    // SAFETY: this advice changes no contents, and a refusal is harmless.
-    unsafe {
-        libc::madvise(start.cast(), len, libc::MADV_POPULATE_WRITE);
-    }
-    let _unused_elsewhere = len;
-}
+//! What depends on the machine: caches, and choosing instructions at run time.
 
 /// How near to the processor a prefetch brings its line.
 #[derive(Clone, Copy)]

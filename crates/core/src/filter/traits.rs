@@ -4,6 +4,7 @@
 use std::any::Any;
 
 use crate::base::budget::{Budget, Refused, Unlimited};
+use crate::base::buffer::Extent;
 use crate::base::pipeline::Items;
 use crate::codec::regions::Regions;
 
@@ -24,6 +25,12 @@ pub trait Insert {
     /// Adds the items in order and sets their outcomes, up to the first that is refused. That one
     /// changes nothing.
     fn add(&mut self, items: Items, how: &Adding, outcomes: &mut [Outcome]) -> Result<(), Refused>;
+
+    /// The region that the filter would allocate on the way to holding so many more new items, where
+    /// that can be told.
+    fn next_region(&self, _new_items: u64, _now: u64) -> Option<Extent> {
+        None
+    }
 
     /// Empties the filter and returns it to its first size.
     fn reset(&mut self);

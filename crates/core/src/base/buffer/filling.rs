@@ -1,9 +1,13 @@
 //! Loading a buffer piece by piece.
 
-use super::{Buffer, Extent, SEGMENT, Segment, Segments};
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::mapping::HUGE_PAGES;
+use super::pages::{Advice, addresses, advise};
+use super::segment::Segment;
+use super::storage::{Buffer, Extent, SEGMENT, Segments};
 use crate::base::blocks::Blocks;
 use crate::base::budget::{Refusal, boxed};
-use crate::base::cpu::fault_in;
 
 /// A buffer whose contents arrive in order. It holds little more than what has arrived, whatever
 /// length was announced.
@@ -65,8 +69,8 @@ impl Filling {
         segments.try_reserve_exact(table.saturating_sub(segments.len()))?;
         while segments.len() * SEGMENT < end {
             let left = full - (segments.len() * SEGMENT) as u64;
-            let mut segment = Segment::zeroed(left.min(SEGMENT as u64) as usize)?;
-            fault_in(segment.bytes_mut());
+            let segment = Segment::zeroed(left.min(SEGMENT as u64) as usize)?;
+            advise(addresses(segment.bytes()), Advice::Map);
             segments.push(segment);
         }
         while !bytes.is_empty() {
@@ -102,6 +106,12 @@ impl Filling {
 
     pub fn finish(self) -> Buffer {
         assert_eq!(self.missing(), 0, "an unfinished buffer");
-        self.segments.map_or_else(|| Buffer::Flat(self.flat.into_boxed_slice()), Buffer::Segmented)
+        let flat = || Buffer::Flat(self.flat.into_boxed_slice());
+        let buffer = self.segments.map_or_else(flat, Buffer::Segmented);
+        if HUGE_PAGES.load(Relaxed) {
+            buffer.note_unmapped();
+            buffer.mapping().iter().for_each(|mapping| mapping.start());
+        }
+        buffer
     }
 }

@@ -2,8 +2,10 @@
 
 use std::ptr::NonNull;
 
-use super::LINE;
 use crate::base::budget::{Refusal, zeroed};
+
+/// A cache line.
+pub const LINE: usize = 64;
 
 /// A heap block used from its first line boundary, and padded only if the allocator did not align
 /// it. It keeps the aligned address, because every probe needs that.

@@ -102,6 +102,11 @@ impl<'a> Data<'a> {
         }
     }
 
+    /// In bytes, as it came.
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
     pub fn count(&self) -> u64 {
         let mut count = 0;
         self.for_each_batch(|batch| count += batch.items.len() as u64);

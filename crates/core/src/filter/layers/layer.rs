@@ -38,6 +38,10 @@ impl Layer {
         self.geometry.rate(Cells::Bits, sizing::offered(self.count, uncorrected))
     }
 
+    pub fn has_room_for(&self, new_items: u64) -> bool {
+        self.count.saturating_add(new_items) <= self.capacity
+    }
+
     pub fn validate(&self) -> Result<(), &'static str> {
         self.geometry.validate()?;
         sizing::validate_capacity(self.capacity, self.count)

@@ -10,7 +10,7 @@ use super::layers::layer::{self, Layer};
 use super::layers::probe;
 use super::traits::{Adding, Insert, Outcome, Query, Stats};
 use crate::base::budget::{Budget, Refusal, Refused, shift};
-use crate::base::buffer::discard;
+use crate::base::buffer::{Extent, discard};
 use crate::base::hash::Hasher;
 use crate::base::pipeline::Items;
 use crate::base::sizing;
@@ -187,6 +187,12 @@ impl Insert for Window {
             });
         }
         added.map_err(|refused| refused.why.at(skipped + refused.at))
+    }
+
+    fn next_region(&self, new_items: u64, now: u64) -> Option<Extent> {
+        let own = self.own_layers(self.generation(now));
+        let grows = own == 0 || !self.layers.last()?.has_room_for(new_items);
+        Some(grows.then(|| self.layer(own))?.ok()?.geometry.extent())
     }
 
     fn reset(&mut self) {

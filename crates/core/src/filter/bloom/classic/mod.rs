@@ -62,7 +62,7 @@ impl ClassicBloom {
         stored.map(|()| outcome[0]).map_err(|refused| refused.why)
     }
 
-    fn grow(&mut self, budget: &dyn Budget) -> Result<(), Refusal> {
+    fn next_layer(&self) -> Result<ClassicLayer, Refusal> {
         if !self.scales() {
             return Err(Refusal::Full);
         } else if self.layers.len() == MOST_LAYERS {
@@ -70,8 +70,13 @@ impl ClassicBloom {
         }
         let newest = self.layers.last().expect("a layer");
         let capacity = newest.capacity.saturating_mul(self.expansion.into());
-        let mut next = ClassicLayer::sized(capacity, newest.error / 2.0, self.flags)?;
+        let next = ClassicLayer::sized(capacity, newest.error / 2.0, self.flags)?;
         next.validate(self.flags).map_err(|_| Refusal::CannotGrow)?;
+        Ok(next)
+    }
+
+    fn grow(&mut self, budget: &dyn Budget) -> Result<(), Refusal> {
+        let mut next = self.next_layer()?;
         next.array = allocate_more(self, Extent::flat(next.bytes), budget)?;
         shift(&mut self.layers, 0, next)?;
         budget.note_growth();
@@ -115,6 +120,12 @@ impl Insert for ClassicBloom {
             }
         }
         Ok(())
+    }
+
+    fn next_region(&self, new_items: u64, _now: u64) -> Option<Extent> {
+        let newest = self.layers.last()?;
+        let grows = newest.count.saturating_add(new_items) > newest.capacity;
+        Some(Extent::flat(grows.then(|| self.next_layer())?.ok()?.bytes))
     }
 
     fn reset(&mut self) {

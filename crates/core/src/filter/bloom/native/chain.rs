@@ -1,6 +1,7 @@
 //! A native Bloom filter's layers, and how they grow.
 
 use crate::base::budget::{Budget, Refusal, Refused, shift, total};
+use crate::base::buffer::Extent;
 use crate::base::hash::Hasher;
 use crate::base::pipeline::Items;
 use crate::base::sizing::{self, Growth};
@@ -58,6 +59,11 @@ impl Chain {
         let (index, growth) = (self.layers.len(), self.growth());
         let capacity = self.layers[index - 1].capacity.saturating_mul(growth.factor(index)?);
         Layer::sized(capacity, growth.error_of(index))
+    }
+
+    pub fn next_region(&self, new_items: u64) -> Option<Extent> {
+        let grows = !self.layers.last()?.has_room_for(new_items);
+        Some(grows.then(|| self.next_layer())?.ok()?.geometry.extent())
     }
 
     pub fn test(&self, items: Items, found: &mut [bool]) {

@@ -8,7 +8,7 @@ pub use chain::Chain;
 use super::classic::ClassicBloom;
 use super::layered::{LayerReport, Layered, Settings};
 use crate::base::budget::{Refusal, Refused, boxed};
-use crate::base::buffer::discard;
+use crate::base::buffer::{Extent, discard};
 use crate::base::pipeline::Items;
 use crate::codec::value::Value;
 use crate::filter::layers::{layer, probe};
@@ -148,6 +148,10 @@ impl Insert for Bloom {
             });
         }
         added
+    }
+
+    fn next_region(&self, new_items: u64, _now: u64) -> Option<Extent> {
+        self.chain.next_region(new_items)
     }
 
     fn reset(&mut self) {

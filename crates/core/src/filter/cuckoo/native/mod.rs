@@ -16,13 +16,14 @@ use table::{Homes, Mark, SEARCH_LIMIT, Table};
 
 use super::tabled::{Report, Tabled};
 use crate::base::budget::{Budget, Refusal, Refused, collected, total};
+use crate::base::buffer::Extent;
 use crate::base::cpu::{Cache, Cpu};
 use crate::base::hash::Hasher;
 use crate::base::pipeline::{Items, Lookup};
 use crate::base::sizing::{self, Growth};
 use crate::codec::regions::allocate_more;
 use crate::codec::stamp::Stamp;
-use crate::codec::value::Value;
+use crate::codec::value::{Tally, Value};
 use crate::filter::copies::{self, Copies};
 use crate::filter::stack::{either, keep_first};
 use crate::filter::traits::{Adding, Insert, Outcome, Query, Remove, Stats};
@@ -57,11 +58,15 @@ impl Cuckoo {
         self.tables[0].stem_bits()
     }
 
-    #[cold]
-    fn grow(&mut self, budget: &dyn Budget) -> Result<&mut Table, Refusal> {
+    fn next_table(&self) -> Result<Table, Refusal> {
         let index = self.tables.len();
         let (factor, error) = (self.growth().factor(index)?, self.growth().error_of(index));
-        let mut next = self.tables[index - 1].next(factor, self.stem_bits(), error)?;
+        self.tables[index - 1].next(factor, self.stem_bits(), error)
+    }
+
+    #[cold]
+    fn grow(&mut self, budget: &dyn Budget) -> Result<&mut Table, Refusal> {
+        let (index, mut next) = (self.tables.len(), self.next_table()?);
         next.slots.buffer = allocate_more(self, next.extent(), budget)?;
         self.tables.try_reserve_exact(1)?;
         self.tables.push(next);
@@ -183,6 +188,13 @@ impl Query for Cuckoo {
 impl Insert for Cuckoo {
     fn add(&mut self, items: Items, how: &Adding, outcomes: &mut [Outcome]) -> Result<(), Refused> {
         copies::add(self, items, how, outcomes)
+    }
+
+    fn next_region(&self, new_items: u64, _now: u64) -> Option<Extent> {
+        let Tally { items, capacity, .. } = self.tally();
+        Some(
+            (items.saturating_add(new_items) > capacity).then(|| self.next_table())?.ok()?.extent(),
+        )
     }
 
     fn reset(&mut self) {
