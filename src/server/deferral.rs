@@ -8,6 +8,7 @@ use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::JoinHandle;
 
 use bloomline_core::base::buffer::mapping::Mapping;
@@ -67,6 +68,13 @@ struct Resumption {
 
 thread_local!(static JOBS: RefCell<Vec<Job>> = RefCell::default());
 
+static ANY_JOBS: AtomicBool = AtomicBool::new(false);
+
+#[inline(always)]
+pub fn any_waiting() -> bool {
+    ANY_JOBS.load(Relaxed)
+}
+
 impl Call<'_> {
     /// Blocks the client until `work` is done. The error, if that is possible, ends the command
     /// without a reply, and the caller must have changed nothing. Otherwise the work is given back.
@@ -78,7 +86,6 @@ impl Call<'_> {
         let Some(rerun) = self.rerun.filter(|_| may_wait()) else { return Ok(work) };
         let key = (self.database(), self.arg(1).to_vec());
         JOBS.with_borrow_mut(|jobs| {
-            let was_idle = jobs.is_empty();
             let index = jobs.iter().position(|job| job.key == key).unwrap_or(jobs.len());
             if index == jobs.len() {
                 let own = Preparation { mappings: work.mappings.clone(), ..work };
@@ -93,12 +100,21 @@ impl Call<'_> {
                 jobs[index]
                     .clients
                     .push((block(self.ctx, Some(resume), None, Some(forget), 0), rerun));
-                if was_idle {
+                if !ANY_JOBS.swap(true, Relaxed) {
                     poll_later(self.ctx);
                 }
             }
             Err(Error::Deferred)
         })
+    }
+
+    /// Defers the command if others wait for its key, so that it does not allocate what they are given.
+    pub fn wait_with_others(&self) -> Result {
+        let is_own = |job: &Job| job.key.0 == self.database() && job.key.1 == self.arg(1);
+        match any_waiting() && JOBS.with_borrow(|jobs| jobs.iter().any(is_own)) {
+            true => self.defer(Preparation::default()).map(drop),
+            false => Ok(()),
+        }
     }
 
     /// A cluster may have given the key's slot away. The server checks that for a module's own calls.
@@ -153,6 +169,7 @@ unsafe extern "C" fn poll(ctx: *mut RedisModuleCtx, _data: *mut c_void) {
                 };
             }
         }
+        ANY_JOBS.store(!jobs.is_empty(), Relaxed);
         if !jobs.is_empty() {
             // SAFETY: the server's own argument.
             unsafe { poll_later(ctx) };

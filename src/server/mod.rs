@@ -59,7 +59,7 @@ pub use allocator::ServerAllocator;
 pub use call::Call;
 pub use command::{Access, Keys, Param, ValueType};
 pub use declaration::Declaration;
-pub use deferral::Preparation;
+pub use deferral::{Preparation, any_waiting};
 pub use error::{Error, Result, quoted};
 pub(crate) use event;
 pub use key::Key;

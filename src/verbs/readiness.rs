@@ -10,7 +10,7 @@ use bloomline_core::codec::lines::{BATCH, Data};
 use bloomline_core::codec::regions::regions;
 use bloomline_core::filter::Filter;
 
-use crate::server::{Call, Limits, Preparation, Result};
+use crate::server::{Call, Limits, Preparation, Result, any_waiting};
 
 /// Fewer items than this are left to fault their pages in, which keeps a sparse filter sparse.
 const MANY: u64 = 256;
@@ -118,7 +118,7 @@ pub fn for_lookups(call: &Call, filter: &dyn Filter, incoming: &dyn Incoming) ->
 
 #[inline(always)]
 pub fn is_worth_preparing(incoming: &impl Incoming) -> bool {
-    incoming.at_most() >= MANY
+    incoming.at_most() >= MANY || any_waiting()
 }
 
 pub fn for_adds(
@@ -129,7 +129,9 @@ pub fn for_adds(
 ) -> Result<Option<Ready>> {
     let next = |items| filter.next_region(items, now).filter(|extent| extent.is_worth_mapping());
     let mappings = unmapped([filter]);
-    if mappings.is_empty() && next(incoming.at_most()).is_none() {
+    if next(incoming.at_most()).is_some() {
+        call.wait_with_others()?;
+    } else if mappings.is_empty() {
         return Ok(None);
     }
     let items = incoming.count();
@@ -150,6 +152,7 @@ pub fn for_first_adds(
     incoming: &dyn Incoming,
     now: u64,
 ) -> Result<Option<Ready>> {
+    call.wait_with_others()?;
     let first = skeleton.vacancy(0).map(|it| it.extent).or_else(|| skeleton.next_region(0, now));
     let first = first.filter(|extent| extent.is_worth_mapping());
     let spare = spare(call, first, |len| skeleton.bytes().max(len));

@@ -130,3 +130,31 @@ fn plan_predicts_the_filter_without_making_it() {
     c.fails("BF.PLAN 0.01 10 NONSCALING ITEMS 11", "cannot hold more");
     c.fails("BF.PLAN 2 10", "error rate must be");
 }
+
+#[test]
+fn what_real_clients_send_means_what_it_does_to_redisbloom() {
+    let server = Server::start();
+    let mut c = server.client();
+    for (create, expansion) in [
+        ("BF.RESERVE k 0.01 1000 4", "[2]"),
+        ("BF.RESERVE k 0.01 1000 4 NONSCALING", "[nil]"),
+        ("BF.INSERT k CAPACITY 10 NOSCALING ITEMS a", "[nil]"),
+    ] {
+        c.run(create);
+        assert_eq!(c.say("BF.INFO k EXPANSION"), expansion);
+        c.run("DEL k");
+    }
+    c.fails("BF.RESERVE k 0.01 1000 EXPANSON 4", "unknown option 'EXPANSON'");
+    c.fails("BF.INSERT k NOSCALE ITEMS a", "Unknown argument");
+}
+
+#[test]
+fn settings_that_contradict_each_other_matter_only_to_a_creation() {
+    let server = Server::start();
+    let mut c = server.client();
+    c.fails("BF.INSERT k EXPANSION 1 NONSCALING ITEMS a", "cannot expand");
+    c.fails("BF.BULKADD k EXPANSION 1 NONSCALING a", "cannot expand");
+    c.run("BF.ADD k a");
+    assert_eq!(c.say("BF.INSERT k EXPANSION 1 NOCREATE NONSCALING ITEMS b"), "[1]");
+    assert_eq!(c.say("BF.BULKADD k EXPANSION 1 NONSCALING c"), "1");
+}

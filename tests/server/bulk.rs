@@ -124,3 +124,64 @@ fn a_filter_that_fills_says_how_far_it_got() {
         (1000, 1000)
     );
 }
+
+fn packed(records: &[&[u8]]) -> Vec<u8> {
+    records.iter().flat_map(|it| [&(it.len() as u32).to_le_bytes(), *it].concat()).collect()
+}
+
+#[test]
+fn packed_records_carry_any_bytes() {
+    let server = Server::start();
+    let mut c = server.client();
+    let ids: [&[u8]; 4] = [b"ends in a space ", b"two\r\nlines", b"", b"\0\xff"];
+    for kind in &KINDS {
+        kind.reserve(&mut c);
+        let (add, exists) = (kind.verb("BULKADD") + " PACKED", kind.verb("BULKEXISTS") + " PACKED");
+        c.fails(
+            (add.as_str(), [packed(&ids), vec![1, 0]].concat()),
+            "torn record, which starts at byte 44",
+        );
+        assert_eq!(c.int((add.as_str(), packed(&ids))), 4);
+        assert_eq!(c.trues(&kind.verb("CHECK"), &ids), 4);
+        let mixed = packed(&[b"ends in a space", ids[1], ids[2], b"two"]);
+        let reply = |c: &mut harness::Client, form| {
+            c.get::<Vec<u8>>((format!("{exists} REPLY {form}"), &mixed))
+        };
+        assert_eq!(reply(&mut c, "FLAGS"), b"0110");
+        assert_eq!(reply(&mut c, "PRESENT"), packed(&ids[1..3]));
+        assert_eq!(reply(&mut c, "ABSENT"), packed(&[b"ends in a space", b"two"]));
+        c.fails(format!("{add} WIDTH 4 abcd"), "drop WIDTH and ENCODING");
+    }
+}
+
+#[test]
+fn a_replica_gets_exactly_the_part_that_went_in_whatever_the_form() {
+    let (server, replica) = (Server::start(), Server::start());
+    replica.follow(&server);
+    let mut c = server.client();
+    let all = items("号码", 10_000..30_000);
+    let text = all.join("\r\n");
+    let utf16: Vec<u8> =
+        format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect();
+    for (key, (form, data)) in [
+        ("", utf16),
+        ("ENCODING gbk", encoding_rs::GBK.encode(&text).0.into()),
+        ("WIDTH 11", all.concat().into()),
+        ("PACKED", packed(&all.iter().map(String::as_bytes).collect::<Vec<_>>())),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        c.ok(format!("CBF.RESERVE {key} 0.01 15000"));
+        c.fails((format!("CBF.BULKADD {key} {form}"), data), "the first 15000 items went in");
+        replica.catch_up(&server);
+        assert_eq!(replica.client().digest_of(&key.to_string()), c.digest_of("0"), "{form}");
+    }
+    assert_eq!(replica.client().info_number("bf_refused_adds"), 0);
+}
+
+#[test]
+fn a_compressed_file_is_named_as_such() {
+    let gzip = b"\x1f\x8b\x08\0\0\0\0\0\0\x03\x4b\xe4\x02\0\x07\xa1\xea\xdd\x02\0\0\0";
+    Server::start().client().fails(("BF.BULKADD k", &gzip[..]), "the data is a gzip file");
+}

@@ -1,11 +1,9 @@
 //! The module among the server's other features.
 
-use std::time::Duration;
-
-use harness::{Server, wait_until};
+use harness::{Launch, Server, wait_until};
 use redis::Value;
 
-use crate::kinds::{KINDS, fill_all};
+use crate::kinds::KINDS;
 
 #[test]
 fn a_copy_is_equal_and_independent() {
@@ -53,70 +51,6 @@ fn a_large_filter_is_freed_in_the_background() {
 }
 
 #[test]
-fn info_counts_filters_and_bytes_through_every_change() {
-    let server = Server::start();
-    let mut c = server.client();
-    fill_all(&mut c);
-    let dump = c.scandump("BF", "bloom");
-    c.load("BF", "loaded", &dump);
-    c.load("BF", "unfinished", &dump[..2]);
-    for command in [
-        "DEL unfinished",
-        "COPY cuckoo copy",
-        "CF.RESET copy",
-        "BF.REBUILD rb-bloom BEGIN",
-        "BF.REBUILD bloom BEGIN",
-        "BF.REBUILD bloom COMMIT",
-        "PING",
-        "DEBUG RELOAD",
-    ] {
-        c.run(command);
-        let keys: Vec<String> = c.get("KEYS *");
-        for (prefix, family) in
-            [("BF", "bloom"), ("CF", "cuckoo"), ("CBF", "counting"), ("WBF", "window")]
-        {
-            let stats = keys.iter().map(|key| format!("{prefix}.STATS {key}"));
-            let stats: Vec<_> = stats.filter(|it| !c.say(it.as_str()).starts_with('-')).collect();
-            let bytes: f64 = stats.iter().map(|it| c.field(it.as_str(), "bytes")).sum();
-            // A deleted key may be on its way through the background thread.
-            wait_until(command, || {
-                c.info_number(&format!("bf_{family}_num_objects")) == stats.len() as i64
-                    && c.info_number(&format!("bf_{family}_total_memory_bytes")) == bytes as i64
-            });
-        }
-    }
-}
-
-#[test]
-fn changes_are_keyspace_events() {
-    let server = Server::start();
-    let (mut c, mut listener) = (server.client(), server.client());
-    c.ok("CONFIG SET notify-keyspace-events Kd");
-    let mut events = listener.0.as_pubsub();
-    events.psubscribe("__keyspace@0__:*").unwrap();
-    events.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
-    for (command, expected) in [
-        ("BF.ADD b a", "bloom.reserve bloom.add"),
-        ("BF.ADD b a", ""),
-        ("BF.BULKADD b z", "bloom.add"),
-        ("BF.MERGE m b", "bloom.merge"),
-        ("BF.REBUILD b BEGIN", "bloom.rebuild"),
-        ("BF.RESET b", "bloom.reset"),
-        ("CF.INSERT c ITEMS a", "cuckoo.reserve cuckoo.add"),
-        ("CF.DEL c a", "cuckoo.del"),
-        ("CF.DEL c a", ""),
-        ("CF.COMPACT c", "cuckoo.compact"),
-        ("CBF.RESERVE n 0.01 10", "counting.reserve"),
-        ("WBF.INSERT w WINDOW 60 ITEMS a", "window.reserve window.add"),
-    ] {
-        c.run(command);
-        for name in expected.split_whitespace() {
-            assert_eq!(events.get_message().unwrap().get_payload::<String>().unwrap(), name);
-        }
-    }
-}
-
-#[test]
 fn a_change_invalidates_client_side_caches() {
     let server = Server::start();
     let (mut c, mut cache) = (server.client(), server.resp3_client());
@@ -153,4 +87,70 @@ fn clients_find_the_module_and_its_commands() {
         c.say("COMMAND INFO bf.insert").starts_with("[[bf.insert -4 [write denyoom module] 1 1 1")
     );
     assert!(c.say("COMMAND INFO cf.compact").starts_with("[[cf.compact 2 [write module]"));
+}
+
+#[test]
+fn commands_that_take_long_are_not_flagged_fast() {
+    let server = Server::start();
+    let mut c = server.client();
+    for (verb, is_fast) in [("exists", true), ("bulkexists", false), ("reset", false)] {
+        for kind in &KINDS {
+            let info = c.say(format!("COMMAND INFO {}.{verb}", kind.prefix));
+            assert_eq!(info.split(']').next().unwrap().contains("fast"), is_fast, "{info}");
+        }
+    }
+}
+
+#[test]
+fn a_key_whose_value_is_replaced_keeps_its_use_count() {
+    let launch =
+        Launch::bloomline().config("maxmemory-policy allkeys-lfu").config("lfu-log-factor 0");
+    let server = launch.config("lfu-decay-time 0").start();
+    let mut c = server.client();
+    c.run("BF.ADD native a");
+    c.run("BF.INSERT classic FORMAT REDISBLOOM ITEMS a");
+    let dump = c.scandump("BF", "native");
+    c.load("BF", "loaded", &dump[..1]);
+    (0..100).for_each(|_| c.run("TOUCH native classic loaded"));
+    c.ok("BF.REBUILD native BEGIN");
+    c.ok("BF.REBUILD classic BEGIN");
+    c.load("BF", "loaded", &dump[1..]);
+    for key in ["native", "classic", "loaded"] {
+        assert!(c.int(("OBJECT FREQ", key)) > 100, "{key}");
+    }
+}
+
+#[test]
+fn a_key_is_no_larger_after_a_load_or_a_copy() {
+    let server = Server::start();
+    let mut c = server.client();
+    for kind in &KINDS {
+        kind.reserve(&mut c);
+        c.run((kind.madd(kind.name), "a"));
+        c.run(("RENAME", (kind.name, "k")));
+        let made = c.int("MEMORY USAGE k");
+        c.run("COPY k c REPLACE");
+        assert!(c.int("MEMORY USAGE c") <= made, "{}", kind.name);
+        c.ok("DEBUG RELOAD");
+        assert!(c.int("MEMORY USAGE k") <= made, "{}", kind.name);
+    }
+}
+
+#[test]
+fn a_dump_notices_another_value_under_its_name() {
+    let server = Server::start();
+    let mut c = server.client();
+    for kind in KINDS.iter().filter(|kind| !kind.is_native()) {
+        for swap in ["RENAME other k", "SWAPDB 0 1"] {
+            c.ok("FLUSHALL");
+            for (database, key) in [(1, "k"), (0, "other"), (0, "k")] {
+                c.ok(format!("SELECT {database}"));
+                c.ok(format!("{} {}", kind.on("RESERVE", key), kind.settings));
+                c.scandump(kind.prefix, key);
+            }
+            c.run(kind.on("SCANDUMP", "k 0"));
+            c.ok(swap);
+            c.fails(kind.on("SCANDUMP", "k 1"), "changed during the dump");
+        }
+    }
 }

@@ -94,3 +94,76 @@ fn what_frees_memory_still_runs_when_it_is_short() {
         c.run(it);
     }
 }
+
+#[test]
+fn many_small_steps_of_one_command_count_together() {
+    let launch =
+        Launch::bloomline().config("maxmemory 50mb").config("maxmemory-policy allkeys-lru");
+    let server = launch.start();
+    let mut c = server.client();
+    c.ok("CF.RESERVE k 500000");
+    let script = "redis.call('CF.INSERT', KEYS[1], 'ITEMS', unpack(ARGV)) return redis.call('CF.INFO', KEYS[1])[2]";
+    let size = c.int((("EVAL", (script, 1, "k")), vec!["same"; 4300]));
+    assert!((40 << 20..50 << 20).contains(&size), "{size}");
+}
+
+#[test]
+fn only_what_can_be_evicted_makes_room() {
+    let launch =
+        Launch::bloomline().config("maxmemory 30mb").config("maxmemory-policy volatile-lru");
+    let server = launch.start();
+    let mut c = server.client();
+    c.ok("SET small 1 EX 1000");
+    c.ok("BF.RESERVE a 0.01 15000000");
+    c.fails("BF.RESERVE b 0.01 15000000", "maxmemory is");
+    c.fails("COPY a b", "failed to copy");
+    assert!(server.log().contains("COPY was refused: that would take"));
+
+    c.ok("FLUSHALL SYNC");
+    (0..250).for_each(|key| c.ok(((format!("SET {key}"), vec![b'x'; 100_000]), ("EX", 1000))));
+    c.ok("BF.RESERVE a 0.01 15000000");
+}
+
+#[test]
+fn copies_merges_and_loads_must_fit_too() {
+    let server = Launch::bloomline().config("maxmemory 30mb").start();
+    let mut c = server.client();
+    c.ok("BF.RESERVE a 0.01 9000000 FORMAT REDISBLOOM");
+    let dump = c.scandump("BF", "a");
+    c.load("BF", "loaded", &dump[..1]);
+    c.run("COPY a b");
+    c.fails("COPY a c", "failed to copy");
+    c.fails("BF.MERGE c a b", "maxmemory is");
+    let (iterator, bytes) = &dump[1];
+    let first_part = (iterator - bytes.len() as i64 * 5 / 6, bytes[..bytes.len() / 6].to_vec());
+    assert!(c.loadchunk("BF", "loaded", &first_part).contains("maxmemory is"));
+}
+
+#[test]
+fn a_reply_is_refused_only_if_it_could_never_fit() {
+    let server = Server::start();
+    let mut c = server.client();
+    c.run("BF.ADD k a");
+    c.ok("CONFIG SET maxmemory 4mb");
+    let line = [&[0x80; 999][..], b"\n"].concat();
+    let command = "BF.BULKEXISTS k ENCODING windows-1252 REPLY ABSENT";
+    c.fails((command, line.repeat(2000)), "so large a command or reply: that would take");
+    assert_eq!(c.get::<Vec<u8>>((command, line.repeat(500))).len(), 500 * 2998);
+}
+
+#[test]
+fn the_table_limit_binds_every_way_to_add() {
+    let server = Launch::bloomline().settings("cf-max-expansions 3").start();
+    let mut c = server.client();
+    let all = items("item", 0..2000);
+    c.ok("CF.RESERVE singly 128");
+    c.ok("CF.RESERVE bulk 128");
+    let taken = all.iter().take_while(|item| c.say(("CF.ADD singly", item)) == "1").count();
+    c.fails(("CF.BULKADD bulk", lines(&all)), &format!("reached; the first {taken} items went in"));
+    for add in
+        ["ADD bulk", "ADDNX bulk", "INSERT bulk ITEMS", "INSERTNX bulk ITEMS", "BULKADD bulk"]
+    {
+        c.fails(format!("CF.{add} another"), "Maximum expansions reached");
+    }
+    assert_eq!(c.digest_of("bulk"), c.digest_of("singly"));
+}

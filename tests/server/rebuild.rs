@@ -117,3 +117,45 @@ fn no_write_is_lost_across_a_restart_and_a_failover() {
         assert!(c.trues("BF.CHECK k", &stale) < 20);
     }
 }
+
+#[test]
+fn a_rebuild_has_room_for_all_that_the_filter_grew_to() {
+    let server = Server::start();
+    let mut c = server.client();
+    let all = crate::kinds::lines(&items("item", 0..100_000));
+    for format in ["V1", "REDISBLOOM"] {
+        c.ok(format!("BF.RESERVE {format} 0.01 100 FORMAT {format}"));
+        let counted = c.int((format!("BF.BULKADD {format}"), &all));
+        c.ok(format!("BF.REBUILD {format} BEGIN"));
+        assert_eq!(c.field(format!("BF.STATS {format}"), "previous_items"), counted as f64);
+        c.run((format!("BF.BULKADD {format}"), &all));
+        c.ok(format!("BF.REBUILD {format} COMMIT"));
+        let stats = c.fields(format!("BF.STATS {format}"));
+        assert_eq!((&*stats["layers"], &*stats["previous_items"]), ("1", "0"));
+        assert!(stats["capacity"].parse::<u64>().unwrap() < 120_000);
+    }
+    c.ok("BF.RESERVE roomy 0.01 5000");
+    c.ok("BF.REBUILD roomy BEGIN");
+    assert_eq!(c.field("BF.STATS roomy", "capacity"), 5000.0);
+}
+
+#[test]
+fn a_commit_of_too_few_items_keeps_the_old_ones_and_a_new_seed_reaches_the_replica() {
+    let (server, replica) = (Server::start(), Server::start());
+    replica.follow(&server);
+    let mut c = server.client();
+    c.run("BF.MADD k old1 old2");
+    c.ok("BF.REBUILD k BEGIN SEED 7");
+    c.run("BF.ADD k new1");
+    c.fails("BF.REBUILD k COMMIT MINITEMS 2", "counts 1 items, fewer than MINITEMS 2");
+    c.fails("BF.REBUILD k COMMIT MINITEMS few", "MINITEMS must be a whole number");
+    assert_eq!(c.say("BF.CHECK k old1 old2 new1"), "[1 1 1]");
+    c.run("BF.ADD k new2");
+    c.ok("BF.REBUILD k COMMIT MINITEMS 2");
+    assert_eq!(
+        (c.say("BF.CHECK k old1 new1"), c.field("BF.STATS k", "seed")),
+        ("[0 1]".into(), 7.0)
+    );
+    replica.catch_up(&server);
+    assert_eq!(replica.client().digest(), c.digest());
+}

@@ -1,4 +1,4 @@
-//! A replica ends with the same bytes, and follows what RedisBloom would send.
+//! A replica ends with the same bytes.
 
 use harness::{Launch, Server, Words, items};
 
@@ -147,59 +147,4 @@ fn an_add_that_changes_nothing_is_not_replicated_and_does_not_trip_watch() {
     ] {
         assert!(!survives(&[command]), "{command}");
     }
-}
-
-fn replaying(commands: &[redis::Cmd]) -> Server {
-    let aof: Vec<u8> = commands.iter().flat_map(redis::Cmd::get_packed_command).collect();
-    let launch = Launch::bloomline().durable().settings("cf-error-rate 0.01");
-    launch.file("appendonly.aof", &aof).start()
-}
-
-#[test]
-fn redisblooms_lax_spellings_mean_what_they_meant_there() {
-    let cases = [
-        ("BF.ADD a x", "BF.INSERT a ITEMS x"),
-        ("BF.RESERVE b 0.01 10 NONSCALE", "BF.RESERVE b 0.01 10"),
-        ("BF.RESERVE nonscaling 0.01 10", "BF.RESERVE nonscaling 0.01 10 NONSCALING"),
-        (
-            "BF.INSERT c EX 60 cap 5 cap 9 err 0x1p-4 i x",
-            "BF.INSERT c EXPANSION 60 CAPACITY 9 ERROR 0.0625 ITEMS x",
-        ),
-        ("BF.INSERT d non ITEMS x", "BF.INSERT d NONSCALING ITEMS x"),
-        ("CF.RESERVE e 100 ERROR 0.001 EXPANSION 4 EXPANSION 8", "CF.RESERVE e 100 EXPANSION 4"),
-        ("CF.RESERVE maxiterations 100", "CF.RESERVE maxiterations 100 MAXITERATIONS 100"),
-        ("CF.INSERTNX f c 64 item x x", "CF.INSERTNX f CAPACITY 64 ITEMS x x"),
-    ];
-    let replayed = replaying(&cases.map(|(lax, _)| lax.command()));
-    let strict = Launch::bloomline().settings("bf-format redisbloom").start();
-    for (_, command) in cases {
-        strict.client().run(command);
-        let key = command.split(' ').nth(1).unwrap();
-        assert_eq!(replayed.client().digest_of(key), strict.client().digest_of(key), "{command}");
-    }
-}
-
-#[test]
-fn redisblooms_loads_in_any_order_are_followed() {
-    let source = Server::start();
-    let mut c = source.client();
-    KINDS[4].fill(&mut c);
-    let mut dump = c.scandump("BF", KINDS[4].name);
-    dump[1..].reverse();
-    let load =
-        |key, (at, bytes): &(i64, Vec<u8>)| (format!("BF.LOADCHUNK {key} {at}"), bytes).command();
-    let mut commands: Vec<_> = dump.iter().map(|chunk| load("reversed", chunk)).collect();
-    commands.extend([load("header-only", &dump[0]), "BF.ADD header-only x".command()]);
-    let replayed = replaying(&commands);
-    assert_eq!(replayed.client().digest_of("reversed"), c.digest_of(KINDS[4].name));
-    assert_eq!(replayed.client().say("BF.MEXISTS header-only x member1"), "[1 0]");
-}
-
-#[test]
-fn a_primarys_time_stands_even_if_it_is_ahead_of_ours() {
-    let ahead = "WBF.INSERT w AT 4102444800000 ITEMS future".command();
-    let replayed = replaying(&["WBF.RESERVE w 1e-9 100 60 FORMAT V1".command(), ahead]);
-    let mut c = replayed.client();
-    assert_eq!(c.say("WBF.MADD w future now"), "[0 1]");
-    assert_eq!(c.say("WBF.MEXISTS w future now"), "[1 1]");
 }

@@ -96,3 +96,12 @@ fn config_knows_the_settings_and_load_arguments_win() {
     server.restart();
     assert_eq!(get(&mut server.client(), "bf-format"), "redisbloom");
 }
+
+#[test]
+fn a_load_argument_that_overrides_the_file_is_logged_with_both_values() {
+    let Some(name) = Server::start().client().setting("bf-error-rate") else { return };
+    let launch = Launch::bloomline().settings("ERROR_RATE 0.05");
+    assert!(!launch.clone().start().log().contains("load argument"));
+    let log = launch.config(&format!("{name} 0.002")).start().log();
+    assert!(log.contains("sets bf-error-rate to 0.002, but the load argument 0.05 wins"), "{log}");
+}

@@ -113,3 +113,30 @@ fn refusals_name_their_cause() {
     c.fails("WBF.INSERT k WINDOW 60 AT -5 ITEMS a", "AT must be");
     assert_eq!(c.int("DBSIZE"), 0);
 }
+
+#[test]
+fn a_clock_that_is_a_little_ahead_counts_as_now() {
+    let server = Server::start();
+    let mut c = server.client();
+    let ahead = c.now_ms() + 4000;
+    assert_eq!(c.say(format!("WBF.INSERT k WINDOW 1000 AT {ahead} ITEMS a")), "[1]");
+    c.run(format!("WBF.INSERT short WINDOW 1 AT {ahead} ITEMS a"));
+    assert!(c.int("PTTL short") <= 1250);
+    c.fails(format!("WBF.INSERT k AT {} ITEMS b", ahead + 600_000), "in the future");
+}
+
+#[test]
+fn an_idle_filter_gives_its_memory_back_at_its_next_add() {
+    let server = Server::start();
+    let mut c = server.client();
+    let long_ago = c.now_ms() - 86_400_000;
+    c.ok("WBF.RESERVE k 0.01 30000000 4000");
+    (0..5).for_each(|quarter| {
+        c.run(format!("WBF.INSERT k AT {} ITEMS a", long_ago + quarter * 1_000_000))
+    });
+    let (before, generation) = (c.info_number("used_memory"), c.int("MEMORY USAGE k") / 5);
+    c.run("WBF.ADD k b");
+    harness::wait_until("four generations are freed", || {
+        before - c.info_number("used_memory") > generation * 7 / 2
+    });
+}

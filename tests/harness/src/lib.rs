@@ -10,6 +10,7 @@
 
 mod client;
 mod cluster;
+mod memory;
 mod server;
 
 use std::time::{Duration, Instant};

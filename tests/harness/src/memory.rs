@@ -1,0 +1,28 @@
+//! A server's memory, as Linux sees it.
+
+use std::process::Command;
+
+use crate::Server;
+
+impl Server {
+    /// A field of `/proc/PID/status`, such as `VmHWM`, in bytes.
+    pub fn memory(&self, field: &str) -> u64 {
+        let status =
+            std::fs::read_to_string(format!("/proc/{}/status", self.pid())).expect("Linux");
+        let line = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
+        let kilobytes = line.expect("the field").trim().trim_end_matches(" kB");
+        kilobytes.parse::<u64>().expect("a size") << 10
+    }
+
+    /// Makes allocations fail once the process has grown by so many bytes, as `ulimit -v` would.
+    /// False where a test cannot see that: without `/proc`, or under a wrapper.
+    pub fn cap_address_space(&self, headroom: u64) -> bool {
+        if !cfg!(target_os = "linux") || std::env::var("SERVER_WRAPPER").is_ok() {
+            return false;
+        }
+        let limit = format!("--as={}:", self.memory("VmSize") + headroom);
+        let status =
+            Command::new("prlimit").args(["--pid", &self.pid().to_string(), &limit]).status();
+        status.expect("prlimit").success()
+    }
+}

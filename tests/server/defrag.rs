@@ -1,0 +1,75 @@
+//! Active defragmentation, on servers whose allocator has it.
+
+use harness::{Client, Server, wait_until};
+
+/// Commands that make a small key of each type, with `K` for its name.
+const TYPES: &[&[&str]] = &[
+    &["BF.INSERT K CAPACITY 2 ITEMS a b c"],
+    &["BF.INSERT K FORMAT REDISBLOOM ITEMS a"],
+    &["BF.ADD K a", "BF.REBUILD K BEGIN"],
+    &["CF.INSERT K CAPACITY 100 ERROR 0.01 ITEMS a"],
+    &["CF.ADD K a"],
+    &["CBF.RESERVE K 0.01 50", "CBF.ADD K a"],
+    &["WBF.INSERT K WINDOW 100000 ITEMS a"],
+];
+
+const MAKE_KEYS: &str = "for key = 1, ARGV[1] do for index = 2, #ARGV do local words = {} \
+    for word in ARGV[index]:gmatch('%S+') do words[#words + 1] = word == 'K' and key or word end \
+    redis.call(unpack(words)) end end";
+const DELETE_FOUR_FIFTHS: &str =
+    "for key = 1, ARGV[1] do if key % 5 ~= 0 then redis.call('DEL', key) end end";
+
+fn wasted(c: &mut Client) -> f64 {
+    c.run("MEMORY STATS");
+    c.info_number("allocator_frag_bytes") as f64
+}
+
+/// Returns the bytes that fragmentation wasted before and after, and the ratio after.
+fn defragment(commands: &[&str], keys: u32) -> Option<[f64; 3]> {
+    let server = Server::start();
+    let mut c = server.client();
+    if c.say("CONFIG SET activedefrag yes") != "OK" {
+        eprintln!("skipped: this server has no active defragmentation");
+        return None;
+    }
+    for setting in
+        ["hz 100", "active-defrag-cycle-min 75", "active-defrag-cycle-max 75", "activedefrag no"]
+    {
+        c.ok(format!("CONFIG SET {setting}"));
+    }
+    c.run((("EVAL", (MAKE_KEYS, 0, keys)), commands));
+    c.run(("EVAL", (DELETE_FOUR_FIFTHS, 0, keys)));
+    let digest = c.digest();
+    std::thread::sleep(std::time::Duration::from_millis(200));
+    let before = wasted(&mut c);
+    c.ok(format!("CONFIG SET active-defrag-ignore-bytes {}", before as u64 / 2));
+    c.ok("CONFIG SET activedefrag yes");
+    wait_until("defragmentation has begun", || c.info_number("active_defrag_hits") > 0);
+    wait_until("defragmentation rests", || {
+        c.info("active_defrag_running") == "0" && wasted(&mut c) < before / 2.0
+    });
+    assert_eq!(c.digest(), digest, "{commands:?}");
+    Some([before, wasted(&mut c), c.info("allocator_frag_ratio").parse().unwrap()])
+}
+
+#[test]
+fn small_keys_of_every_type_move_together_and_stay_the_same() {
+    for commands in TYPES {
+        let Some([before, after, _]) = defragment(commands, 30_000) else { return };
+        assert!(after < before / 2.0, "{commands:?}");
+    }
+}
+
+#[test]
+#[ignore = "takes a minute: make soak"]
+fn soak_many_small_keys_end_with_little_fragmentation() {
+    for commands in TYPES {
+        let Some([before, after, ratio]) = defragment(commands, 200_000) else { return };
+        println!(
+            "{commands:?}: {:.1} MB wasted, then {:.1}; ratio {ratio}",
+            before / 1e6,
+            after / 1e6
+        );
+        assert!(ratio < 1.3);
+    }
+}

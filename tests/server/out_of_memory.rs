@@ -1,0 +1,86 @@
+//! A machine that runs out of memory. Redis 6.2 has no allocation that may fail, so it is left out.
+
+use harness::{Client, Launch, Server, items, wait_until};
+
+const HEADROOM: u64 = 150 << 20;
+/// Each grows by a gigabyte or more at its second step.
+const GROWING: [(&str, &str); 4] = [
+    ("BF.RESERVE k 1e-9 10000 EXPANSION 30000", "BF.MADD k"),
+    ("BF.RESERVE k 1e-9 10000 EXPANSION 30000 FORMAT REDISBLOOM", "BF.MADD k"),
+    ("CF.RESERVE k 10000 ERROR 1e-9 EXPANSION 30000", "CF.INSERT k ITEMS"),
+    ("CF.RESERVE k 16384 BUCKETSIZE 1 MAXITERATIONS 1 EXPANSION 32768", "CF.INSERT k ITEMS"),
+];
+
+fn capped(launch: Launch) -> Option<Server> {
+    let server = launch.start();
+    (server.client().is_at_least(7, 0) && server.cap_address_space(HEADROOM)).then_some(server)
+}
+
+fn has_stopped(server: &Server) -> bool {
+    server.log().contains("out of memory for a write from a primary")
+}
+
+#[test]
+fn a_replica_stops_rather_than_drop_a_write() {
+    let growth = GROWING
+        .map(|(reserve, add)| (reserve, format!("{add} {}", items("i", 0..30_000).join(" "))));
+    let others = [
+        ("PING", "BF.RESERVE k 0.01 1000000000".to_owned()),
+        ("PING", "WBF.INSERT k WINDOW 60 CAPACITY 1000000000 ITEMS a".to_owned()),
+        ("CBF.RESERVE k 0.01 20000000", "COPY k a".to_owned()),
+    ];
+    for (first, fatal) in growth.into_iter().chain(others) {
+        let launch =
+            Launch::bloomline().config("crash-log-enabled no").config("crash-memcheck-enabled no");
+        let Some(replica) = capped(launch) else { return };
+        let primary = Launch::bloomline().settings("bf-max-filter-bytes 100gb").start();
+        replica.follow(&primary);
+        let mut c = primary.client();
+        c.run(first);
+        c.run(fatal.as_str());
+        if fatal.starts_with("COPY") {
+            (0..3).for_each(|copy| c.run(format!("COPY k {copy}")));
+        }
+        wait_until("the replica stops, or has acknowledged everything", || {
+            has_stopped(&replica) || c.int("WAIT 1 10") == 1
+        });
+        assert!(has_stopped(&replica), "{first}");
+    }
+}
+
+fn allocated_so_far(c: &mut Client) -> Option<i64> {
+    c.say("DEBUG MALLCTL thread.allocated").parse().ok()
+}
+
+#[test]
+fn a_command_tries_only_once_for_memory_that_is_not_there() {
+    let Some(server) = capped(Launch::bloomline()) else { return };
+    let mut c = server.client();
+    for (reserve, add) in GROWING {
+        c.ok("FLUSHALL SYNC");
+        c.ok(reserve);
+        let first = items("first", 0..10_000);
+        c.call((add, &first));
+        let Some(before) = allocated_so_far(&mut c) else { return };
+        let reply = c.say((add, items("late", 0..50)));
+        assert!(reply.contains("-1") || reply.contains("-ERR problem inserting"), "{reply}");
+        assert!(allocated_so_far(&mut c).unwrap() - before < 4 * HEADROOM as i64, "{reserve}");
+        assert_eq!(c.trues(&format!("{}.MEXISTS k", &add[..2]), &first[..20]), 20);
+    }
+}
+
+#[test]
+fn data_that_triples_when_decoded_is_answered_or_refused() {
+    let Some(server) = capped(Launch::bloomline()) else { return };
+    let mut c = server.client();
+    c.run("BF.ADD k a");
+    let mut data = vec![0x80; 40 << 20];
+    for verb in ["BULKEXISTS", "BULKADD"] {
+        let command = format!("BF.{verb} k ENCODING windows-1252");
+        c.fails((command, &data), "line 1 is longer than 1048576 bytes once decoded");
+    }
+    data.iter_mut().step_by(1000).for_each(|byte| *byte = b'\n');
+    assert_eq!(c.int(("BF.BULKEXISTS k ENCODING windows-1252", &data)), 0);
+    c.fails(("BF.BULKEXISTS k ENCODING windows-1252 REPLY ABSENT", &data), "Insufficient memory");
+    assert_eq!(c.say("PING"), "PONG");
+}
