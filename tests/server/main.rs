@@ -14,6 +14,7 @@ mod dump;
 mod examples;
 mod faults;
 mod fixtures;
+mod format;
 mod kinds;
 mod limits;
 mod merge;
