@@ -12,10 +12,15 @@ pub mod families {
     pub mod bf;
     pub mod cbf;
     pub mod cf;
+    mod cms;
+    mod tdigest;
+    mod topk;
     pub mod wbf;
 
     pub(crate) fn all() -> Vec<crate::server::Declaration> {
-        vec![bf::declare(), cf::declare(), cbf::declare(), wbf::declare()]
+        let filters = [bf::declare, cf::declare, cbf::declare, wbf::declare];
+        let sketches = [cms::declare, topk::declare, tdigest::declare];
+        filters.iter().chain(&sketches).map(|declare| declare()).collect()
     }
 }
 

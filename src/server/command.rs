@@ -44,7 +44,7 @@ pub enum Keys {
 }
 
 /// One element of a command's syntax.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Param {
     pub name: &'static str,
     /// The keyword before the value.
@@ -64,6 +64,9 @@ pub enum ValueType {
     Integer,
     Double,
     OneOf(&'static [&'static str]),
+    /// All of these, in order.
+    Block(&'static [Param]),
+    Either(&'static [Param]),
 }
 
 impl Param {
@@ -73,6 +76,15 @@ impl Param {
 
     pub const fn new(name: &'static str, value: ValueType) -> Self {
         Self { name, token: None, value, optional: false, multiple: false }
+    }
+
+    /// The least that it takes if it is given.
+    pub fn words(&self) -> i32 {
+        i32::from(self.token.is_some())
+            + match self.value {
+                ValueType::Block(parts) => parts.iter().map(Self::words).sum(),
+                _ => 1,
+            }
     }
 
     pub const fn after(self, token: &'static str) -> Self {

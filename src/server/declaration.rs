@@ -49,7 +49,7 @@ impl Declaration {
         summary: &'static str,
     ) -> &mut Command {
         let required = params.iter().filter(|param| !param.optional);
-        let words = 1 + required.map(|param| 1 + i32::from(param.token.is_some())).sum::<i32>();
+        let words = 1 + required.map(Param::words).sum::<i32>();
         let varies = params.iter().any(|param| param.optional || param.multiple);
         self.commands.push(Command {
             name: format!("{}.{verb}", self.family.prefix.to_lowercase()),

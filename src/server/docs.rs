@@ -48,6 +48,14 @@ impl Arena {
                 subargs = self.list(choices);
                 raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_ONEOF
             }
+            ValueType::Either(choices) => {
+                subargs = self.list(choices.iter().copied());
+                raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_ONEOF
+            }
+            ValueType::Block(parts) => {
+                subargs = self.list(parts.iter().copied());
+                raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_BLOCK
+            }
         };
         let flags = (u32::from(param.optional) * raw::REDISMODULE_CMD_ARG_OPTIONAL)
             | (u32::from(param.multiple) * raw::REDISMODULE_CMD_ARG_MULTIPLE);

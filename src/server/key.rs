@@ -89,16 +89,6 @@ impl<'a> Key<'a> {
         self.value.as_mut()?.downcast()
     }
 
-    /// Runs a change that may alter the size of a value whose key is only read.
-    pub fn recounted<V: Value, T>(&mut self, change: impl FnOnce(&mut V) -> T) -> Option<T> {
-        let (family, is_written, value) = (self.family, self.is_written, self.value::<V>()?);
-        let (before, result) = (value.tally(), change(value));
-        if !is_written {
-            census::change(family, before, value.tally());
-        }
-        Some(result)
-    }
-
     /// Gives the key a new value, of any of the module's types. Its expiry, and what eviction knows
     /// of its use, stay.
     pub fn set(&mut self, value: Box<dyn Value>) {
@@ -145,6 +135,11 @@ impl<'a> Key<'a> {
                 api!(RedisModule_SetExpire)(self.raw, at.saturating_sub(now) as i64)
             }),
         };
+    }
+
+    pub fn persist(&mut self) {
+        // SAFETY: the key is open; the server checks that it is for writing.
+        unsafe { api!(RedisModule_SetExpire)(self.raw, NO_EXPIRY) };
     }
 
     /// Closes a key that has been changed, and announces that with these keyspace events.

@@ -1,6 +1,6 @@
 //! Replies. Redis 6.2 has no booleans or maps for modules, and gets integers and flat arrays.
 
-use std::ffi::{c_int, c_long};
+use std::ffi::{CStr, c_int, c_long};
 
 use bloomline_core::base::budget::Refusal;
 use bloomline_core::base::buffer::SEGMENT;
@@ -25,13 +25,19 @@ impl Call<'_> {
 
 impl Reply<'_> {
     pub fn ok(self) {
-        self.status("OK");
+        self.word(c"OK");
     }
 
     /// A simple string.
     pub fn status(self, text: &str) {
+        self.word(&c_text(text));
+    }
+
+    /// A simple string that has no line break.
+    pub fn word(self, text: &CStr) -> Self {
         // SAFETY: the context is valid for the call, here and below; the server copies the text.
-        unsafe { api!(RedisModule_ReplyWithSimpleString)(self.ctx, c_text(text).as_ptr()) };
+        unsafe { api!(RedisModule_ReplyWithSimpleString)(self.ctx, text.as_ptr()) };
+        self
     }
 
     pub fn error(self, error: &Error) {
@@ -112,6 +118,11 @@ impl Reply<'_> {
             Some(reply) => _ = unsafe { reply(self.ctx, len as c_long) },
             None => self.array(2 * len),
         }
+    }
+
+    /// Fields of a map. A number past 63 bits shows as negative, as RedisBloom's do.
+    pub fn integer_fields(self, fields: &[(&CStr, u64)]) {
+        fields.iter().for_each(|&(name, value)| self.word(name).integer(value as i64));
     }
 
     /// Gives a field's name; its value must follow.

@@ -13,6 +13,7 @@ pub mod options;
 pub(crate) mod read;
 pub(crate) mod readiness;
 pub(crate) mod refusal;
+pub(crate) mod sketch;
 pub(crate) mod table;
 pub(crate) mod target;
 

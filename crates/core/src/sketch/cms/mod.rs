@@ -121,11 +121,23 @@ impl CountMin {
         );
     }
 
-    /// Counts each item once. Gives the number of those that overflowed, and so were not counted.
-    pub fn add(&mut self, items: Items) -> u64 {
-        let mut refused = 0;
-        self.increment(items, |_| 1, |it| refused += u64::from(it == Err(OutOfRange::Overflow)));
-        refused
+    /// Counts each item once. The error is the index of the first that would overflow, from which on
+    /// none was counted.
+    pub fn add(&mut self, items: Items) -> Result<(), usize> {
+        let mut outcome = Ok(());
+        self.shape.grid.walk(
+            &raw const *self.table,
+            items,
+            #[inline(always)]
+            |index, place| {
+                if self.shape.cell_size == CellSize::Four {
+                    let _may_saturate = self.raise_saturating(place, 1);
+                } else if outcome.is_ok() && self.change_exactly(place, 1).is_err() {
+                    outcome = Err(index);
+                }
+            },
+        );
+        outcome
     }
 
     #[inline(always)]

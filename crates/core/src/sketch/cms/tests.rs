@@ -96,7 +96,7 @@ fn estimates_are_never_low_and_keep_to_the_error() {
     let shape = Shape::for_error(0.001, 0.01, CellSize::Four).unwrap();
     let mut sketch = CountMin::new(shape, &Unlimited).unwrap();
     let stream = skewed(&mut Rng::with_seed(1), 100_000, 100_000);
-    assert_eq!(sketch.add(&borrowed(&stream)), 0);
+    sketch.add(&borrowed(&stream)).unwrap();
     let mut truth = HashMap::new();
     stream.iter().for_each(|item| *truth.entry(item).or_insert(0) += 1);
     for (item, count) in truth {
@@ -115,7 +115,7 @@ fn a_saturated_cell_is_never_lowered() {
 #[test]
 fn adds_past_a_narrow_cell_are_reported() {
     let mut sketch = sketch(10, 2, CellSize::One);
-    assert_eq!(sketch.add(&[&b"a"[..]; 300]), 45);
+    assert_eq!(sketch.add(&[&b"a"[..]; 300]), Err(255));
     assert_eq!(sketch.count, 255);
 }
 
@@ -137,7 +137,7 @@ fn merges_agree_with_wide_arithmetic_or_change_nothing() {
         let (width, size) = (random.u64(1..300), random.choice(CellSize::ALL).unwrap());
         let [mut target, a, b] = [(); 3].map(|()| {
             let mut sketch = sketch(width, 3, size);
-            sketch.add(&borrowed(&skewed(&mut random, 500, 60)));
+            sketch.add(&borrowed(&skewed(&mut random, 500, 60))).unwrap();
             sketch
         });
         let weights = [1, 1, 1, 2, 3, 0, -1, 1 << 28, 1 << 56, i64::MIN];

@@ -14,19 +14,18 @@ impl TDigest {
         Ok(self.unfolded_estimator())
     }
 
-    /// For the ranks of these values. Folds only if one of them lies within the digest's range.
-    pub fn estimator_for_values(&mut self, values: &[f64]) -> Result<Estimator<'_>, Refusal> {
-        let inside = values.iter().any(|value| (self.min..=self.max).contains(value));
-        if inside { self.estimator() } else { Ok(self.unfolded_estimator()) }
+    /// Whether the rank of this value depends on the nodes.
+    pub fn spans_value(&self, value: f64) -> bool {
+        (self.min..=self.max).contains(&value)
     }
 
-    /// For the values at these ranks. Folds only if one is neither 0 nor past the end.
-    pub fn estimator_for_ranks(&mut self, ranks: &[u64]) -> Result<Estimator<'_>, Refusal> {
-        let inside = ranks.iter().any(|rank| (1..self.observations()).contains(rank));
-        if inside { self.estimator() } else { Ok(self.unfolded_estimator()) }
+    /// Whether the value at this rank depends on the nodes.
+    pub fn spans_rank(&self, rank: u64) -> bool {
+        (1..self.observations()).contains(&rank)
     }
 
-    fn unfolded_estimator(&self) -> Estimator<'_> {
+    /// For a digest that has just been folded, or for values and ranks that it does not span.
+    pub fn unfolded_estimator(&self) -> Estimator<'_> {
         Estimator { digest: self, total: self.observations() as f64, at: 0, below: 0.0 }
     }
 }

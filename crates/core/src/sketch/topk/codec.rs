@@ -99,7 +99,7 @@ impl Stored for TopK {
             Ok::<_, Damage>(Listing { fingerprint, name: name.into_boxed_slice(), count })
         }))?;
         let gambles = u32::from_le_bytes(entries[0][PADDING]);
-        Ok(Self { grid, table, heap, decay: Decay::new(shape.decay)?, gambles })
+        Ok(Self { grid, table, heap, decay: Decay::new(shape.decay)?, gambles, name_allowance: 0 })
     }
 
     fn duplicate(&self) -> Result<Self, Damage> {

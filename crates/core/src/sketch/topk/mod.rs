@@ -82,6 +82,8 @@ pub struct TopK {
     /// How many adds were left to chance. It seeds the next one's dice: an add that loses every
     /// trial changes nothing else, and the same item would then lose for ever.
     gambles: u32,
+    /// What a budget has allowed the names. Asking at every add would be slow.
+    name_allowance: u64,
 }
 
 impl TopK {
@@ -94,7 +96,14 @@ impl TopK {
         let bytes = Self::bytes_without_names(len as usize, shape.k);
         budget.allow(bytes, bytes)?;
         let (table, heap) = (budget::zeroed(len as usize)?, Heap::vacant(shape.k)?);
-        Ok(Self { grid, table, heap, decay: Decay::new(shape.decay)?, gambles: 0 })
+        Ok(Self {
+            grid,
+            table,
+            heap,
+            decay: Decay::new(shape.decay)?,
+            gambles: 0,
+            name_allowance: 0,
+        })
     }
 
     fn bytes_without_names(table_bytes: usize, k: u32) -> u64 {
@@ -107,15 +116,13 @@ impl TopK {
     }
 
     /// Adds to each item in turn the increment for its index, and shows `expelled` the name that
-    /// this pushed off the list, if any.
+    /// this pushed off the list, if any. [`Self::allow_names`] comes first.
     pub fn increment(
         &mut self,
         items: Items,
         increment: impl Fn(usize) -> u32,
-        budget: &dyn Budget,
         mut expelled: impl FnMut(Option<&[u8]>),
     ) -> Result<(), Refused> {
-        self.allow_names(items, budget).map_err(|why| why.at(0))?;
         let mut outcome = Ok(());
         // Room for a name is secured before any cell changes. It is the last expelled name's block.
         let mut spare = Vec::new();
@@ -141,15 +148,24 @@ impl TopK {
 
     /// Counts each item once.
     pub fn add(&mut self, items: Items, budget: &dyn Budget) -> Result<(), Refused> {
-        self.increment(items, |_| 1, budget, |_| ())
+        self.allow_names(items, budget).map_err(|why| why.at(0))?;
+        self.increment(items, |_| 1, |_| ())
     }
 
     /// Asks for as much as the names could grow by.
-    fn allow_names(&self, items: Items, budget: &dyn Budget) -> Result<(), Refusal> {
+    pub fn allow_names(&mut self, items: Items, budget: &dyn Budget) -> Result<(), Refusal> {
         let lengths = items.iter().map(|item| item.len() as u64);
         let (all, longest) = lengths.fold((0, 0), |(all, most), len| (all + len, len.max(most)));
         let growth = all.min(longest.saturating_mul(self.heap.k().into()));
-        budget.allow(self.bytes() + growth, growth)
+        if self.name_bytes() + growth > self.name_allowance {
+            budget.allow(self.bytes() + growth, growth)?;
+            self.name_allowance = self.name_bytes() + growth;
+        }
+        Ok(())
+    }
+
+    pub fn name_bytes(&self) -> u64 {
+        self.heap.name_bytes()
     }
 
     /// Gives the largest count that the item then has.

@@ -16,7 +16,7 @@ fn topk(k: u32, width: u32, depth: u32, decay: f64) -> TopK {
 fn increment(topk: &mut TopK, items: Items, amounts: &[u32]) -> Vec<Option<Vec<u8>>> {
     let mut expelled = Vec::new();
     let keep = |name: Option<&[u8]>| expelled.push(name.map(<[u8]>::to_vec));
-    topk.increment(items, |at| amounts[at], &Unlimited, keep).unwrap();
+    topk.increment(items, |at| amounts[at], keep).unwrap();
     expelled
 }
 
