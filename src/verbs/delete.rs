@@ -13,7 +13,11 @@ pub fn reset(call: &Call, dialect: &'static Dialect) -> Result {
     let mut key = call.write_key(dialect.family)?;
     let filter = key.filter()?;
     // A filter that forgets starts with no regions at all.
-    let _ready = readiness::for_reset(call, filter, dialect.clock.is_none())?;
+    let _ready = readiness::for_reset(
+        call,
+        filter,
+        dialect.clock.is_none() && filter.keeps_a_region_at_reset(),
+    )?;
     filter.reset();
     call.replicate_verbatim();
     key.close_changed(&[dialect.events.reset]);

@@ -15,6 +15,7 @@ mod examples;
 mod faults;
 mod fixtures;
 mod format;
+mod frozen;
 mod kinds;
 mod limits;
 mod merge;

@@ -6,7 +6,7 @@ use bloomline_core::filter::Query;
 use bloomline_core::filter::bloom::{Bloom, Chain, FAMILY, LayerReport};
 
 use super::dialect::settings_of;
-use super::kinds::as_bloom;
+use super::kinds::as_layered;
 use crate::server::number::general_format;
 use crate::server::{Call, Error, Result};
 use crate::verbs::options::{Opt, Request, Rules, Syntax};
@@ -17,7 +17,7 @@ pub const PLAN: Syntax =
 
 pub fn card(call: &Call) -> Result {
     let mut key = call.read_key(1, FAMILY)?;
-    call.reply().count(key.find()?.map_or(0, |filter| as_bloom(filter).cardinality()));
+    call.reply().count(key.find()?.map_or(0, |filter| as_layered(filter).cardinality()));
     Ok(())
 }
 
@@ -28,7 +28,7 @@ pub fn info(call: &Call) -> Result {
     }
     let mut key = call.read_key(1, FAMILY)?;
     let filter = key.filter()?;
-    let (stats, expansion) = (filter.stats(0), as_bloom(filter).settings().expansion);
+    let (stats, expansion) = (filter.stats(0), as_layered(filter).settings().expansion);
     let fields = [
         ("CAPACITY", "Capacity", Some(stats.capacity)),
         ("SIZE", "Size", Some(filter.bytes())),
@@ -61,7 +61,7 @@ pub fn info(call: &Call) -> Result {
 
 pub fn debug(call: &Call) -> Result {
     let mut key = call.read_key(1, FAMILY)?;
-    let filter = as_bloom(key.filter()?);
+    let filter = as_layered(key.filter()?);
     let (layers, reply) = (filter.layer_reports(), call.reply());
     reply.array(1 + layers.len());
     reply.bytes(format!("size:{}", filter.cardinality()).as_bytes());

@@ -6,7 +6,7 @@ use bloomline_core::base::budget::{Budget, Refusal};
 use bloomline_core::filter::bloom::{self, FAMILY, MergeError};
 use bloomline_core::filter::{Filter, catalog};
 
-use super::kinds::as_bloom;
+use super::kinds::{as_bloom, refuse_frozen};
 use crate::server::{Call, Error, Limits, Result};
 use crate::verbs::{readiness, refusal};
 
@@ -23,6 +23,7 @@ pub fn merge(call: &Call) -> Result {
     let mut filters = keys.iter_mut().map(|key| key.filter()).collect::<Result<Vec<_>>>()?;
     let own = dest.find()?.map(|filter| &*filter as &dyn Filter);
     let sources = filters.iter().map(|filter| &**filter as &dyn Filter);
+    sources.clone().chain(own).try_for_each(refuse_frozen)?;
     let _ready = readiness::for_whole_filters(call, sources.chain(own), None)?;
     let mut created = dest.is_missing().then(|| copy_of(call, filters.remove(0))).transpose()?;
     let sources: Vec<_> = filters.iter_mut().map(|filter| &*as_bloom(*filter)).collect();

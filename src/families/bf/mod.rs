@@ -1,4 +1,4 @@
-//! The `BF` family: Bloom filters, native and in RedisBloom's format.
+//! The `BF` family: Bloom filters, native and in RedisBloom's format, and frozen filters.
 
 mod dialect;
 mod inspect;
@@ -6,7 +6,7 @@ mod kinds;
 mod merge;
 mod rebuild;
 
-use bloomline_core::filter::bloom::{Bloom, ClassicBloom};
+use bloomline_core::filter::bloom::{Bloom, ClassicBloom, Frozen};
 pub use dialect::DIALECT;
 
 use crate::server::Access::{Insert, Read, Update};
@@ -24,6 +24,7 @@ pub(crate) fn declare() -> Declaration {
     let mut d = DIALECT.declare("bloom");
     d.filter_type::<Bloom>();
     d.filter_type::<ClassicBloom>();
+    d.filter_type::<Frozen>();
     d.settings = vec![&defaults::ERROR_RATE, &defaults::INITIAL_SIZE, &dialect::EXPANSION, &dialect::FORMAT];
     d.reports_totals = true;
     DIALECT.declare_adds(&mut d);

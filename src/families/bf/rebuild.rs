@@ -6,7 +6,7 @@ use bloomline_core::codec::regions::Regions;
 use bloomline_core::filter::bloom::{Bloom, FAMILY, Layered, Settings};
 
 use super::dialect::USUAL_EXPANSION;
-use super::kinds::as_bloom;
+use super::kinds::{as_layered, refuse_frozen};
 use crate::server::{Call, Error, Key, Limits, Result, Word};
 use crate::verbs::dialect::rate_word;
 use crate::verbs::options::{Format, Opt, Request, Rules, Syntax};
@@ -57,7 +57,8 @@ fn begin<'a>(call: &'a Call) -> Result<Key<'a>> {
             return Err("ERR a rebuild has begun already; add the live set and COMMIT".into());
         }
         Some(old) => {
-            let (settings, count) = (as_bloom(old).settings(), as_bloom(old).cardinality());
+            refuse_frozen(old)?;
+            let (settings, count) = (as_layered(old).settings(), as_layered(old).cardinality());
             let fitted = room_for(count, settings.error).min(rules.most_capacity());
             (Settings { capacity: settings.capacity.max(fitted), ..settings }, old.bytes())
         }
@@ -89,6 +90,7 @@ fn begin<'a>(call: &'a Call) -> Result<Key<'a>> {
 fn commit<'a>(call: &'a Call) -> Result<Key<'a>> {
     let request = Request::parse(&call.args_from(3)?, &COMMIT, Rules::of(call, &COMMIT))?;
     let mut key = call.write_key(FAMILY)?;
+    refuse_frozen(key.filter()?)?;
     let filter = key.filter()?.downcast_mut::<Bloom>().filter(|filter| filter.is_rebuilding());
     let filter = filter.ok_or("ERR no rebuild has begun; start one with BEGIN")?;
     if let Some(least) = request.min_items.filter(|&least| filter.cardinality() < least) {

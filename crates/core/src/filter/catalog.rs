@@ -1,6 +1,6 @@
 //! Every kind of filter, for when only stored bytes tell which one is meant.
 
-use super::bloom::{Bloom, ClassicBloom};
+use super::bloom::{Bloom, ClassicBloom, Frozen};
 use super::counting::Counting;
 use super::cuckoo::{ClassicCuckoo, Cuckoo};
 use super::traits::Filter;
@@ -18,6 +18,7 @@ pub static KINDS: &[Entry] = &[
     Entry::of::<Cuckoo>(),
     Entry::of::<Counting>(),
     Entry::of::<Window>(),
+    Entry::of::<Frozen>(),
     Entry::of::<ClassicBloom>(),
     Entry::of::<ClassicCuckoo>(),
 ];

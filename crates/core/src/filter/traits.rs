@@ -35,6 +35,11 @@ pub trait Insert {
     /// Empties the filter and returns it to its first size.
     fn reset(&mut self);
 
+    /// Whether [`Self::reset`] clears the first region, as opposed to dropping it.
+    fn keeps_a_region_at_reset(&self) -> bool {
+        true
+    }
+
     /// For a filter whose adds can be undone.
     fn removal(&mut self) -> Option<&mut dyn Remove> {
         None

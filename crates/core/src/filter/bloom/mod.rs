@@ -7,6 +7,7 @@ mod merge;
 mod native;
 
 pub use classic::ClassicBloom;
+pub use frozen::Frozen;
 pub use layered::{FAMILY, LayerReport, Layered, Settings};
 pub use merge::{MergeError, Mergeable, merge};
 pub use native::{Bloom, Chain, Previous};

@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::sync::Mutex;
 
+use super::Frozen;
 use super::distinct::{BUCKETS, Collector};
 use super::ribbon::{Shape, WIDEST};
 use super::solver::Solver;
@@ -71,7 +72,7 @@ impl Builder {
         Ok(self.collector.lock().expect(UNPOISONED).extend(hashes)?)
     }
 
-    pub fn finish(self, threads: NonZeroUsize) -> Result<Table, BuildError> {
+    pub fn finish(self, threads: NonZeroUsize) -> Result<Frozen, BuildError> {
         let mut buckets = self.collector.into_inner().expect(UNPOISONED).into_buckets();
         in_parallel(threads, buckets.iter_mut(), |(), bucket| {
             bucket.sort_unstable();
@@ -100,7 +101,7 @@ impl Builder {
             table.slots.write(offset, &group.slots);
             offset += group.slots.len();
         }
-        Ok(table)
+        Ok(Frozen::new(table))
     }
 }
 

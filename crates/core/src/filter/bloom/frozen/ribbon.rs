@@ -14,11 +14,8 @@
 //! ```
 //!
 //! A lookup thus reads 8 × width adjacent bytes: one or two cache lines at a rate of 1%.
-//!
-//! Why not a binary fuse filter? With 10 M items and 7-bit fingerprints, a four-wise one had 7.7%
-//! more slots than items where this has 5.5%. Its four scattered reads took twice as long, and it
-//! was no quicker to build. Windows that start at any slot save another 0.5%, but take up to twice
-//! as long too, because they span twice the bytes.
+//! Windows that start at any slot would save 0.5% of the memory, but take up to twice as long,
+//! because they span twice the bytes.
 
 use serde::{Deserialize, Serialize};
 

@@ -14,6 +14,7 @@ use crate::codec::damage::Damage;
 /// With the most items, equal 64-bit hashes alone err at a quarter of the lowest rate.
 pub const LOWEST_RATE: f64 = 1e-9;
 pub const MOST_ITEMS: u64 = 4_000_000_000;
+pub const MOST_PARTS: usize = 1 << 20;
 /// How much of a filter's rate its table may take. The rest is for later adds, and costs the table
 /// a third of a bit an item.
 pub const RATE_SHARE: f64 = 0.8;
@@ -80,7 +81,10 @@ impl Table {
         }
         let slots = shapes.iter().map(|shape| shape.slots() as u64).sum::<u64>();
         let least = u64::from(!shapes.is_empty());
-        require((least..=slots).contains(&items), "the count does not fit the parts")?;
+        require(
+            (least..=slots.min(MOST_ITEMS)).contains(&items),
+            "the count does not fit the parts",
+        )?;
         Ok(Self {
             error,
             seed,
@@ -91,6 +95,11 @@ impl Table {
             parts: parts.into_boxed_slice(),
             slots: Buffer::default(),
         })
+    }
+
+    /// A table of no items with the same settings.
+    pub(super) fn emptied(&self) -> Self {
+        Self::skeleton(self.error, self.seed, 0, &[]).expect("valid, and no memory is needed")
     }
 
     /// The rate that was asked of the whole filter.

@@ -3,27 +3,15 @@ use std::ops::Range;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::ribbon::Shape;
-use super::table::{self, MOST_ITEMS, RATE_SHARE};
-use super::{BuildError, Builder, Table};
+use super::{ONE_THREAD, STRANGERS, frozen, in_batches};
 use crate::base::buffer::Buffer;
 use crate::base::cpu::FORCE_PORTABLE;
-
-const ONE_THREAD: NonZeroUsize = NonZeroUsize::MIN;
-const STRANGERS: u64 = 1 << 40;
-
-/// Hands the numbers over as items, in batches.
-fn in_batches(numbers: impl IntoIterator<Item = u64>, mut take: impl FnMut(&[&[u8]])) {
-    let items: Vec<_> = numbers.into_iter().map(u64::to_le_bytes).collect();
-    for batch in items.chunks(5000) {
-        take(&batch.iter().map(|item| &item[..]).collect::<Vec<_>>());
-    }
-}
+use crate::filter::bloom::frozen::ribbon::Shape;
+use crate::filter::bloom::frozen::table::{self, MOST_ITEMS, RATE_SHARE, Table};
+use crate::filter::bloom::frozen::{BuildError, Builder};
 
 fn build(error: f64, seed: u64, numbers: impl IntoIterator<Item = u64>) -> Table {
-    let builder = Builder::new(error, seed).unwrap();
-    in_batches(numbers, |items| builder.add(items).unwrap());
-    builder.finish(ONE_THREAD).unwrap()
+    frozen(error, seed, numbers).table
 }
 
 fn positives(table: &Table, numbers: Range<u64>) -> u64 {
@@ -115,7 +103,7 @@ fn order_repeats_threads_and_processor_do_not_change_the_bytes() {
             }
         });
         FORCE_PORTABLE.set(true);
-        let table = builder.finish(NonZeroUsize::new(5).unwrap()).unwrap();
+        let table = builder.finish(NonZeroUsize::new(5).unwrap()).unwrap().table;
         assert!(contents(&table) == expected, "{items} items");
         assert_eq!(positives(&table, 0..items), items);
         FORCE_PORTABLE.set(false);
@@ -135,7 +123,7 @@ fn crowded_hashes_are_solved_or_refused_by_name() {
     let crowded = |count: u64| {
         let builder = Builder::new(0.01, 0).unwrap();
         builder.add_hashes(&(0..count).map(|it| it << 20).collect::<Vec<_>>()).unwrap();
-        builder.finish(ONE_THREAD).map(|table| table.items())
+        builder.finish(ONE_THREAD).map(|filter| filter.table.items())
     };
     assert_eq!(crowded(100_000), Ok(100_000));
     assert_eq!(crowded(1_100_000), Err(BuildError::Unsolvable));
