@@ -3,6 +3,7 @@
 pub mod chunks;
 pub mod damage;
 pub mod fields;
+pub mod file;
 pub mod header;
 pub mod lines;
 pub mod regions;

@@ -2,6 +2,7 @@
 
 mod chain;
 mod codec;
+mod parallel;
 
 pub use chain::Chain;
 

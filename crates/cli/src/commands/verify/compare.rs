@@ -1,0 +1,142 @@
+//! How the same keys differ on two servers.
+
+use anyhow::{Context, Result};
+use bloomline_core::codec::chunks::unseal;
+use bloomline_core::filter::catalog::Entry;
+use xxhash_rust::xxh3::Xxh3;
+
+use super::{Side, sketches};
+use crate::report::quoted;
+use crate::server::family::{Family, filter_kind, is_ours};
+use crate::server::payload::Payload;
+use crate::server::{Refusal, Request, Server, parse};
+use crate::transfer::scandump;
+
+/// `DUMP` holds a server up in proportion to the key, so larger filters are read in chunks. This
+/// also bounds the replies that are asked for at once.
+const DUMP_BYTES: u64 = 1 << 20;
+/// The two servers are not asked at the same instant, and their clocks differ.
+const EXPIRY_SLACK_MILLISECONDS: i64 = 10_000;
+const CONTENTS: &str = "the contents differ";
+
+/// What is cheap to know of a key.
+struct Outline {
+    type_name: String,
+    /// Negative without an expiry.
+    lifetime: i64,
+    bytes: u64,
+}
+
+fn outlines(server: &mut Server, names: &[Vec<u8>]) -> Result<Vec<Outline>> {
+    let ask = |name: &Vec<u8>| ["TYPE", "PTTL", "MEMORY USAGE"].map(|it| Request::bare(it, name));
+    let mut replies = server.each(&names.iter().flat_map(ask).collect::<Vec<_>>())?.into_iter();
+    let mut next = || replies.next().expect("a reply to each");
+    let mut outline = || {
+        let (type_name, lifetime) = (parse(next())?, parse(next())?);
+        Ok(Outline { type_name, lifetime, bytes: parse::<Option<_>>(next())?.unwrap_or(0) })
+    };
+    names.iter().map(|_| outline()).collect()
+}
+
+fn outline_difference(old: &Outline, new: &Outline) -> Option<String> {
+    let gap = (old.lifetime - new.lifetime).abs();
+    Some(match (old.type_name.as_str(), new.type_name.as_str()) {
+        (old, new) if old == new && !is_ours(old) => return None,
+        (_, "none") => "missing on the new server".to_owned(),
+        ("none", _) => "only on the new server".to_owned(),
+        (old, new) if old != new => format!("{old} on the old server and {new} on the new"),
+        _ if (old.lifetime < 0) != (new.lifetime < 0) || gap > EXPIRY_SLACK_MILLISECONDS => {
+            "the expiries differ".to_owned()
+        }
+        _ => return None,
+    })
+}
+
+/// Those keys that differ, and how.
+pub fn differences<'a>(
+    sides: &mut [Side; 2],
+    database: i64,
+    names: &'a [Vec<u8>],
+) -> Result<Vec<(&'a [u8], String)>> {
+    let is_exact = sides.iter().all(|side| side.is_bloomline);
+    let [old, new] = sides;
+    let servers = &mut [old.database(database)?, new.database(database)?];
+    let (old, new) = (outlines(servers[0], names)?, outlines(servers[1], names)?);
+
+    let (mut found, mut batches, mut room) = (Vec::new(), Vec::<Vec<_>>::new(), 0);
+    for ((name, old), new) in names.iter().map(Vec::as_slice).zip(old).zip(new) {
+        let large_kind = filter_kind(&old.type_name).filter(|_| old.bytes > DUMP_BYTES);
+        if let Some(how) = outline_difference(&old, &new) {
+            found.push((name, how));
+        } else if let Some(kind) = large_kind
+            && let Some(are_equal) = equal_in_chunks(servers, name, kind)?
+        {
+            found.extend((!are_equal).then(|| (name, CONTENTS.to_owned())));
+        } else if is_ours(&old.type_name) {
+            if batches.is_empty() || room < old.bytes {
+                batches.push(Vec::new());
+                room = DUMP_BYTES;
+            }
+            room = room.saturating_sub(old.bytes);
+            batches.last_mut().expect("pushed").push((name, Family::of_type(&old.type_name)));
+        }
+    }
+    for batch in batches {
+        let requests: Vec<_> = batch.iter().map(|(name, _)| Request::bare("DUMP", name)).collect();
+        let dumps = servers[0].each(&requests)?.into_iter().zip(servers[1].each(&requests)?);
+        for ((name, family), (old, new)) in batch.into_iter().zip(dumps) {
+            let dump = |reply| parse::<Option<Vec<u8>>>(reply).with_context(|| quoted(name));
+            let payloads = [dump(old)?, dump(new)?].map(|dump| Payload::parse(&dump?));
+            if !are_alike(payloads, family, is_exact) {
+                found.push((name, CONTENTS.to_owned()));
+            }
+        }
+    }
+    found.sort_unstable();
+    Ok(found)
+}
+
+fn are_alike(payloads: [Option<Payload>; 2], family: Option<Family>, is_exact: bool) -> bool {
+    let [Some(old), Some(new)] = payloads else { return false };
+    old.fields == new.fields
+        || match family {
+            Some(Family::Topk) if !is_exact => sketches::alike([old, new], sketches::top_lists),
+            Some(Family::Tdigest) => sketches::alike([old, new], sketches::digests),
+            _ => false,
+        }
+}
+
+/// None if a server gives no dump, as RedisBloom does of an empty cuckoo filter.
+fn equal_in_chunks(
+    servers: &mut [&mut Server; 2],
+    name: &[u8],
+    kind: &Entry,
+) -> Result<Option<bool>> {
+    let mut digests = Vec::new();
+    for server in servers {
+        match digest(server, name, kind) {
+            Ok(Some(digest)) => digests.push(digest),
+            Ok(None) => return Ok(None),
+            Err(why)
+                if ["changed during", "not found"].iter().any(|it| Refusal::says(&why, it)) =>
+            {
+                return Ok(Some(false));
+            }
+            Err(why) => return Err(why.context(quoted(name))),
+        }
+    }
+    Ok(Some(digests[0] == digests[1]))
+}
+
+/// Of the header and the data, however a server cuts and seals them.
+fn digest(server: &mut Server, name: &[u8], kind: &Entry) -> Result<Option<u128>> {
+    let (mut digest, mut iterator) = (Xxh3::new(), 0);
+    loop {
+        let (next, bytes) = scandump(server, Family::of_filter(kind.family), name, iterator)?;
+        if next == 0 {
+            return Ok((iterator != 0).then(|| digest.digest128()));
+        }
+        digest.update(unseal(kind.tag.is_some(), next, &bytes)?.0);
+        iterator = next;
+    }
+}

@@ -1,0 +1,145 @@
+//! `preflight` and `verify`.
+
+use harness::{Client, Launch, Server, items};
+
+use crate::run::{Run, Tool, lines};
+
+fn verify(old: &Server, new: &Server) -> Run {
+    new.catch_up(old);
+    Tool::on(old).run(&format!("verify {} {}", old.url(), new.url()))
+}
+
+/// Ten keys of RedisBloom's types in two databases, two of them too large for `DUMP`.
+fn fill(c: &mut Client) {
+    let mut random = fastrand::Rng::with_seed(1);
+    let zipf: Vec<_> = (0..20_000).map(|_| 10_000_f64.powf(random.f64()) as u32).collect();
+    for command in [
+        "SET text value",
+        "SELECT 5",
+        "BF.RESERVE large 0.01 2000000",
+        "CF.RESERVE large-and-empty 2000000",
+        "CMS.INITBYDIM cms 1000 3",
+        "TDIGEST.CREATE digest",
+        "TDIGEST.CREATE empty",
+        "TOPK.RESERVE top 50",
+        "TOPK.RESERVE wide 20 2000 4 0.9",
+        "CMS.INCRBY cms a 1",
+        "BF.ADD large a",
+    ] {
+        c.run(command);
+    }
+    for values in zipf.chunks(333) {
+        for add in ["TOPK.ADD top", "TOPK.ADD wide", "TDIGEST.ADD digest"] {
+            c.run((add, values));
+        }
+        // Folds the primary's digest alone.
+        c.run("TDIGEST.QUANTILE digest 0.5");
+    }
+    c.run(("CF.INSERT cuckoo ITEMS", items("", 0..2000)));
+    c.ok("SELECT 0");
+    c.run(("BF.MADD grown", items("", 0..2000)));
+    c.run("BF.ADD small a");
+}
+
+fn follows_and_then_differs(old: &Server) {
+    let launch = Launch::bloomline().settings("bf-format redisbloom");
+    let new = launch.config("replica-read-only no").config("rdbcompression no").start();
+    new.follow(old);
+    fill(&mut old.client());
+    assert_eq!(verify(old, &new).ok(), "10 keys compared, and none differs\n");
+
+    let mut c = new.client();
+    c.run(("BF.ADD", (&b"new\n\xff"[..], "a")));
+    for change in [
+        "DEL small",
+        "EXPIRE grown 1000",
+        "SET text another",
+        "SELECT 5",
+        "BF.ADD large b",
+        "CMS.INCRBY cms b 1",
+        "SET cuckoo value",
+        "TDIGEST.ADD digest 5",
+        "TOPK.INCRBY wide intruder 900",
+    ] {
+        c.run(change);
+    }
+    let expected = r#"db 0 "grown": the expiries differ
+db 0 "new\n\xff": only on the new server
+db 0 "small": missing on the new server
+db 5 "cms": the contents differ
+db 5 "cuckoo": MBbloomCF on the old server and string on the new
+db 5 "digest": the contents differ
+db 5 "large": the contents differ
+db 5 "wide": the contents differ
+"#;
+    assert_eq!(verify(old, &new).fails("differ in 8 keys").stdout, expected);
+}
+
+#[test]
+fn verify_names_each_key_that_was_changed_lost_or_added() {
+    follows_and_then_differs(&Launch::bloomline().settings("bf-format redisbloom").start());
+}
+
+#[test]
+fn verify_compares_native_filters_whatever_their_stamps() {
+    let (old, new) = (Server::start(), Launch::bloomline().settings("bf-initial-size 7").start());
+    let mut c = old.client();
+    c.ok("CF.RESERVE k 2000000 ERROR 0.001");
+    c.ok("CF.RESET k");
+    c.run(("CF.BULKADD k", lines("", 0..1000)));
+    new.follow(&old);
+    let run = verify(&old, &new);
+    let has_settings = c.is_at_least(7, 0);
+    let warning = if has_settings { "bf-initial-size is 100 on the old" } else { "does not show" };
+    assert!(run.stderr.contains(warning), "{run:?}");
+    run.ok();
+    Tool::on(&old).run(&format!("verify {0} {0}", old.url())).fails("the same server");
+}
+
+#[test]
+fn verify_warns_of_a_transaction_that_the_replica_dropped() {
+    let old = Server::start();
+    let new = Launch::bloomline().config("rename-command SADD \"\"").expecting_refusal("").start();
+    new.follow(&old);
+    let mut c = old.client();
+    ["MULTI", "SET a 1", "SADD b 1", "EXEC"].into_iter().for_each(|command| c.run(command));
+    let stderr = verify(&old, &new).stderr;
+    assert!(stderr.contains("the new server has dropped 1 transaction"), "{stderr}");
+}
+
+#[test]
+fn preflight_counts_every_database_and_gives_the_settings() {
+    let server = Launch::bloomline().settings("bf-format redisbloom bf-error-rate 0.002").start();
+    let mut c = server.client();
+    fill(&mut c);
+    (0..3000).for_each(|number| c.ok(format!("SET {number} value")));
+    c.run("BF.ADD Expansion a");
+    let report = Tool::on(&server).run(&format!("preflight {}", server.url())).ok();
+    let words = report.split_whitespace().collect::<Vec<_>>().join(" ");
+    let setting = if c.is_at_least(7, 0) { "bf-error-rate 0.002" } else { "does not show" };
+    for expected in [
+        "db 0 bf MBbloom-- 3 keys",
+        "db 5 topk TopK-TYPE 2 keys",
+        "bf-format redisbloom",
+        setting,
+        "named as options: \"Expansion\"",
+        "Nothing stops the move",
+    ] {
+        assert!(words.contains(expected), "wanted {expected:?} in {report}");
+    }
+}
+
+#[test]
+#[ignore = "needs RedisBloom: make test-peer"]
+fn peer_is_moved_from_and_back_to() {
+    let peer = Launch::peer().settings("ERROR_RATE 0.01").start();
+    follows_and_then_differs(&peer);
+    let tool = Tool::on(&peer);
+    assert!(tool.run(&format!("preflight {}", peer.url())).ok().contains("bf-error-rate 0.01 "));
+    assert_eq!(tool.run("list").ok().lines().count(), 11);
+
+    let (ours, follower) = (Server::start(), Launch::peer().expecting_refusal("").start());
+    follower.follow(&ours);
+    ours.client().ok("BF.RESERVE native 0.001 5000");
+    verify(&ours, &follower).fails("set bf-format to redisbloom").fails("has 1 native key");
+}
