@@ -7,6 +7,7 @@ const TYPES: &[&[&str]] = &[
     &["BF.INSERT K CAPACITY 2 ITEMS a b c"],
     &["BF.INSERT K FORMAT REDISBLOOM ITEMS a"],
     &["BF.ADD K a", "BF.REBUILD K BEGIN"],
+    &["COPY frozen K", "BF.ADD K a"],
     &["CF.INSERT K CAPACITY 100 ERROR 0.01 ITEMS a"],
     &["CF.ADD K a"],
     &["CBF.RESERVE K 0.01 50", "CBF.ADD K a"],
@@ -37,6 +38,7 @@ fn defragment(commands: &[&str], keys: u32) -> Option<[f64; 3]> {
     {
         c.ok(format!("CONFIG SET {setting}"));
     }
+    c.load("BF", "frozen", &crate::frozen::dump_of(0.01, 0, &harness::items("listed", 0..100)));
     c.run((("EVAL", (MAKE_KEYS, 0, keys)), commands));
     c.run(("EVAL", (DELETE_FOUR_FIFTHS, 0, keys)));
     let digest = c.digest();

@@ -50,7 +50,7 @@ fn assert_keys(c: &mut Client) {
     for (key, count, added) in KEYS {
         assert_eq!(c.say(("TYPE", key)), TYPE);
         let members = [listed(count), items("added", 0..added)].concat();
-        assert_eq!(present(c, key, &members), members.len(), "{key}");
+        assert_eq!(c.trues(&format!("BF.CHECK {key}"), &members), members.len(), "{key}");
     }
     assert_eq!(c.say("BF.MEXISTS reset again listed0"), "[1 0]");
 }
@@ -94,11 +94,11 @@ fn it_answers_every_read_command() {
     ] {
         assert_eq!(c.say(command), reply, "{command}");
     }
-    assert_eq!(c.say(("BF.BULKEXISTS k ABSENT", "listed1\nstranger\n")), "stranger\n");
+    assert_eq!(c.say(("BF.BULKEXISTS k REPLY ABSENT", "listed1\nstranger\n")), "stranger\n");
     assert_eq!(c.fields("BF.INFO k").len(), 5);
     assert!(c.say("BF.DEBUG k").contains("hashes:21 hashwidth:64 capacity:1000 size:1000"));
     let stats = c.fields("BF.STATS k");
-    let wanted = [("format", "V1"), ("frozen_items", "1000"), ("seed", "7"), ("ready", "1")];
+    let wanted = [("format", "v1"), ("frozen_items", "1000"), ("seed", "7"), ("ready", "1")];
     wanted.iter().for_each(|&(name, value)| assert_eq!(stats[name], value, "{name}"));
     assert_eq!(c.field("BF.STATS k", "error_target"), 1e-6);
     let (bytes, usage) = (c.field("BF.STATS k", "bytes"), c.int("MEMORY USAGE k") as f64);
@@ -179,7 +179,7 @@ fn a_damaged_upload_is_refused_and_never_answers() {
     c.load("BF", "mixed", &dump[..1]);
     let of_another = &dump_of(0.01, 1, &listed(100))[1];
     assert!(c.loadchunk("BF", "mixed", of_another).starts_with("-ERR"));
-    assert!(c.loadchunk("CF", "other", &dump[0]).starts_with("-ERR"));
+    assert_eq!(c.loadchunk("CF", "other", &dump[0]), "-Couldn't create filter!");
 }
 
 #[test]
