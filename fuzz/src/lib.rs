@@ -95,7 +95,6 @@ fn loading(family: Family, chunks: &[(i64, Vec<u8>)]) -> Partial {
 fn assert_reloads(filter: &dyn Filter) {
     let (fields, kind) = (saved(filter), catalog::kind_holding(filter).unwrap());
     assert!(saved(&*(kind.load)(kind.encoding, &mut fields.clone()).unwrap()) == fields);
-    assert!(saved(&*catalog::duplicate(filter).unwrap()) == fields);
     assert!(saved(&*loading(filter.family(), &dump(filter)).finish()) == fields);
 }
 

@@ -1,7 +1,10 @@
 //! What goes to replicas and the AOF. Several commands from one call arrive as one transaction.
 
+use redis_module::raw;
+
 use super::c_text;
 use super::call::Call;
+use super::info::Info;
 
 /// A word of a propagated command.
 #[derive(Clone, Copy)]
@@ -18,6 +21,12 @@ impl<'a> From<&'a str> for Word<'a> {
 }
 
 impl Call<'_> {
+    /// Whether what is propagated goes anywhere. It is slow to ask.
+    pub fn has_followers(&self) -> bool {
+        self.has_flag(raw::REDISMODULE_CTX_FLAGS_AOF)
+            || Info::of(c"replication").number(c"repl_backlog_active") != 0
+    }
+
     pub fn replicate_verbatim(&self) {
         // SAFETY: the context is valid for the call.
         unsafe { api!(RedisModule_ReplicateVerbatim)(self.ctx) };

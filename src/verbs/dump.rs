@@ -3,14 +3,15 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use bloomline_core::base::budget::{Budget, Refusal, boxed};
-use bloomline_core::codec::chunks::{self, ChunkError, HEADER_ITERATOR};
+use bloomline_core::codec::chunks::{self, Chunk, ChunkError, HEADER_ITERATOR};
 use bloomline_core::codec::damage::Damage;
+use bloomline_core::codec::regions::{self, extents};
 use bloomline_core::filter::{Filter, Partial};
 
 use super::dialect::{Dialect, Texts};
 use super::refusal;
 use super::target::finish_with_zeros;
-use crate::server::{Call, Error, Key, Limits, Result, log, number};
+use crate::server::{Call, Error, Key, Limits, Result, Word, log, number};
 
 const CHANGED: &str = "ERR the filter changed during the dump; start again from iterator 0, and \
     dump a COPY if the filter is busy";
@@ -63,17 +64,60 @@ pub fn loadchunk(call: &Call, dialect: &'static Dialect) -> Result {
             key.set(boxed(begin(call, dialect, &limits)?).map_err(refusal::of_creation)?)
         }
         (true, false) => return Err(Error::NOT_FOUND),
+        (false, true) if call.is_upstream() && take_counts(call, dialect, &mut key)? => {}
         (false, true) => return Err(dialect.texts.header_for_existing_key.into()),
         (false, false) => load_data(call, dialect, &mut key, iterator, &limits)?,
     }
+    call.replicate_verbatim();
     if let Some(partial) = key.value::<Partial>().filter(|partial| partial.is_complete()) {
-        let filter = partial.finish();
+        let mut filter = partial.finish();
+        // A primary's counts stand, right or wrong, or this server would grow and fill at other times.
+        if !call.is_upstream() && filter.recount() {
+            propagate_counts(call, &*filter, key.expiry());
+        }
         key.set(filter);
     }
-    call.replicate_verbatim();
     key.close_changed(&[dialect.events.loadchunk]);
     call.reply().ok();
     Ok(())
+}
+
+/// A native filter's header is sent again. RedisBloom takes none for a key that exists, so a filter in
+/// its format is sent again whole.
+fn propagate_counts(call: &Call, filter: &dyn Filter, expiry: Option<u64>) {
+    let command = format!("{}.LOADCHUNK", filter.family().prefix);
+    // Only the header needs memory. Without it a replica keeps the counts that it has.
+    let Ok(Some(header)) = chunks::scan(filter, 0) else { return };
+    let load = |chunk: Chunk| {
+        let iterator = chunk.iterator.to_string();
+        call.replicate(&command, [iterator.as_str().into(), Word::Bytes(&chunk.bytes)]);
+    };
+    if filter.is_native() {
+        load(header);
+    } else if call.has_followers() {
+        call.replicate("UNLINK", []);
+        load(header);
+        let next = |iterator| chunks::scan(filter, iterator).expect("borrowed chunks");
+        std::iter::successors(next(HEADER_ITERATOR), |last| next(last.iterator)).for_each(load);
+        expiry
+            .into_iter()
+            .for_each(|at| call.replicate("PEXPIREAT", [at.to_string().as_str().into()]));
+    }
+}
+
+/// Gives a native filter the header that its primary has sent again. False if it is another filter's.
+fn take_counts(call: &Call, dialect: &Dialect, key: &mut Key) -> Result<bool> {
+    let Some(old) = key.find().ok().flatten().filter(|old| old.is_native()) else {
+        return Ok(false);
+    };
+    let mut new = begin(call, dialect, &Limits::of(call))?.into_skeleton();
+    if !new.is_native() || !extents(&mut *new).eq(extents(old)) {
+        return Ok(false);
+    }
+    let taken = |index, _| old.vacancy(index).map(|it| std::mem::take(it.buffer)).ok_or(());
+    regions::fill(&mut *new, taken).expect("the same regions");
+    key.set(new);
+    Ok(true)
 }
 
 /// Judges a header, and the size that it announces, before anything is allocated.

@@ -76,7 +76,8 @@ fn clients_find_the_module_and_its_commands() {
     if !c.is_at_least(7, 0) {
         return;
     }
-    let reference = include_str!("../../docs/commands.md");
+    let reference =
+        concat!(include_str!("../../docs/commands.md"), include_str!("../../docs/sketches.md"));
     for name in c.get::<Vec<String>>("COMMAND LIST FILTERBY MODULE bf") {
         let docs = c.call(("COMMAND DOCS", &name));
         assert!(matches!(docs, Value::Array(_)) && harness::text(&docs).contains("arguments"));

@@ -1,6 +1,6 @@
 //! The `CBF` family.
 
-use harness::Server;
+use harness::{Server, items};
 
 #[test]
 fn copies_are_counted_and_removed() {
@@ -20,7 +20,7 @@ fn copies_are_counted_and_removed() {
 }
 
 #[test]
-fn a_saturated_counter_stays() {
+fn counters_count_past_fifteen() {
     let server = Server::start();
     let mut c = server.client();
     c.ok("CBF.RESERVE k 0.01 100");
@@ -28,7 +28,26 @@ fn a_saturated_counter_stays() {
     assert_eq!(c.int("CBF.COUNT k hot"), 15);
     assert_eq!(c.trues("CBF.MDEL k", &["hot"; 39]), 39);
     assert_eq!((c.int("CBF.EXISTS k hot"), c.field("CBF.STATS k", "items")), (1, 1.0));
-    assert!(c.field("CBF.STATS k", "saturated_counters") > 0.0);
+    assert!(c.field("CBF.STATS k", "saturated_counters") == 0.0);
+}
+
+#[test]
+fn a_filter_that_is_emptied_after_any_churn_is_empty() {
+    let server = Server::start();
+    let mut c = server.client();
+    c.ok("CBF.RESERVE k 0.01 10000");
+    let empty = c.digest();
+    for (round, copies) in [15, 40, 15].into_iter().enumerate() {
+        let all = vec![items(&format!("{round}-"), 0..10_000 / copies); copies].concat();
+        c.trues("CBF.MADD k", &all);
+        assert!(c.field("CBF.STATS k", "saturated_counters") > 0.0);
+        c.ok("DEBUG RELOAD");
+        let dump = c.scandump("CBF", "k");
+        c.run("DEL k");
+        c.load("CBF", "k", &dump);
+        assert_eq!(c.trues("CBF.MDEL k", &all), all.len());
+        assert_eq!(c.digest(), empty);
+    }
 }
 
 #[test]

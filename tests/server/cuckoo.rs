@@ -113,3 +113,13 @@ fn the_table_limit_binds_redisblooms_format() {
     assert!(c.trues("CF.INSERT long ITEMS", &vec!["same"; 5000]) < 5000);
     assert_eq!(c.field("CF.STATS long", "layers"), 3.0 + 1024.0);
 }
+
+#[test]
+fn look_alikes_do_not_stop_a_growing_filter() {
+    let server = Server::start();
+    let mut c = server.client();
+    c.ok("CF.RESERVE k 1000 ERROR 0.1");
+    let lines: String = (0..3_000_000).map(|number| format!("{number}\n")).collect();
+    c.run(("CF.BULKADD k", lines));
+    assert_eq!(c.field("CF.STATS k", "items"), 3e6);
+}

@@ -3,7 +3,7 @@
 use harness::{Client, Dump, Launch, Server, items};
 use redis::Value;
 
-use crate::kinds::{KINDS, fill_all, members};
+use crate::kinds::{KINDS, fill_all, lines, measured_rate, members};
 
 #[test]
 fn a_dump_loads_to_the_same_bytes_even_when_empty() {
@@ -159,27 +159,71 @@ fn a_dump_of_a_changing_filter_is_whole_or_an_error() {
 }
 
 #[test]
-#[ignore = "a copy keeps the counts of its header"]
 fn a_copy_counts_the_adds_that_came_between_its_header_and_its_chunks() {
-    let server = Server::start();
+    let (mut server, replica) = (Launch::bloomline().durable().start(), Server::start());
+    replica.follow(&server);
     let mut c = server.client();
-    for kind in KINDS.iter().filter(|kind| kind.is_native()) {
+    for kind in &KINDS {
         // Roomy, so that no add makes the filter grow or moves an item.
         let words = kind.settings.split(' ');
-        let roomy = words.map(|word| if ["100", "1000"].contains(&word) { "200000" } else { word });
+        let roomy =
+            words.map(|it| if ["100", "256", "1000"].contains(&it) { "200000" } else { it });
         c.ok((kind.verb("RESERVE"), roomy.collect::<Vec<_>>()));
         c.run(kind.madd(kind.name) + " first");
         let header = c.scandump(kind.prefix, kind.name).remove(0);
         c.trues(&kind.madd(kind.name), &members());
-        let mut dump = c.scandump(kind.prefix, kind.name);
-        dump[0] = header;
-        c.run("DEL copy");
-        c.load(kind.prefix, "copy", &dump);
-        kind.assert_filled(&mut c, "copy");
+        let copy = format!("{}-copy", kind.name);
+        c.load(kind.prefix, &copy, &[header]);
+        c.run(format!("EXPIRE {copy} 1000"));
+        let dump = c.scandump(kind.prefix, kind.name);
+        c.load(kind.prefix, &copy, &dump[1..]);
+        kind.assert_filled(&mut c, &copy);
         let [original, copy] =
-            [kind.name, "copy"].map(|key| c.field(kind.on("STATS", key), "items"));
+            [kind.name, &copy].map(|key| c.field(kind.on("STATS", key), "items"));
         assert!((copy / original - 1.0).abs() < 0.03, "{}: {copy} of {original}", kind.name);
     }
+    let digest = c.digest();
+    replica.catch_up(&server);
+    assert_eq!(replica.client().digest(), digest);
+    drop(replica);
+    server.restart();
+    assert_eq!(server.client().digest(), digest);
+}
+
+#[test]
+fn a_copy_that_was_taken_under_adds_keeps_its_rate() {
+    let server = Server::start();
+    let mut c = server.client();
+    for prefix in ["BF", "CBF"] {
+        c.ok("FLUSHALL");
+        c.ok(format!("{prefix}.RESERVE k 0.01 100000"));
+        let header = c.scandump(prefix, "k").remove(0);
+        c.run((format!("{prefix}.BULKADD k"), lines(&items("a", 0..100_000))));
+        let dump = [&[header], &c.scandump(prefix, "k")[1..]].concat();
+        c.load(prefix, "copy", &dump);
+        c.call((format!("{prefix}.BULKADD copy"), lines(&items("b", 0..100_000))));
+        let measured = measured_rate(&mut c, prefix, "copy", 1_000_000);
+        let estimated = c.field(format!("{prefix}.STATS copy"), "error_now");
+        assert!(
+            measured <= 0.01 && measured < estimated * 1.1,
+            "{prefix}: {measured}, {estimated}"
+        );
+    }
+}
+
+#[test]
+fn compacting_a_copy_that_was_taken_under_adds_loses_nothing() {
+    let server = Server::start();
+    let mut c = server.client();
+    c.ok("CF.RESERVE k 10 ERROR 0.0001");
+    c.trues("CF.INSERT k ITEMS", &items("", 0..11));
+    let header = c.scandump("CF", "k").remove(0);
+    c.run("CF.ADD k late");
+    let dump = [&[header], &c.scandump("CF", "k")[1..]].concat();
+    c.load("CF", "copy", &dump);
+    assert_eq!(c.int("CF.DEL copy late"), 1);
+    c.ok("CF.COMPACT copy");
+    assert_eq!(c.trues("CF.MEXISTS copy", &items("", 0..11)), 11);
 }
 
 /// The most address space that the server has had, which shows even a block that was never touched

@@ -2,6 +2,8 @@
 
 use harness::{Server, items};
 
+use crate::kinds::{lines, measured_rate};
+
 #[test]
 fn the_union_has_every_member_and_about_the_right_count() {
     let server = Server::start();
@@ -73,4 +75,22 @@ fn a_refused_merge_changes_no_key_and_says_why() {
     c.fails("BF.MERGE rebuilt a", "being rebuilt");
     c.fails("BF.MERGE new new", "ERR not found");
     assert_eq!(c.digest(), before);
+}
+
+#[test]
+fn many_small_merges_are_refused_before_the_rate_is_passed() {
+    let server = Server::start();
+    let mut c = server.client();
+    for options in ["", "NONSCALING", "FORMAT REDISBLOOM"] {
+        c.ok("FLUSHALL");
+        let refused = (0..300).find(|round| {
+            c.run("DEL part");
+            c.ok(format!("BF.RESERVE part 0.01 100000 {options}"));
+            c.run(("BF.BULKADD part", lines(&items(&format!("{round}-"), 0..500))));
+            c.say("BF.MERGE total part").contains("more than the capacity")
+        });
+        assert!(matches!(refused, Some(200..=202)), "{options}: {refused:?}");
+        let measured = measured_rate(&mut c, "BF", "total", 2_000_000);
+        assert!(measured <= 0.01 && measured < c.field("BF.STATS total", "error_now") * 1.1);
+    }
 }

@@ -120,5 +120,7 @@ fn in_chunks(server: &mut Server, key: &[u8], kind: &Entry) -> Result<Option<Fil
             Err(_) => return Ok(None),
         }
     }
-    Ok(Some(Filter::from_stored(partial.finish())?))
+    let mut filter = partial.finish();
+    filter.recount();
+    Ok(Some(Filter::from_stored(filter)?))
 }

@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use bloomline_core::base::budget::{Budget, Refusal};
+use bloomline_core::base::budget::Refusal;
+use bloomline_core::base::buffer::Buffer;
 use bloomline_core::filter::bloom::{self, FAMILY, MergeError};
 use bloomline_core::filter::{Filter, catalog};
 
@@ -24,14 +25,15 @@ pub fn merge(call: &Call) -> Result {
     let own = dest.find()?.map(|filter| &*filter as &dyn Filter);
     let sources = filters.iter().map(|filter| &**filter as &dyn Filter);
     sources.clone().chain(own).try_for_each(refuse_frozen)?;
-    let _ready = readiness::for_whole_filters(call, sources.chain(own), None)?;
-    let mut created = dest.is_missing().then(|| copy_of(call, filters.remove(0))).transpose()?;
+    let new_region = own.is_none().then(|| filters[0].region(0).map(Buffer::extent)).flatten();
+    let _ready = readiness::for_whole_filters(call, sources.chain(own), new_region)?;
+    let mut created = dest.is_missing().then(|| empty_like(call, filters[0])).transpose()?;
     let sources: Vec<_> = filters.iter_mut().map(|filter| &*as_bloom(*filter)).collect();
     let into = match &mut created {
         Some(created) => &mut **created,
         None => dest.filter()?,
     };
-    bloom::merge(as_bloom(into), &sources).map_err(explain)?;
+    bloom::merge(as_bloom(into), &sources, !call.is_upstream()).map_err(explain)?;
 
     if let Some(created) = created {
         dest.set(created);
@@ -44,14 +46,18 @@ pub fn merge(call: &Call) -> Result {
     Ok(())
 }
 
-fn copy_of(call: &Call, source: &mut (dyn Filter + 'static)) -> Result<Box<dyn Filter>> {
+fn empty_like(call: &Call, source: &mut (dyn Filter + 'static)) -> Result<Box<dyn Filter>> {
     as_bloom(source).sole_layer().map_err(explain)?;
-    Limits::of(call).allow(source.bytes(), source.bytes()).map_err(refusal::of_creation)?;
-    catalog::duplicate(source).map_err(|_| refusal::of_creation(Refusal::OutOfMemory))
+    let out_of_memory = |_| refusal::of_creation(Refusal::OutOfMemory);
+    let mut empty = catalog::skeleton_of(source).map_err(out_of_memory)?;
+    empty.allocate(&Limits::of(call)).map_err(refusal::of_creation)?;
+    *as_bloom(&mut *empty).sole_layer_mut().1 = 0;
+    Ok(empty)
 }
 
 fn explain(why: MergeError) -> Error {
     match why {
+        MergeError::Refused(why) => Error::of_working_memory(why),
         MergeError::Rebuilding => "ERR a filter is being rebuilt; COMMIT it before merging".into(),
         MergeError::SeveralLayers => "ERR a filter has grown past one layer and cannot be merged; \
             reserve every filter with the capacity of the union"

@@ -25,7 +25,11 @@ pub static DIALECT: Dialect = Dialect {
     check: |request, _| request.require_native(),
     design,
     capacity_for: |_, items| items,
-    admission: Admission::USUAL,
+    // A primary of the first release lets a stuck item be deleted too often, and then counts fewer.
+    admission: Admission {
+        rescue: |filter, item| filter.downcast_mut::<Counting>().expect("counting").overfill(item),
+        ..Admission::USUAL
+    },
     clock: None,
     add_command: ("CBF.MADD", &[]),
     replies_tell_repeats: true,

@@ -87,8 +87,8 @@ pub static DIALECT: Dialect = Dialect {
     replies_tell_repeats: false,
     texts: Texts {
         full: "Filter is full",
-        too_many_copies: "ERR too many copies: a native cuckoo filter holds at most 4 of an item and \
-            of those that look alike to it; use CF.ADDNX to store it once, or a CBF to count repeats",
+        too_many_copies: "ERR too many copies: a native cuckoo filter holds 4 of an item, or a few \
+            more where other items look alike to it; use CF.ADDNX to store it once, or a CBF to count repeats",
         no_key_to_delete_from: "Not found",
         invalid_iterator: Some("Invalid position"),
         dump_ends_with_nil: true,

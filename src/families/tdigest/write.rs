@@ -1,7 +1,8 @@
 //! Creating a digest, adding to it and emptying it.
 
-use bloomline_core::base::budget::Budget;
-use bloomline_core::codec::lines::Data;
+use bloomline_core::base::budget::list;
+use bloomline_core::base::pipeline::Items;
+use bloomline_core::codec::lines::{BATCH, Data};
 use bloomline_core::sketch::tdigest::number::decimal;
 use bloomline_core::sketch::tdigest::{Compression, FAMILY, NotAdded, TDigest};
 
@@ -57,28 +58,44 @@ pub fn add(call: &Call) -> Result {
     })
 }
 
-/// Reads all the numbers first, so that a bad one changes nothing.
+/// Reads all the numbers first, so that a bad one changes nothing. Those of a usual piece are kept,
+/// and any others are read again.
 pub fn bulk_add(
     digest: &mut TDigest,
     data: &Data,
     limits: &Limits,
 ) -> std::result::Result<usize, Stopped> {
-    let mut values: Vec<f64> = Vec::new();
+    const MOST_KEPT: usize = 200_000;
+    let mut kept = list(MOST_KEPT.min(data.size() + BATCH)).map_err(Error::of_working_memory)?;
+    let (mut count, mut values) = (0, [0.0; BATCH]);
     data.try_for_each_batch(|batch| {
-        if values.capacity() - values.len() < batch.items.len() {
-            let more = batch.items.len().max(values.len()).max(data.size() / size_of::<f64>());
-            let allowed = limits.allow(0, (more * size_of::<f64>()) as u64);
-            let grown = allowed.and_then(|()| Ok(values.try_reserve_exact(more)?));
-            grown.map_err(Error::of_working_memory)?;
+        let values = numbers(&batch.items, &mut values, count)?;
+        if kept.len() == count && kept.capacity() - count >= values.len() {
+            kept.extend_from_slice(values);
         }
-        for item in &batch.items {
-            let value = decimal(item).filter(|value| value.is_finite());
-            values.push(value.ok_or_else(|| not_a_number(values.len() + 1, item))?);
-        }
+        count += values.len();
         Ok::<_, Error>(())
     })?;
-    digest.add(&values, limits).map_err(explain)?;
-    Ok(values.len())
+    let (mut add, mut seen) = (digest.intake(count, limits).map_err(explain)?, 0);
+    add(&kept);
+    if kept.len() < count {
+        data.for_each_batch(|batch| {
+            if seen >= kept.len() {
+                add(numbers(&batch.items, &mut values, seen).unwrap_or_default());
+            }
+            seen += batch.items.len();
+        });
+    }
+    Ok(count)
+}
+
+/// So many items of the data come before these.
+fn numbers<'a>(items: Items, values: &'a mut [f64], before: usize) -> Result<&'a [f64]> {
+    for (index, (value, item)) in values.iter_mut().zip(items).enumerate() {
+        let number = decimal(item).filter(|value| value.is_finite());
+        *value = number.ok_or_else(|| not_a_number(before + index + 1, item))?;
+    }
+    Ok(&values[..items.len()])
 }
 
 #[cold]

@@ -155,23 +155,39 @@ impl Line {
         self.zip(mask, |have, want| want & !have).0.iter().fold(0, |any, word| any | word) == 0
     }
 
-    #[inline(always)]
-    pub fn count_ones(self) -> u32 {
-        self.0.iter().map(|word| word.count_ones()).sum()
-    }
-
     /// Whether every counter in `mask` is above zero.
     #[inline(always)]
     pub fn counts_all(self, mask: Self) -> bool {
         Self(self.0.map(|word| word | word >> 1 | word >> 2 | word >> 3)).covers(mask)
     }
 
-    /// Those counters of `mask` that have reached 15, where they stay.
+    /// Those counters of `mask` that have reached 15.
     #[inline(always)]
     pub fn saturated(self, mask: Self) -> Self {
         self.zip(mask, |word, mask| saturated(word) & mask)
     }
 
+    #[inline(always)]
+    pub fn is_empty(self) -> bool {
+        Self([0; WORDS]).covers(self)
+    }
+
+    #[inline(always)]
+    pub fn without(self, other: Self) -> Self {
+        self.zip(other, |a, b| a & !b)
+    }
+
+    /// The counters of a mask, numbered by their nibbles.
+    pub fn chosen_counters(self) -> impl Iterator<Item = usize> {
+        self.0.into_iter().enumerate().flat_map(|(index, word)| {
+            let rests = std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)));
+            rests
+                .take_while(|&rest| rest != 0)
+                .map(move |rest| 16 * index + rest.trailing_zeros() as usize / 4)
+        })
+    }
+
+    /// Counters at 15 stay there, as in [`Self::decremented`].
     #[inline(always)]
     pub fn incremented(self, mask: Self) -> Self {
         self.zip(mask, |word, mask| word + (mask & !saturated(word)))
@@ -184,14 +200,13 @@ impl Line {
     }
 
     pub fn lowest_counter(self, mask: Self) -> u64 {
-        let shifts = |word: usize| (0..64).step_by(4).map(move |shift| (word, shift));
-        let chosen = (0..WORDS).flat_map(shifts).filter(|&(i, shift)| mask.0[i] >> shift & 1 == 1);
-        chosen.map(|(i, shift)| self.0[i] >> shift & 15).min().unwrap_or(0)
+        mask.chosen_counters().map(|at| self.0[at / 16] >> (at % 16 * 4) & 15).min().unwrap_or(0)
     }
 }
 
+/// A 1 in each counter of a word that is at 15.
 #[inline(always)]
-fn saturated(word: u64) -> u64 {
+pub fn saturated(word: u64) -> u64 {
     word & word >> 1 & word >> 2 & word >> 3 & LOW_BIT_OF_NIBBLES
 }
 

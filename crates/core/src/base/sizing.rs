@@ -172,15 +172,17 @@ impl Geometry {
         first_where(at_least + 1, self.extent().len * 8, overflows) - 1
     }
 
-    /// The number of distinct items that would be expected to set `ones` of the layer's bits.
-    pub fn items_for_bits(self, ones: u64) -> f64 {
-        let hit_in_its_line = 1.0 - pow(1.0 - 1.0 / 512.0, self.probes.into());
-        let fill = ones as f64 / (self.extent().len * 8) as f64;
-        log1p(-fill) / log1p(-hit_in_its_line / f64::from(self.lines_per_part))
+    /// The chance that an item takes a given cell of its line.
+    pub fn share_of_a_line(self, cells: Cells) -> f64 {
+        1.0 - pow(1.0 - 1.0 / f64::from(cells as u16), self.probes.into())
+    }
+
+    pub fn lines(self) -> u64 {
+        u64::from(self.lines_per_part) * u64::from(self.parts)
     }
 
     pub fn extent(self) -> Extent {
-        Extent::lines(u64::from(self.lines_per_part) * u64::from(self.parts))
+        Extent::lines(self.lines())
     }
 
     /// The byte offset of an item's line in `part`, and the hash that chooses its cells there.

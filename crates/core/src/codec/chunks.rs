@@ -18,7 +18,7 @@ pub const HEADER_ITERATOR: i64 = 1;
 
 const REDISBLOOM_CHUNK: usize = 16 << 20;
 /// Native chunks are copied and checksummed, which should not hold the server up.
-const NATIVE_CHUNK: usize = 2 << 20;
+pub const NATIVE_CHUNK: usize = 2 << 20;
 const SEAL_LEN: usize = 12;
 
 pub struct Chunk<'a> {

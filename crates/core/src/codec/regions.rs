@@ -89,7 +89,11 @@ impl<K: Kind> Stored for K {
 
     fn duplicate(&self) -> Result<Self, Damage> {
         let mut copy = K::from_header(&self.header()?)?;
-        copy_regions(self, &mut copy)?;
+        fill(&mut copy, |index, extent| {
+            let (source, mut copy) = (self.region(index).expect("a region"), Filling::new(extent));
+            source.pieces().try_for_each(|piece| copy.append(piece))?;
+            Ok::<_, Refusal>(copy.finish())
+        })?;
         Ok(copy)
     }
 }
@@ -112,15 +116,6 @@ pub fn fill<E>(
         *vacancy.buffer = make(index, vacancy.extent)?;
     }
     Ok(())
-}
-
-/// `skeleton` must be from the header of `source`.
-pub fn copy_regions(source: &dyn Regions, skeleton: &mut dyn Regions) -> Result<(), Refusal> {
-    fill(skeleton, |index, extent| {
-        let (source, mut copy) = (source.region(index).expect("a region"), Filling::new(extent));
-        source.pieces().try_for_each(|piece| copy.append(piece))?;
-        Ok(copy.finish())
-    })
 }
 
 pub fn check_fit(region: &Filling, len: usize) -> Result<(), Damage> {

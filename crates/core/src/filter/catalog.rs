@@ -9,7 +9,7 @@ use crate::base::budget::boxed;
 use crate::codec::damage::Damage;
 use crate::codec::fields::Reader;
 use crate::codec::header::tag_of;
-use crate::codec::regions::{Kind, copy_regions};
+use crate::codec::regions::Kind;
 use crate::codec::value::{Family, Stored};
 
 /// A family's usual native kind comes before its others.
@@ -63,9 +63,7 @@ pub fn kind_holding(filter: &dyn Filter) -> Result<&'static Entry, Damage> {
     Ok(kind_of(filter.family(), &filter.header()?))
 }
 
-pub fn duplicate(filter: &dyn Filter) -> Result<Box<dyn Filter>, Damage> {
+pub fn skeleton_of(filter: &dyn Filter) -> Result<Box<dyn Filter>, Damage> {
     let header = filter.header()?;
-    let mut copy = (kind_of(filter.family(), &header).from_header)(&header)?;
-    copy_regions(filter, &mut *copy)?;
-    Ok(copy)
+    (kind_of(filter.family(), &header).from_header)(&header)
 }

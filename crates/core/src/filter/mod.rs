@@ -6,6 +6,7 @@ mod copies;
 pub mod counting;
 pub mod cuckoo;
 mod layers;
+mod occupancy;
 mod partial;
 mod stack;
 mod traits;

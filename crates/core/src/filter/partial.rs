@@ -49,6 +49,10 @@ impl Partial {
         self.skeleton.as_deref().expect("not finished")
     }
 
+    pub fn into_skeleton(self) -> Box<dyn Filter> {
+        self.skeleton.expect("not finished")
+    }
+
     pub fn is_complete(&self) -> bool {
         self.current == self.regions.len()
     }

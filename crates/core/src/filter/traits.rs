@@ -32,6 +32,10 @@ pub trait Insert {
         None
     }
 
+    /// Makes the counts agree with the contents. A dump's header lacks the adds that came between it
+    /// and the chunks. Tells whether any count changed.
+    fn recount(&mut self) -> bool;
+
     /// Empties the filter and returns it to its first size.
     fn reset(&mut self);
 

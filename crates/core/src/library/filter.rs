@@ -33,8 +33,8 @@ use crate::filter::{self, Stats, catalog, window};
 /// ```
 pub struct Filter(Box<dyn filter::Filter>);
 
-const _: fn(Filter, Error) -> (Box<dyn Send + Sync>, Box<dyn Send + Sync>) =
-    |filter, error| (Box::new(filter), Box::new(error));
+const fn is_shared<T: Send + Sync>() {}
+const _: () = is_shared::<(Filter, Error)>();
 
 impl Filter {
     /// Reads a filter file into memory.

@@ -1,15 +1,16 @@
 //! The union of Bloom filters that have the same single layer.
 
-use libm::{log1p, sqrt};
-
 use super::classic::ClassicBloom;
 use super::layered::Layered;
 use super::native::Bloom;
-use crate::base::budget::total;
-use crate::base::buffer::{Buffer, SEGMENT};
-use crate::base::cpu::accelerated;
+use crate::base::budget::{Refusal, list, total};
+use crate::base::buffer::{Buffer, PAGE};
 use crate::base::hash::Hasher;
-use crate::base::sizing::Geometry;
+use crate::base::sizing::{Cells, Geometry};
+use crate::filter::occupancy::{Occupancy, sum_over_words};
+
+/// Overlapping filters whose union is exactly the capacity are refused about once in a thousand times.
+const DEVIATIONS_PAST_CAPACITY: f64 = 3.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MergeError {
@@ -17,6 +18,7 @@ pub enum MergeError {
     SeveralLayers,
     Mismatch,
     OverCapacity { estimate: u64, capacity: u64 },
+    Refused(Refusal),
 }
 
 /// What must be equal for two filters to put an item in the same bits.
@@ -65,21 +67,23 @@ impl Mergeable for ClassicBloom {
 }
 
 impl Shape {
-    fn items_for_bits(self, ones: u64) -> f64 {
+    fn occupancy(self) -> Occupancy {
         match self {
-            Self::Native { geometry, .. } => geometry.items_for_bits(ones),
-            Self::Classic { positions, hashes, .. } => {
-                let fill = (ones as f64 / positions as f64).min(1.0);
-                -log1p(-fill) * positions as f64 / f64::from(hashes)
-            }
+            Self::Native { geometry, .. } => Occupancy::Lines(geometry, Cells::Bits),
+            Self::Classic { positions, hashes, .. } => Occupancy::Scattered { positions, hashes },
         }
     }
 }
 
-/// Makes `dest` the union of itself and the sources, or changes nothing.
-pub fn merge(dest: &mut dyn Mergeable, sources: &[&dyn Mergeable]) -> Result<(), MergeError> {
+/// Makes `dest` the union of itself and the sources, or changes nothing. A merge that a primary has
+/// accepted must not be refused here, so for that `keeps_capacity` is false.
+pub fn merge(
+    dest: &mut dyn Mergeable,
+    sources: &[&dyn Mergeable],
+    keeps_capacity: bool,
+) -> Result<(), MergeError> {
     let (shape, own) = dest.sole_layer()?;
-    let mut arrays = Vec::new();
+    let mut arrays = list(sources.len()).map_err(MergeError::Refused)?;
     for source in sources {
         match source.sole_layer()? {
             (theirs, bits) if theirs == shape => arrays.push(bits),
@@ -89,18 +93,21 @@ pub fn merge(dest: &mut dyn Mergeable, sources: &[&dyn Mergeable]) -> Result<(),
 
     let counts = || sources.iter().map(|source| source.cardinality()).chain([dest.cardinality()]);
     let (at_least, at_most) = (counts().max().unwrap_or(0), total(counts()));
-    let estimate = shape.items_for_bits(ones_in_union(own, &arrays)).round() as u64;
-    let estimate = estimate.clamp(at_least, at_most);
-    let settings = dest.settings();
-    let capacity = settings.capacity;
-    // A full filter has seen more items than it counted, and the estimate has noise of its own.
-    let tolerated = capacity as f64 * (1.0 + settings.error / 2.0) + sqrt(capacity as f64);
-    if estimate as f64 > tolerated {
-        return Err(MergeError::OverCapacity { estimate, capacity });
+    let (occupancy, ones) = (shape.occupancy(), ones_in_union(own, &arrays));
+    let (estimate, capacity) = (occupancy.count_for(ones as f64), dest.settings().capacity);
+    // A count stops at the capacity, so from there on only the bits can tell.
+    let noise = DEVIATIONS_PAST_CAPACITY * occupancy.deviation(capacity, 1.0);
+    let noise = noise.min(capacity.isqrt() as f64);
+    let is_overfull = at_most > capacity && estimate > capacity as f64 + noise;
+    let has_new_bits = || arrays.iter().chain([&own]).all(|it| ones_in_union(it, &[]) < ones);
+    if keeps_capacity && is_overfull && has_new_bits() {
+        return Err(MergeError::OverCapacity { estimate: estimate as u64, capacity });
     }
 
     let (bits, count) = dest.sole_layer_mut();
-    *count = estimate.min(capacity);
+    // Frozen, since a replica or an AOF must arrive at the same count.
+    *count =
+        (occupancy.items_for(ones as f64).round() as u64).clamp(at_least, at_most).min(capacity);
     for array in arrays {
         bits.pieces_mut().zip(array.pieces()).for_each(|(into, from)| unite(into, from));
     }
@@ -108,23 +115,14 @@ pub fn merge(dest: &mut dyn Mergeable, sources: &[&dyn Mergeable]) -> Result<(),
 }
 
 fn ones_in_union(first: &Buffer, others: &[&Buffer]) -> u64 {
-    let mut others: Vec<_> = others.iter().map(|buffer| buffer.pieces()).collect();
-    let mut union = Vec::with_capacity(SEGMENT.min(first.size()));
-    let mut ones = 0;
-    for piece in first.pieces() {
-        piece.clone_into(&mut union);
-        others.iter_mut().filter_map(Iterator::next).for_each(|other| unite(&mut union, other));
-        union.resize(union.len().next_multiple_of(8), 0);
-        ones += count_ones(union.as_chunks().0);
+    let (mut page, mut ones) = ([0; PAGE], 0);
+    for start in (0..first.size()).step_by(PAGE) {
+        let union = &mut page[..PAGE.min(first.size() - start)];
+        union.copy_from_slice(&first.tail(start)[..union.len()]);
+        others.iter().for_each(|other| unite(union, other.tail(start)));
+        ones += sum_over_words(union, u64::count_ones);
     }
     ones
-}
-
-fn count_ones(words: &[[u8; 8]]) -> u64 {
-    accelerated(
-        #[inline(always)]
-        |_| words.iter().map(|&word| u64::from(u64::from_ne_bytes(word).count_ones())).sum(),
-    )
 }
 
 fn unite(into: &mut [u8], from: &[u8]) {

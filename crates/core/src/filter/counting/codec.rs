@@ -1,11 +1,15 @@
 //! The stored form of a counting filter, `BLcount--`.
 //!
 //! ```text
-//! fields: f64 error | u64 seed | geometry | u64 capacity | u64 count | u64 saturated counters
+//! fields: f64 error | u64 seed | geometry | u64 capacity | u64 count | u64 counters at 15
+//!         | in version 2: list of (u64 counter, u32 excess), ascending
 //! region: the parts in order, each its lines of 128 four-bit counters
 //! ```
 //!
-//! The counts are stored so that `STATS` need not read the counters.
+//! The counts are stored so that `STATS` need not read the counters. Counter n is nibble n of the
+//! region. Version 1 is written whenever the list is empty, so that the first release can read it.
+
+use std::sync::atomic::Ordering::Relaxed;
 
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +17,7 @@ use super::{Counting, FAMILY};
 use crate::base::blocks::Blocks;
 use crate::base::budget::Refusal;
 use crate::base::buffer::Buffer;
-use crate::base::sizing::{self, Geometry};
+use crate::base::sizing::{self, Geometry, require};
 use crate::codec::damage::Damage;
 use crate::codec::fields::Writer;
 use crate::codec::header::{Decoder, Encoder};
@@ -22,7 +26,8 @@ use crate::codec::stamp::Stamp;
 use crate::codec::value::{Family, Tally, Value};
 use crate::filter::layers::codec::GeometryHeader;
 
-const VERSION: u8 = 1;
+const WITHOUT_EXCESS: u8 = 1;
+const WITH_EXCESS: u8 = 2;
 /// What a filter counts for beside its counters. Replies show it, so it does not follow the struct.
 const FIXED_BYTES: u64 = 72;
 
@@ -41,23 +46,39 @@ impl Kind for Counting {
     const FAMILY: Family = FAMILY;
 
     fn from_header(header: &[u8]) -> Result<Self, Damage> {
-        let (mut fields, _) = Decoder::native(header, FAMILY.tag, VERSION)?;
+        let (mut fields, version) = Decoder::native(header, FAMILY.tag, WITH_EXCESS)?;
         let Header { error, seed, geometry, capacity, count, saturated } = fields.take()?;
+        let entries = match version {
+            WITHOUT_EXCESS => Vec::new(),
+            _ => fields.list::<(u64, u32), (u64, u32)>(usize::MAX)?,
+        };
         fields.finish()?;
         let geometry = Geometry::from(geometry);
         sizing::validate_rate(error)?;
         sizing::validate_capacity(capacity, count)?;
         geometry.validate()?;
-        let (counters, stamp) = Default::default();
-        Ok(Self { error, seed, geometry, capacity, count, saturated, counters, stamp })
+        require(entries.is_sorted_by(|a, b| a.0 < b.0), "the counters at 15 are out of order")?;
+        let mut filter = Self { count, saturated, ..Self::empty(error, seed, geometry, capacity) };
+        for (counter, excess) in entries {
+            require(counter / 2 < geometry.extent().len, "a counter is out of range")?;
+            filter.excess.reserve(counter, 1)?;
+            filter.excess.enter(counter, excess);
+        }
+        Ok(filter)
     }
 }
 
 impl Regions for Counting {
     fn header(&self) -> Result<Vec<u8>, Refusal> {
         let &Self { error, seed, geometry, capacity, count, saturated, .. } = self;
-        let mut out = Encoder::native(FAMILY.tag, VERSION)?;
+        let has_excess = self.excess.len() > 0;
+        let mut out =
+            Encoder::native(FAMILY.tag, if has_excess { WITH_EXCESS } else { WITHOUT_EXCESS })?;
         out.put(&Header { error, seed, geometry: geometry.into(), capacity, count, saturated })?;
+        if has_excess {
+            out.list(self.excess.entries()?.into_iter())?;
+            self.is_excess_dumped.store(true, Relaxed);
+        }
         out.with_checksum()
     }
 
@@ -80,7 +101,7 @@ impl Value for Counting {
     }
 
     fn bytes(&self) -> u64 {
-        FIXED_BYTES + self.geometry.extent().len
+        FIXED_BYTES + self.geometry.extent().len + self.excess.bytes()
     }
 
     fn tally(&self) -> Tally {
@@ -95,5 +116,6 @@ impl Value for Counting {
 
     fn visit_blocks(&mut self, blocks: &mut Blocks) {
         self.counters.visit_blocks(blocks);
+        self.excess.visit_blocks(blocks);
     }
 }

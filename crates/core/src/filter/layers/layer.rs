@@ -3,6 +3,7 @@
 use crate::base::budget::{Budget, Refusal, total};
 use crate::base::buffer::Buffer;
 use crate::base::sizing::{self, Cells, Geometry, MOST_CAPACITY};
+use crate::filter::occupancy::Occupancy;
 use crate::filter::stack::either;
 
 /// What a layer counts for beside its bits. Replies show it, so it does not follow the struct.
@@ -58,4 +59,13 @@ pub fn count(layers: &[Layer]) -> u64 {
 
 pub fn error_now(layers: &[Layer]) -> f64 {
     either(layers.iter().map(Layer::error_now))
+}
+
+pub fn recount(layers: &mut [Layer]) -> bool {
+    layers.iter_mut().fold(false, |changed, layer| {
+        let occupancy = Occupancy::Lines(layer.geometry, Cells::Bits);
+        let fuller = occupancy.fuller_count(&layer.bits, layer.count, layer.capacity);
+        layer.count = fuller.unwrap_or(layer.count);
+        changed || fuller.is_some()
+    })
 }

@@ -1,16 +1,18 @@
 //! The filters against plain models, and their measured error rates. Everything is seeded.
 
 mod batches;
+mod honesty;
 mod rates;
 mod stored;
 
 use super::bloom::{Bloom, Settings};
 use super::counting::Counting;
 use super::cuckoo::Cuckoo;
-use super::{Adding, Filter, Outcome};
+use super::{Adding, Filter, Outcome, Partial};
 use crate::base::budget::Unlimited;
 use crate::base::buffer::Buffer;
 use crate::base::pipeline::Items;
+use crate::codec::chunks::{self, Chunk};
 use crate::codec::regions::regions;
 
 pub fn allocated<T: Filter>(mut skeleton: T) -> T {
@@ -83,4 +85,23 @@ fn rate_at(filter: &dyn Filter, now: u64, lookups: u64) -> f64 {
 
 fn contents(filter: &dyn Filter) -> Vec<u8> {
     regions(filter).flat_map(Buffer::pieces).flatten().copied().collect()
+}
+
+/// The copy that a client gets by a dump, with `meanwhile` run before each data chunk. `None` if the
+/// load is refused.
+fn dumped(
+    filter: &mut dyn Filter,
+    mut meanwhile: impl FnMut(&mut dyn Filter),
+) -> Option<Box<dyn Filter>> {
+    let Chunk { mut iterator, bytes } = chunks::scan(filter, 0).unwrap().unwrap();
+    let mut partial = Partial::begin(filter.family(), &bytes).unwrap();
+    while !partial.is_complete() {
+        meanwhile(filter);
+        let chunk = chunks::scan(filter, iterator).unwrap()?;
+        partial.accept(chunk.iterator, &chunk.bytes, &Unlimited).ok()?;
+        iterator = chunk.iterator;
+    }
+    let mut copy = partial.finish();
+    copy.recount();
+    Some(copy)
 }

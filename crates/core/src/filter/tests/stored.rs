@@ -6,15 +6,14 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::base::tests::seeded;
-use crate::codec::chunks;
 use crate::codec::damage::Damage;
 use crate::codec::fields::{Fields, Writer};
 use crate::codec::regions::Regions;
 use crate::codec::value::Stored;
 use crate::filter::bloom::ClassicBloom;
+use crate::filter::catalog;
 use crate::filter::cuckoo::ClassicCuckoo;
 use crate::filter::window::Window;
-use crate::filter::{Partial, catalog};
 
 fn saved(filter: &dyn Filter) -> Fields {
     let mut fields = Fields::default();
@@ -28,14 +27,8 @@ fn loaded(like: &dyn Filter, mut fields: Fields) -> Result<Box<dyn Filter>, Dama
     (kind.load)(kind.encoding, &mut fields)
 }
 
-fn reloaded(filter: &dyn Filter, by_chunks: bool) -> Box<dyn Filter> {
-    if !by_chunks {
-        return loaded(filter, saved(filter)).unwrap();
-    }
-    let mut chunks = chunks::dump(filter).map(Result::unwrap);
-    let mut partial = Partial::begin(filter.family(), &chunks.next().unwrap().bytes).unwrap();
-    chunks.for_each(|chunk| partial.accept(chunk.iterator, &chunk.bytes, &Unlimited).unwrap());
-    partial.finish()
+fn reloaded(filter: &mut dyn Filter, by_chunks: bool) -> Box<dyn Filter> {
+    if by_chunks { dumped(filter, |_| {}).unwrap() } else { loaded(filter, saved(filter)).unwrap() }
 }
 
 /// Small and loose, so that growth, shared fingerprints and saturated counters are all common.
@@ -65,7 +58,7 @@ proptest! {
             let can_delete = filter.removal().is_some() && !live.is_empty();
             match random.u16(..1000) {
                 0..3 => {
-                    let copy = reloaded(&*filter, random.bool());
+                    let copy = reloaded(&mut *filter, random.bool());
                     prop_assert_eq!(saved(&*copy), saved(&*filter));
                     filter = copy;
                 }
@@ -103,6 +96,23 @@ proptest! {
 }
 
 #[test]
+fn a_count_that_is_right_survives_a_dump_at_any_size_and_fill() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for round in 0..3000 {
+        // A few have several chunks, of which the last may be very short.
+        let most = if round % 500 < 6 { 4e6_f64 } else { 2e4 };
+        let capacity =
+            (most * (4.0 / most).powf(random.f64() * if most > 1e6 { 0.1 } else { 1.0 })) as u64;
+        let error = random.choice([0.25, 0.1, 0.01, 1e-5]).unwrap();
+        let mut filter =
+            make((round % 6, error, capacity / if round % 6 == 2 { 4 } else { 1 } + 1, 2));
+        let first = random.u64(..1 << 60);
+        add(&mut *filter, first..first + (capacity as f64 * random.f64().powi(2)) as u64);
+        assert!(!filter.recount(), "{:?}", filter.stats(0));
+    }
+}
+
+#[test]
 fn a_huge_header_without_its_data_is_refused() {
     let settings = Settings { error: 0.01, capacity: 1 << 37, expansion: 2, seed: 0 };
     let header = Bloom::skeleton(settings).unwrap().header().unwrap();
@@ -129,7 +139,7 @@ fn old_bloom_encodings_load_and_are_saved_as_todays() {
         let mut filter = ClassicBloom::load(version, &mut fields).unwrap();
         add(&mut filter, 0..1000);
         for by_chunks in [false, true] {
-            assert_eq!(positives(&*reloaded(&filter, by_chunks), 0, 0..1000), 1000);
+            assert_eq!(positives(&*reloaded(&mut filter, by_chunks), 0, 0..1000), 1000);
         }
     }
     let refusal = ClassicCuckoo::load(3, &mut Fields::default()).err().unwrap();

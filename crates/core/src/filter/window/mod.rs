@@ -195,6 +195,10 @@ impl Insert for Window {
         Some(grows.then(|| self.layer(own))?.ok()?.geometry.extent())
     }
 
+    fn recount(&mut self) -> bool {
+        layer::recount(&mut self.layers)
+    }
+
     fn reset(&mut self) {
         let bytes = self.bytes();
         discard(std::mem::take(&mut self.layers), bytes);

@@ -136,17 +136,28 @@ impl TDigest {
 
     /// # Panics
     /// If a value is not finite.
-    pub fn add(&mut self, mut values: &[f64], budget: &dyn Budget) -> Result<(), NotAdded> {
-        assert!(values.iter().fold(true, |all, value| all & value.is_finite()));
-        let mut scratch = self.prepare(values.len(), values.len() as u64, budget)?;
-        values.iter().for_each(|&value| self.widen(value, value));
-        while !values.is_empty() {
-            let room = self.make_room(&mut scratch);
-            let now = values.split_off(..room.min(values.len())).expect("within the values");
-            self.nodes.extend(now.iter().map(|&mean| Node { mean, weight: 1.0 }));
-            self.unmerged_weight += now.len() as u64;
-        }
-        Ok(())
+    pub fn add(&mut self, values: &[f64], budget: &dyn Budget) -> Result<(), NotAdded> {
+        self.intake(values.len(), budget).map(|mut add| add(values))
+    }
+
+    /// Does all that can fail in adding so many values, and gives what takes them, in any portions.
+    #[inline(always)]
+    pub fn intake(
+        &mut self,
+        values: usize,
+        budget: &dyn Budget,
+    ) -> Result<impl FnMut(&[f64]), NotAdded> {
+        let mut scratch = self.prepare(values, values as u64, budget)?;
+        Ok(move |mut values: &[f64]| {
+            assert!(values.iter().fold(true, |all, value| all & value.is_finite()));
+            values.iter().for_each(|&value| self.widen(value, value));
+            while !values.is_empty() {
+                let room = self.make_room(&mut scratch);
+                let now = values.split_off(..room.min(values.len())).expect("within the values");
+                self.nodes.extend(now.iter().map(|&mean| Node { mean, weight: 1.0 }));
+                self.unmerged_weight += now.len() as u64;
+            }
+        })
     }
 
     /// Adds all that `input` has seen. Both digests are folded first.

@@ -96,7 +96,7 @@ impl Stored for TopK {
             let mut name = input.read_string()?.into_vec();
             name.pop().ok_or("a name has no end")?;
             let [fingerprint, count] = [FINGERPRINT, COUNT].map(|it| u32::from_le_bytes(entry[it]));
-            Ok::<_, Damage>(Listing { fingerprint, name: name.into_boxed_slice(), count })
+            Ok::<_, Damage>(Listing { fingerprint, name, count })
         }))?;
         let gambles = u32::from_le_bytes(entries[0][PADDING]);
         Ok(Self { grid, table, heap, decay: Decay::new(shape.decay)?, gambles, name_allowance: 0 })
@@ -105,7 +105,7 @@ impl Stored for TopK {
     fn duplicate(&self) -> Result<Self, Damage> {
         let copied = |bytes: &[u8]| budget::collected(bytes.iter().copied());
         let heap = Heap::of(self.heap.listings().map(|Listing { fingerprint, name, count }| {
-            copied(name).map(|name| Listing { fingerprint, name, count })
+            copied(name).map(|name| Listing { fingerprint, name: name.into_vec(), count })
         }))?;
         let decay = Decay::new(self.decay.base())?;
         Ok(Self { table: copied(&self.table)?, heap, decay, ..*self })

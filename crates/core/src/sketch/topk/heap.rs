@@ -14,6 +14,7 @@ use crate::base::hash::{reduce, scatter};
 const NONE: u32 = u32::MAX;
 /// Most lookups are of unlisted items, and should meet an empty bucket.
 const BUCKETS_PER_ENTRY: usize = 2;
+const TOLERATED_SLACK: usize = 16;
 
 #[derive(Clone, Copy)]
 struct Node {
@@ -23,7 +24,7 @@ struct Node {
 }
 
 struct Entry {
-    name: Box<[u8]>,
+    name: Vec<u8>,
     fingerprint: u32,
     /// Of its node.
     position: u32,
@@ -54,7 +55,7 @@ pub struct Heap {
 
 impl Heap {
     pub fn vacant(k: u32) -> Result<Self, Refusal> {
-        let entry = |position| Entry { name: Box::default(), fingerprint: 0, position, next: NONE };
+        let entry = |position| Entry { name: Vec::new(), fingerprint: 0, position, next: NONE };
         Ok(Self {
             entries: budget::collected((0..k).map(entry))?,
             nodes: budget::collected((0..k).map(|entry| Node { count: 0, entry }))?,
@@ -65,7 +66,7 @@ impl Heap {
 
     /// From entries in heap order.
     pub fn of<E: From<Refusal>>(
-        listings: impl ExactSizeIterator<Item = Result<Listing<Box<[u8]>>, E>>,
+        listings: impl ExactSizeIterator<Item = Result<Listing<Vec<u8>>, E>>,
     ) -> Result<Self, E> {
         let mut heap = Self::vacant(listings.len() as u32)?;
         for (position, listing) in listings.enumerate() {
@@ -93,7 +94,7 @@ impl Heap {
         blocks.slice(&mut self.nodes);
         blocks.slice(&mut self.entries);
         blocks.slice(&mut self.buckets);
-        self.entries.iter_mut().for_each(|entry| blocks.slice(&mut entry.name));
+        self.entries.iter_mut().for_each(|entry| blocks.list(&mut entry.name));
     }
 
     /// In heap order.
@@ -143,8 +144,14 @@ impl Heap {
             return false;
         }
         let first = self.nodes[0];
+        // A short name should not keep a long one's block, if there is memory for another.
+        if spare.capacity() > name.len() + TOLERATED_SLACK
+            && let Ok(fitted) = budget::list(name.len())
+        {
+            *spare = fitted;
+        }
         spare.extend_from_slice(name);
-        *spare = self.rename(first.entry, fingerprint, take(spare).into_boxed_slice()).into_vec();
+        *spare = self.rename(first.entry, fingerprint, take(spare));
         self.sink(0, count);
         first.count > 0
     }
@@ -164,7 +171,7 @@ impl Heap {
     }
 
     /// Gives an entry to another item, and returns its old name.
-    fn rename(&mut self, number: u32, fingerprint: u32, name: Box<[u8]>) -> Box<[u8]> {
+    fn rename(&mut self, number: u32, fingerprint: u32, name: Vec<u8>) -> Vec<u8> {
         if !self.entries[number as usize].is_unused() {
             self.unlink(number);
         }

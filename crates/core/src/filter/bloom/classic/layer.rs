@@ -3,6 +3,7 @@
 use crate::base::budget::Refusal;
 use crate::base::buffer::Buffer;
 use crate::base::sizing::require;
+use crate::filter::occupancy::Occupancy;
 
 /// A filter's flags.
 pub const EXACT_SIZING: u32 = 1;
@@ -58,6 +59,10 @@ impl ClassicLayer {
 
     pub fn positions(&self) -> u64 {
         if self.log2_bits > 0 { 1 << self.log2_bits } else { self.bits }
+    }
+
+    pub fn occupancy(&self) -> Occupancy {
+        Occupancy::Scattered { positions: self.positions(), hashes: self.hashes }
     }
 
     pub(super) fn error_now(&self) -> f64 {

@@ -128,6 +128,13 @@ impl Insert for ClassicBloom {
         Some(Extent::flat(grows.then(|| self.next_layer())?.ok()?.bytes))
     }
 
+    fn recount(&mut self) -> bool {
+        let newest = self.layers.last_mut().expect("a layer");
+        let fuller = newest.occupancy().fuller_count(&newest.array, newest.count, newest.capacity);
+        newest.count = fuller.unwrap_or(newest.count);
+        fuller.is_some()
+    }
+
     fn reset(&mut self) {
         let bytes = self.bytes();
         keep_first(&mut self.layers, bytes);

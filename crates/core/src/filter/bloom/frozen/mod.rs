@@ -150,6 +150,10 @@ impl Insert for Frozen {
         }
     }
 
+    fn recount(&mut self) -> bool {
+        self.chain.as_mut().is_some_and(|chain| layer::recount(&mut chain.layers))
+    }
+
     /// A filter is usually reset to be filled again, so the next chain has room for the whole list.
     fn reset(&mut self) {
         let (bytes, emptied) = (self.bytes(), self.table.emptied());

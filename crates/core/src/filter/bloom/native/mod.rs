@@ -155,6 +155,10 @@ impl Insert for Bloom {
         self.chain.next_region(new_items)
     }
 
+    fn recount(&mut self) -> bool {
+        layer::recount(&mut self.chain.layers)
+    }
+
     fn reset(&mut self) {
         self.chain.reset();
         if let Some(previous) = self.previous.as_deref_mut()

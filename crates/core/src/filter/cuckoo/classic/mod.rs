@@ -200,6 +200,13 @@ impl Insert for ClassicCuckoo {
         copies::add(self, items, how, outcomes)
     }
 
+    fn recount(&mut self) -> bool {
+        let taken = self.tables.iter().map(Table::taken_slots).sum();
+        let is_stale = taken > self.items;
+        self.items = self.items.max(taken);
+        is_stale
+    }
+
     fn reset(&mut self) {
         let bytes = self.bytes();
         keep_first(&mut self.tables, bytes);

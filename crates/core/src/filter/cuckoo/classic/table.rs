@@ -38,6 +38,12 @@ impl Table {
         Extent::flat(self.buckets.get() * self.bucket_size as u64)
     }
 
+    pub fn taken_slots(&self) -> u64 {
+        // Sums of bytes are the ones that the compiler makes vectors of.
+        let taken = |slots: &[u8]| slots.iter().map(|&slot| u8::from(slot != 0)).sum::<u8>();
+        self.slots.tail(0).chunks(128).map(taken).map(u64::from).sum()
+    }
+
     #[inline(always)]
     fn partner(&self, bucket: u64, fingerprint: u8) -> u64 {
         self.buckets.remainder(bucket ^ (u64::from(fingerprint) * 0x5bd1_e995))

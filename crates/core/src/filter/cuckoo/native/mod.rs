@@ -30,6 +30,8 @@ use crate::filter::traits::{Adding, Insert, Outcome, Query, Remove, Stats};
 
 /// Copies of an item share two buckets, so without a limit repeats would force table after table.
 pub const MOST_COPIES: u64 = 4;
+/// The chance that look-alikes make a filter refuse any distinct item on the way to its capacity.
+const NEGLIGIBLE: f64 = 1e-5;
 
 pub struct Cuckoo {
     error: f64,
@@ -72,6 +74,24 @@ impl Cuckoo {
         self.tables.push(next);
         budget.note_growth();
         Ok(&mut self.tables[index])
+    }
+
+    /// Whether so many matches are too many to be other items that look alike. In a large filter
+    /// with short fingerprints, four of those are bound to happen.
+    ///
+    /// A table with room is also judged by itself, since it is there that copies would pile up.
+    #[cold]
+    fn is_a_repeat(&self, mark: Mark, copies: u64, cpu: Cpu) -> bool {
+        let rate = |table: &Table| table.rate(table.count, self.stem_bits());
+        let is_unlikely = |copies: u64, rate: f64, lookups: u64| {
+            let expected = (1..=copies).fold(lookups as f64, |it, nth| it * rate / nth as f64);
+            copies >= MOST_COPIES && expected < NEGLIGIBLE
+        };
+        is_unlikely(copies, self.tables.iter().map(rate).sum(), self.tally().capacity)
+            || self.tables.iter().filter(|table| table.has_room()).any(|table| {
+                let copies = table.copies(mark, table.homes(mark), cpu);
+                is_unlikely(copies.into(), rate(table), table.capacity)
+            })
     }
 
     fn items(&self) -> u64 {
@@ -124,7 +144,7 @@ impl Copies for Cuckoo {
         let (mark, copies) = (item.mark, self.copies(item, cpu));
         if how.only_new && copies > 0 {
             return Ok(Outcome::Present);
-        } else if copies >= MOST_COPIES {
+        } else if copies >= MOST_COPIES && self.is_a_repeat(mark, copies, cpu) {
             return Err(Refusal::TooManyCopies);
         }
         let stored = Outcome::stored(copies > 0);
@@ -197,6 +217,11 @@ impl Insert for Cuckoo {
         )
     }
 
+    fn recount(&mut self) -> bool {
+        let with_room = self.tables.iter_mut().filter(|table| table.has_room());
+        with_room.map(Table::recount).filter(|&changed| changed).count() > 0
+    }
+
     fn reset(&mut self) {
         let bytes = self.bytes();
         keep_first(&mut self.tables, bytes);
@@ -226,7 +251,7 @@ impl Tabled for Cuckoo {
 
     /// Drops the newest tables if they are empty. Moving items down would take unbounded time.
     fn compact(&mut self) {
-        let in_use = self.tables.iter().rposition(|table| table.count > 0).unwrap_or(0) + 1;
+        let in_use = self.tables.iter().rposition(|table| !table.is_empty()).unwrap_or(0) + 1;
         self.tables.truncate(in_use);
         self.deletes = 0;
         self.stamp.renew();

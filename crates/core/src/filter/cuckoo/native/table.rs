@@ -6,7 +6,7 @@ use libm::{ceil, exp2, sqrt};
 use super::slots::{Matches, SLOTS, Slots};
 use crate::base::budget::Refusal;
 use crate::base::buffer::{Buffer, Extent};
-use crate::base::cpu::{Cache, Cpu};
+use crate::base::cpu::{Cache, Cpu, accelerated};
 use crate::base::hash::{Hash, reduce, scatter};
 use crate::base::modulus::Modulus;
 use crate::base::sizing::{self, require};
@@ -217,6 +217,28 @@ impl Table {
         }
         self.slots.set(tree[node], slot, mark.fingerprint);
         self.count += 1;
+    }
+
+    /// Sets the count from the slots, and tells whether it was wrong.
+    pub fn recount(&mut self) -> bool {
+        let free = accelerated(
+            #[inline(always)]
+            |cpu| {
+                let mut free = 0;
+                for bucket in 0..self.buckets() {
+                    free += u64::from(self.slots.find(bucket, 0, cpu).count());
+                }
+                free
+            },
+        );
+        let taken = (self.buckets() * SLOTS as u64 - free).min(self.capacity);
+        std::mem::replace(&mut self.count, taken) != taken
+    }
+
+    /// The first release could store a count that is too low, so a count of 0 is not enough.
+    pub fn is_empty(&self) -> bool {
+        let is_zero = |piece: &[u8]| piece.iter().fold(0, |any, byte| any | byte) == 0;
+        self.count == 0 && self.slots.buffer.pieces().all(is_zero)
     }
 
     pub fn validate(&self) -> Result<(), &'static str> {
