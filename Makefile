@@ -103,7 +103,9 @@ fuzz: compiler
 	SECONDS_EACH=$(SECONDS_EACH) scripts/fuzz $(TARGETS)
 
 bench: build
-	$(WITH_SERVER) BLOOMLINE_MODULE="$(MODULE)" cargo run --locked --release --package bloomline-bench -- $(SECTIONS)
+	released="$(or $(RELEASED),$(if $(PEER),$$($(SETUP) released)))" && \
+		$(WITH_SERVER) RELEASED="$$released" BLOOMLINE_MODULE="$(MODULE)" \
+		cargo run --locked --release --package bloomline-bench -- $(SECTIONS)
 
 bench-filter: compiler
 	cargo bench --locked --package bloomline-bench --bench filter

@@ -94,7 +94,7 @@ impl<'a> Key<'a> {
     pub fn set(&mut self, value: Box<dyn Value>) {
         assert!(self.is_written, "a write to a key opened for reading");
         self.settle_census();
-        let old = self.value.take().map(|_| (self.expiry(), self.frequency()));
+        let old = self.value.is_some().then(|| (self.expiry(), self.frequency()));
         self.counted = Some(value.tally());
         // SAFETY: the key is open for writing, and nothing refers to its old value any more.
         let (value, is_new_key) = unsafe { Pointer::install(self.raw, value) };
@@ -116,6 +116,8 @@ impl<'a> Key<'a> {
 
     /// Unix milliseconds.
     pub fn expiry(&self) -> Option<u64> {
+        // Redis 8 crashes if it is asked about a missing key.
+        self.value.as_ref()?;
         let (expiry, since) = match newer_api!(RedisModule_GetAbsExpire) {
             // SAFETY: the key is open.
             Some(get) => (unsafe { get(self.raw) }, 0),

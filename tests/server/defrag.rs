@@ -11,6 +11,10 @@ const TYPES: &[&[&str]] = &[
     &["CF.INSERT K CAPACITY 100 ERROR 0.01 ITEMS a"],
     &["CF.ADD K a"],
     &["CBF.RESERVE K 0.01 50", "CBF.ADD K a"],
+    &["CBF.RESERVE K 0.01 50", "CBF.MADD K a a a a a a a a a a a a a a a a"],
+    &["CMS.INITBYDIM K 20 3", "CMS.INCRBY K a 1"],
+    &["TOPK.RESERVE K 3", "TOPK.ADD K a b c"],
+    &["TDIGEST.CREATE K", "TDIGEST.ADD K 1 2 3"],
     &["WBF.INSERT K WINDOW 100000 ITEMS a"],
 ];
 

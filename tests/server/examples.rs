@@ -35,6 +35,7 @@ fn the_jobs_keep_their_promises_and_clean_up() {
         ("duplicates", "--numbers 30000", "11111721234"),
         ("crawler", "--pages 2000", "crawled 2000 of 2000 pages, none twice"),
         ("guard", "--rows 2000 --lookups 5000", "wrong answers: 0"),
+        ("traffic", "--requests 20000", "/page/1\n"),
         ("feed", "--users 20", "repeats within seven days: 0"),
     ] {
         let output = run_example(name, &server, args);

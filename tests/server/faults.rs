@@ -8,7 +8,11 @@ use fastrand::Rng;
 use harness::{Client, Launch, Server, wait_until};
 use redis::{RedisResult, Value};
 
+use crate::frozen::dump_of;
 use crate::kinds::{KINDS, Kind};
+use crate::sketches::{SKETCHES, Sketch};
+
+const FROZEN: &str = "frozen";
 
 /// What a key is known to hold: acknowledged adds, less any delete that was so much as sent.
 struct Model {
@@ -28,7 +32,8 @@ impl Model {
             items: Vec::new(),
         };
         let explicit = KINDS.iter().map(|kind| model(kind, false));
-        explicit.chain(KINDS[..2].iter().map(|kind| model(kind, true))).collect()
+        let frozen = Self { key: FROZEN.to_owned(), ..model(&KINDS[0], true) };
+        explicit.chain(KINDS[..2].iter().map(|kind| model(kind, true))).chain([frozen]).collect()
     }
 
     /// An `Err` is a lost connection. Error replies are refusals, which the model must survive.
@@ -37,7 +42,7 @@ impl Model {
         let fresh: Vec<u64> = (0..random.usize(1..60)).map(|_| random.u64(..)).collect();
         if self.items.len() > 6000 {
             self.items.clear();
-            c.try_call(if random.bool() {
+            c.try_call(if random.bool() || key == FROZEN {
                 kind.on("RESET", key)
             } else {
                 format!("UNLINK {key}")
@@ -81,6 +86,59 @@ impl Model {
     }
 }
 
+/// A sketch, and how often it has acknowledged the one item that it is sent. It may have counted more.
+struct Counter(&'static Sketch, i64);
+
+impl Counter {
+    fn step(&mut self, c: &mut Client, random: &mut Rng) -> RedisResult<()> {
+        let (sketch, items) = (self.0, vec!["7".to_owned(); random.usize(1..4)]);
+        let reply = match random.bool() {
+            true => c.try_call(sketch.add(sketch.name, &items))?,
+            false => c.try_call((
+                format!("{}.BULKADD {}", sketch.prefix, sketch.name),
+                items.join("\n"),
+            ))?,
+        };
+        self.1 += if harness::text(&reply).contains('-') { 0 } else { items.len() as i64 };
+        Ok(())
+    }
+
+    fn counted(&self, c: &mut Client) -> i64 {
+        let read = match self.0.prefix {
+            "CMS" => "CMS.QUERY @ 7",
+            "TOPK" => "TOPK.COUNT @ 7",
+            _ => "TDIGEST.RANK @ inf",
+        };
+        c.get::<(i64,)>(read.replace('@', self.0.name)).0.max(0)
+    }
+}
+
+/// Copies each filter by a dump while it is written to. What was there first must be in a copy that loads.
+fn dump_under_writes(c: &mut Client) {
+    for kind in &KINDS {
+        let (key, marker) = (format!("{}-false", kind.name), c.now_ms());
+        let is_marked =
+            |c: &mut Client| c.say(format!("{} {marker}", kind.on("CHECK", &key))) == "[1]";
+        c.run("DEL copy");
+        let is_there = c.int(("EXISTS", &key)) == 1;
+        let insert = format!("{} NOCREATE {marker}", kind.on("BULKADD", &key));
+        if !(is_there && matches!(c.call(insert), Value::Int(_))) {
+            continue;
+        }
+        let mut iterator = 0;
+        while let Ok((next @ 1.., bytes)) =
+            redis::from_redis_value(c.call((kind.on("SCANDUMP", &key), iterator)))
+            && c.loadchunk(kind.prefix, "copy", &(next, bytes)) == "OK"
+        {
+            iterator = next;
+        }
+        // The writer may have emptied the key meanwhile.
+        if is_marked(c) {
+            assert_ne!(c.say(format!("{} {marker}", kind.on("CHECK", "copy"))), "[0]", "{key}");
+        }
+    }
+}
+
 fn bulk(kind: &Kind, key: &str, items: &[u64]) -> (String, String) {
     (kind.on("BULKADD", key), items.iter().map(|item| format!("{item}\n")).collect())
 }
@@ -96,9 +154,12 @@ enum Fault {
     Failover,
     ChangeSettings,
     Maxmemory,
+    DumpUnderWrites,
+    DefragmentDuringSave,
+    FailedAllocations,
 }
 
-const FAULTS: [Fault; 13] = [
+const FAULTS: [Fault; 16] = [
     Fault::Rewrite { preamble: false },
     Fault::KillPrimary,
     Fault::Rewrite { preamble: true },
@@ -111,6 +172,9 @@ const FAULTS: [Fault; 13] = [
     Fault::Failover,
     Fault::ChangeSettings,
     Fault::Maxmemory,
+    Fault::DumpUnderWrites,
+    Fault::DefragmentDuringSave,
+    Fault::FailedAllocations,
     Fault::KillPrimary,
 ];
 
@@ -185,6 +249,33 @@ fn inject(fault: Fault, primary: &mut Server, replica: &mut Server, random: &mut
             wait_until("a write is refused", || c.say("INFO errorstats").contains("errorstat_OOM"));
             c.ok("CONFIG SET maxmemory 0");
         }
+        Fault::DumpUnderWrites => dump_under_writes(&mut c),
+        Fault::DefragmentDuringSave => {
+            let eager = ["ignore-bytes 1", "threshold-lower 0", "cycle-min 50", "cycle-max 50"];
+            eager.iter().for_each(|setting| c.ok(format!("CONFIG SET active-defrag-{setting}")));
+            if c.say("CONFIG SET activedefrag yes") == "OK" {
+                for _ in ["before the save", "after it"] {
+                    let visits = |c: &mut Client| {
+                        ["hits", "misses"].map(|it| c.info(&format!("active_defrag_{it}")))
+                    };
+                    let before = visits(&mut c);
+                    wait_until("defragmentation runs", || visits(&mut c) != before);
+                    inject(Fault::BackgroundSave, primary, replica, random);
+                }
+                c.ok("CONFIG SET activedefrag no");
+            }
+        }
+        // Redis 6.2 has no allocation that may fail.
+        Fault::FailedAllocations if c.is_at_least(7, 0) && primary.cap_address_space(300 << 20) => {
+            c.call("BF.RESERVE steep 1e-9 10000 EXPANSION 30000");
+            for absurd in ["BF.RESERVE huge 1e-9 1000000000", "CMS.INITBYDIM huge 200000000 4"] {
+                c.fails(absurd, "");
+            }
+            c.fails(("BF.BULKADD steep NOCREATE", harness::items("", 0..11_000).join("\n")), "");
+            c.run("DEL steep");
+            primary.cap_address_space(1 << 50);
+        }
+        Fault::FailedAllocations => {}
     }
 }
 
@@ -193,6 +284,10 @@ fn endure(seed: u64, faults: usize) {
     let launch = Launch::bloomline().durable().config("repl-ping-replica-period 1");
     let (mut primary, mut replica) = (launch.clone().start(), launch.start());
     replica.follow(&primary);
+    primary.client().load("BF", FROZEN, &dump_of(0.001, 0, &harness::items("listed", 0..1000)));
+    let mut counters: Vec<_> =
+        SKETCHES.iter().filter(|it| it.name != "narrow-cms").map(|it| Counter(it, 0)).collect();
+    counters.iter().for_each(|it| it.0.create(&mut primary.client(), it.0.name));
     let (mut models, mut tally, mut checked) = (Model::all(), BTreeMap::new(), 0);
     for round in 0..faults {
         // Each fault once, then at random.
@@ -203,7 +298,12 @@ fn endure(seed: u64, faults: usize) {
             scope.spawn(|| {
                 while !done.load(Relaxed) {
                     let index = writer_random.usize(..models.len());
-                    if models[index].step(&mut writer, &mut writer_random).is_err() {
+                    let counter = writer_random.choice(&mut counters).unwrap();
+                    let counted = counter.step(&mut writer, &mut writer_random);
+                    if counted
+                        .and_then(|()| models[index].step(&mut writer, &mut writer_random))
+                        .is_err()
+                    {
                         break;
                     }
                 }
@@ -223,7 +323,16 @@ fn endure(seed: u64, faults: usize) {
         }
         wait_until("the replica is back", || c.info_number("connected_slaves") == 1);
         replica.catch_up(&primary);
-        assert_eq!(replica.client().digest(), c.digest(), "{context}");
+        let mut copy = replica.client();
+        for counter in &counters {
+            assert!(counter.counted(&mut c) >= counter.1, "{}: {context}", counter.0.name);
+            assert_eq!(counter.counted(&mut copy), counter.counted(&mut c), "{context}");
+        }
+        // A snapshot holds a digest folded, so a replica's nodes may differ.
+        for key in c.get::<Vec<String>>("KEYS *").iter().filter(|&key| key != "tdigest") {
+            assert_eq!(copy.digest_of(key), c.digest_of(key), "{key}: {context}");
+        }
+        assert_eq!(copy.int("DBSIZE"), c.int("DBSIZE"), "{context}");
         *tally.entry(fault).or_insert(0) += 1;
     }
     assert!(checked > 100 * faults, "the writer hardly ran");

@@ -29,6 +29,7 @@ mod released;
 mod replication;
 mod settings;
 mod shared_verbs;
+mod sketches;
 mod upstream;
 mod waiting;
 mod window;

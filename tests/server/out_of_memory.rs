@@ -84,3 +84,33 @@ fn data_that_triples_when_decoded_is_answered_or_refused() {
     c.fails(("BF.BULKEXISTS k ENCODING windows-1252 REPLY ABSENT", &data), "Insufficient memory");
     assert_eq!(c.say("PING"), "PONG");
 }
+
+#[test]
+fn a_large_bulk_command_needs_little_beside_its_argument() {
+    const DATA: usize = 40 << 20;
+    let line = |text: &[u8]| text.repeat(DATA / text.len());
+    let (long, wide) = (
+        line(&[&[0x80; 999][..], b"\n"].concat()),
+        line(&b"1\0".repeat(99).into_iter().chain(*b"\n\0").collect::<Vec<_>>()),
+    );
+    for (create, add, data) in [
+        ("BF.RESERVE k 0.01 100", "BF.BULKADD k ENCODING windows-1252", &long),
+        ("BF.RESERVE k 0.01 100", "BF.BULKEXISTS k WIDTH 8", &long),
+        ("TOPK.RESERVE k 10", "TOPK.BULKADD k ENCODING utf-16le", &wide),
+        ("TDIGEST.CREATE k", "TDIGEST.BULKADD k WIDTH 80", &line(b"1")),
+    ] {
+        let server = Server::start();
+        let mut c = server.client();
+        c.ok(create);
+        let [Some(before), Some(floor), Some(after)] =
+            ["PING", "SISMEMBER none", add].map(|command| {
+                c.run((command, (command != "PING").then_some(data)));
+                allocated_so_far(&mut c)
+            })
+        else {
+            return;
+        };
+        let beside = (after - floor) - (floor - before);
+        assert!(beside < 2_000_000, "{add}: {beside}");
+    }
+}

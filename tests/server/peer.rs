@@ -6,6 +6,8 @@ use std::time::Duration;
 use fastrand::Rng;
 use harness::{Launch, Server, peer_path};
 
+use crate::sketches::skewed;
+
 const KEYS: [(&str, &str); 4] = [("BF", "b0"), ("BF", "b1"), ("CF", "c0"), ("CF", "c1")];
 
 fn compatible() -> Server {
@@ -123,6 +125,65 @@ fn a_live_migration_works_in_both_directions() {
     back.catch_up(&ours);
     assert_same_bytes(&ours, &back);
     assert!(back.client().int("TTL b0") > 0);
+}
+
+/// All five types and a plain key, in a transaction and then in a script. Top-k's decay of 1 leaves
+/// nothing to chance.
+fn write_every_type(server: &Server, round: u64) {
+    let (mut c, items) = (server.client(), skewed(round, 300).join(" "));
+    let commands = [
+        format!("BF.MADD bloom {items}"),
+        format!("CF.ADD cuckoo {round}"),
+        format!("CMS.INCRBY cms {} 2", items.replace(' ', " 2 ")),
+        "CMS.MERGE sum 2 cms sum".to_owned(),
+        format!("TOPK.ADD topk {items}"),
+        format!("TDIGEST.ADD digest {items}"),
+        "INCR plain".to_owned(),
+    ];
+    c.ok("MULTI");
+    commands.iter().for_each(|command| c.run(command.as_str()));
+    c.run("EXEC");
+    let script = "for _, command in ipairs(ARGV) do local words = {} \
+        for word in command:gmatch('%S+') do words[#words + 1] = word end redis.call(unpack(words)) end";
+    c.run((("EVAL", (script, 0)), &commands));
+}
+
+#[test]
+#[ignore = "needs PEER"]
+fn a_server_with_all_five_types_is_followed_and_follows_back() {
+    let mut servers = [Launch::peer().start(), compatible()];
+    for create in [
+        "CMS.INITBYDIM cms 300 4",
+        "CMS.INITBYDIM sum 300 4",
+        "TOPK.RESERVE topk 20 50 3 1",
+        "TDIGEST.CREATE digest",
+    ] {
+        servers[0].client().ok(create);
+    }
+    for turn in 0..3 {
+        let [primary, replica] = &servers;
+        write_every_type(primary, turn * 100);
+        // The primary's history is new to the replica, so this takes a snapshot.
+        primary.client().ok("DEBUG CHANGE-REPL-ID");
+        replica.follow(primary);
+        (1..20).for_each(|round| write_every_type(primary, turn * 100 + round));
+        replica.catch_up(primary);
+        let (mut a, mut b) = (primary.client(), replica.client());
+        for read in [
+            "DUMP bloom",
+            "DUMP cuckoo",
+            "DUMP cms",
+            "DUMP sum",
+            "TOPK.LIST topk WITHCOUNT",
+            "GET plain",
+            "TDIGEST.RANK digest inf",
+            "TDIGEST.MAX digest",
+        ] {
+            assert_eq!(a.call(read), b.call(read), "{read}");
+        }
+        b.ok("REPLICAOF NO ONE");
+        servers.reverse();
+    }
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use harness::{Client, Launch, Server, items, text};
+use redis::Value;
 use serde_json::Value as Json;
 use sha2::{Digest, Sha256};
 
@@ -167,6 +168,62 @@ fn every_recorded_reply_is_matched_in_both_protocols() {
         let server = Launch::bloomline().settings(settings).start();
         let mut replay = std::process::Command::new("python3");
         replay.current_dir(folder()).args(["replay", &server.port.to_string()]);
-        assert!(replay.args(["replies/bf.jsonl", "replies/cf.jsonl"]).status().unwrap().success());
+        let files = ["bf", "cf", "cms", "topk", "tdigest"].map(|it| format!("replies/{it}.jsonl"));
+        assert!(replay.args(files).status().unwrap().success());
+    }
+}
+
+/// Equal, but for the last digits of doubles and for what the recording leaves open.
+fn agrees(reply: &Value, recorded: &Value) -> bool {
+    let all_agree =
+        |a: &[Value], b: &[Value]| a.len() == b.len() && a.iter().zip(b).all(|(a, b)| agrees(a, b));
+    match (reply, recorded) {
+        (Value::Array(a), Value::Array(b)) => all_agree(a, b),
+        (Value::Map(a), Value::Map(b)) => {
+            let flat = |map: &[(Value, Value)]| {
+                map.iter().cloned().flat_map(<[_; 2]>::from).collect::<Vec<_>>()
+            };
+            all_agree(&flat(a), &flat(b))
+        }
+        (Value::Int(_), Value::Int(ANY_INTEGER)) => true,
+        (Value::Double(_), Value::Double(_)) | (Value::BulkString(_), Value::BulkString(_)) => {
+            let numbers = text(reply).parse::<f64>().ok().zip(text(recorded).parse::<f64>().ok());
+            text(reply) == text(recorded)
+                || numbers.is_some_and(|(a, b)| (a - b).abs() <= b.abs() * 1e-9)
+        }
+        _ => reply == recorded,
+    }
+}
+
+const ANY_INTEGER: i64 = -987_654_321;
+
+#[test]
+#[ignore = "needs RECORDINGS"]
+fn stored_sketches_load_and_go_on_as_recorded() {
+    // Each character of a recording is one byte.
+    let bytes = |json: &Json| {
+        json.as_str()
+            .unwrap()
+            .replace(":?\r\n", &format!(":{ANY_INTEGER}\r\n"))
+            .chars()
+            .map(|it| it as u8)
+            .collect::<Vec<_>>()
+    };
+    for (name, protocol) in
+        ["cms-topk", "tdigest"].into_iter().flat_map(|it| [(it, "resp2"), (it, "resp3")])
+    {
+        let server =
+            Launch::bloomline().file("dump.rdb", &read(&format!("{name}.rdb").into())).start();
+        let mut c = if protocol == "resp2" { server.client() } else { server.resp3_client() };
+        let keys = read(&format!("{name}.stored.jsonl").into());
+        for key in
+            serde_json::Deserializer::from_slice(&keys).into_iter::<Json>().map(Result::unwrap)
+        {
+            for step in list(&key["steps"]) {
+                let reply = c.call(("", list(&step["send"]).iter().map(bytes).collect::<Vec<_>>()));
+                let recorded = redis::parse_redis_value(&bytes(&step[protocol])).unwrap();
+                assert!(agrees(&reply, &recorded), "{}: {reply:?} for {recorded:?}", step["send"]);
+            }
+        }
     }
 }

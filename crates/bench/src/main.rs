@@ -1,61 +1,58 @@
-//! The benchmark behind docs/benchmarks.md. It starts its own servers, and with `PEER` runs
-//! RedisBloom beside Bloomline. Arguments name the sections to run; the default is all.
+//! The benchmark behind the manual's figures. It starts its own servers. With `PEER` it runs
+//! RedisBloom beside Bloomline, with `RELEASED` version 0.1, and with both it rewrites the manual's
+//! tables. Arguments name the sections to run; the default is all.
 
 mod chart;
-mod footprint;
-mod latency;
+mod items;
+mod manual;
 mod race;
-mod speed;
+mod rivals;
+mod sections;
 mod wire;
 
 use std::process::Command;
+use std::time::Instant;
 
-use harness::{Launch, Server, peer_path, server_program};
+use harness::{Launch, Server, peer_path, released_path, server_program};
+use sections::SECTIONS;
 
-/// The servers under test.
+/// The servers under test. Each section gets new ones.
 pub struct Servers {
     pub ours: Server,
+    /// RedisBloom.
     pub peer: Option<Server>,
+    /// Version 0.1.
+    pub released: Option<Server>,
 }
 
 impl Servers {
     fn start() -> Self {
-        Self { ours: Server::start(), peer: peer_path().map(|_| Launch::peer().start()) }
+        Self {
+            ours: Server::start(),
+            peer: peer_path().map(|_| Launch::peer().start()),
+            released: released_path().map(|_| Launch::released().start()),
+        }
+    }
+
+    /// This version of Bloomline, and version 0.1.
+    pub fn bloomlines(&self) -> impl Iterator<Item = &Server> {
+        [&self.ours].into_iter().chain(&self.released)
     }
 }
 
-type Section = fn(&Servers) -> Vec<race::Row>;
-
-const SECTIONS: [(&str, Section); 12] = [
-    ("bloom", speed::bloom),
-    ("sizes", speed::sizes),
-    ("bulk", speed::bulk),
-    ("redisbloom-format", speed::redisbloom_format),
-    ("deletion", speed::deletion),
-    ("window", speed::window),
-    ("scale", speed::scale),
-    ("memory", footprint::memory),
-    ("accuracy", footprint::accuracy),
-    ("families", footprint::families),
-    ("latency", latency::longest_calls),
-    ("load", latency::rdb_load),
-];
-
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let names = SECTIONS.map(|(name, _)| name);
+    let names: Vec<_> = SECTIONS.iter().map(|(name, _)| *name).collect();
     assert!(wanted.iter().all(|it| names.contains(&it.as_str())), "the sections are {names:?}");
 
     let version = Command::new(server_program()).arg("--version").output().expect("a server");
     print!("{}", String::from_utf8_lossy(&version.stdout));
-    let mut charts = chart::Charts::default();
     for (name, section) in SECTIONS {
         if wanted.is_empty() || wanted.iter().any(|it| it == name) {
             println!("\n## {name}\n");
-            let rows = section(&Servers::start());
-            race::print(&rows);
-            charts.add(name, rows);
+            let start = Instant::now();
+            section(&Servers::start());
+            println!("({:.0} s)", start.elapsed().as_secs_f64());
         }
     }
-    charts.draw();
 }

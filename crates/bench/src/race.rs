@@ -2,20 +2,8 @@
 
 use std::ops::Range;
 
-use harness::Server;
-
-use crate::wire::{self, MILLION, Packing, Sample};
-
-/// Takes one large argument, and does not look at it.
-pub const BULK_FLOOR: &str = "SISMEMBER missing";
-
-/// One command on one server.
-#[derive(Clone, Copy)]
-pub struct Lane<'a> {
-    pub server: &'a Server,
-    pub command: &'a str,
-    pub packing: Packing,
-}
+use crate::items::{MILLION, slices};
+use crate::wire::{Lane, Packing, Sample};
 
 /// What the answers must be for a timing to count.
 #[derive(Clone, Copy)]
@@ -37,94 +25,62 @@ impl Expect {
         };
         assert!(holds, "{command} answered true for {share} of the items");
     }
-}
 
-#[derive(Clone, Copy)]
-pub struct Cost {
-    /// Server CPU time per item.
-    pub nanoseconds: f64,
-    pub items_per_second: f64,
-}
-
-impl Cost {
     /// Adds get dearer as a filter fills, so all turns count. For reads the median turn does.
-    fn of(mut turns: Vec<Sample>, expect: Expect) -> Self {
-        if !matches!(expect, Expect::New(_)) {
-            turns.sort_by(|a, b| a.cpu_seconds.total_cmp(&b.cpu_seconds));
-            turns = vec![turns[turns.len() / 2]];
-        }
+    fn nanoseconds(self, turns: &[Sample]) -> f64 {
         let sum = |part: fn(&Sample) -> f64| turns.iter().map(part).sum::<f64>();
-        let items = sum(|turn| turn.items as f64);
-        Self {
-            nanoseconds: sum(|turn| turn.cpu_seconds) * 1e9 / items,
-            items_per_second: items / sum(|turn| turn.wall_seconds),
+        match self {
+            Self::New(_) => sum(|turn| turn.cpu_seconds) * 1e9 / sum(|turn| turn.items as f64),
+            _ => median(turns.iter().map(|turn| turn.nanoseconds())),
         }
     }
 }
 
-pub struct Row {
-    pub name: String,
-    pub ours: Cost,
-    pub peer: Option<Cost>,
-    pub floor: Cost,
+pub fn median(figures: impl IntoIterator<Item = f64>) -> f64 {
+    let mut figures: Vec<_> = figures.into_iter().collect();
+    figures.sort_by(f64::total_cmp);
+    figures[figures.len() / 2]
 }
 
-/// The cost of each lane, given the same turns of items. Every turn's answers are checked.
-pub fn race(lanes: &[(Lane, Expect)], turns: &[Range<u64>]) -> Vec<Cost> {
-    let mut samples = vec![Vec::new(); lanes.len()];
+/// Measures the contenders in turn, round after round, and gives the median of each.
+pub fn medians<C>(
+    contenders: &[C],
+    rounds: u64,
+    mut measure: impl FnMut(&C, u64) -> f64,
+) -> Vec<f64> {
+    let round = |round| contenders.iter().map(|it| measure(it, round)).collect::<Vec<_>>();
+    let rounds: Vec<_> = (0..rounds).map(round).collect();
+    (0..contenders.len()).map(|index| median(rounds.iter().map(|round| round[index]))).collect()
+}
+
+/// The server's CPU time for an item in each lane that is present, in nanoseconds, given the same
+/// turns of items. Every turn's answers are checked.
+pub fn race<const N: usize>(
+    lanes: [Option<(Lane, Expect)>; N],
+    turns: &[Range<u64>],
+) -> [Option<f64>; N] {
+    let mut runs = lanes.map(|lane| lane.map(|(lane, expect)| (lane, expect, Vec::new())));
     for items in turns {
-        for ((lane, expect), samples) in lanes.iter().zip(&mut samples) {
-            let sample = wire::send(lane.server, lane.command, lane.packing, items.clone());
+        for (lane, expect, samples) in runs.iter_mut().flatten() {
+            let sample = lane.send(items.clone());
             expect.check(sample, lane.command);
             samples.push(sample);
         }
     }
-    samples.into_iter().zip(lanes).map(|(samples, lane)| Cost::of(samples, lane.1)).collect()
+    runs.map(|run| run.map(|(_, expect, samples)| expect.nanoseconds(&samples)))
 }
 
-/// Races Bloomline, the floor and RedisBloom. The floor is the same items, packed the same way, to a
-/// command that finds no key and so does nothing but reply.
-pub fn row(
-    name: &str,
-    ours: Lane,
-    peer: Option<Lane>,
-    expect: Expect,
-    turns: &[Range<u64>],
-) -> Row {
-    let floor = match ours.packing {
+/// The same items, packed the same way, to a command that finds no key and so does nothing but reply.
+pub fn floor(like: Lane) -> (Lane, Expect) {
+    let command = match like.packing {
         Packing::Batch => "BF.MEXISTS missing",
         Packing::Pipeline => "BF.EXISTS missing",
-        Packing::Bulk(_) => BULK_FLOOR,
+        Packing::Bulk(_) => "SISMEMBER missing",
     };
-    let mut lanes = vec![(ours, expect), (Lane { command: floor, ..ours }, Expect::Strangers(0.0))];
-    lanes.extend(peer.map(|peer| (peer, expect)));
-    if !matches!(expect, Expect::New(_)) {
-        // Checks the answers, and warms the caches, before any timing counts.
-        race(&lanes, &turns[..1]);
-    }
-    let costs = race(&lanes, turns);
-    Row { name: name.to_owned(), ours: costs[0], floor: costs[1], peer: costs.get(2).copied() }
+    (Lane { command, ..like }, Expect::Strangers(0.0))
 }
 
 pub fn turns(items: Range<u64>) -> Vec<Range<u64>> {
     let len = ((items.end - items.start) / 10).clamp(MILLION / 20, MILLION / 2);
-    wire::slices(items, len).collect()
-}
-
-pub fn print(rows: &[Row]) {
-    if rows.is_empty() {
-        return;
-    }
-    println!(
-        "| | Bloomline, ns | M items/s | RedisBloom, ns | Speed-up | Floor, ns | Over floor |"
-    );
-    println!("|---|--:|--:|--:|--:|--:|--:|");
-    for Row { name, ours, peer, floor } in rows {
-        let (cost, floor) = (ours.nanoseconds, floor.nanoseconds);
-        let peer = peer.map_or("- | -".to_owned(), |peer| {
-            format!("{:.0} | {:.2}×", peer.nanoseconds, peer.nanoseconds / cost)
-        });
-        let (rate, over_floor) = (ours.items_per_second / 1e6, cost / floor);
-        println!("| {name} | {cost:.1} | {rate:.1} | {peer} | {floor:.1} | {over_floor:.2}× |");
-    }
+    slices(items, len).collect()
 }

@@ -1,49 +1,15 @@
 //! Sends commands that were encoded beforehand, and measures what they cost the server.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::ops::Range;
-use std::time::Instant;
 
 use harness::{Client, Server, Words};
 
-pub const MILLION: u64 = 1_000_000;
-/// Eleven digits, like a mobile number. No stranger is ever added.
-const FIRST_MEMBER: u64 = 13_000_000_000;
-const STRANGERS: u64 = 2_000_000_000;
+use crate::items::{MILLION, Shape, slices};
 
-/// The items that are added, by position.
-pub fn members(positions: Range<u64>) -> Range<u64> {
-    FIRST_MEMBER + positions.start..FIRST_MEMBER + positions.end
-}
-
-pub fn strangers(positions: Range<u64>) -> Range<u64> {
-    members(STRANGERS + positions.start..STRANGERS + positions.end)
-}
-
-/// Appends each item's digits between two texts. Counting in place is far quicker than formatting.
-fn append(out: &mut Vec<u8>, items: Range<u64>, before: &[u8], after: &[u8]) {
-    let mut digits = items.start.to_string().into_bytes();
-    for _ in items {
-        [before, &digits, after].into_iter().for_each(|part| out.extend_from_slice(part));
-        for digit in digits.iter_mut().rev() {
-            *digit = if *digit == b'9' { b'0' } else { *digit + 1 };
-            if *digit != b'0' {
-                break;
-            }
-        }
-    }
-}
-
-pub fn lines(items: Range<u64>) -> Vec<u8> {
-    let mut text = Vec::new();
-    append(&mut text, items, b"", b"\n");
-    text
-}
-
-pub fn slices(items: Range<u64>, len: u64) -> impl Iterator<Item = Range<u64>> {
-    items.clone().step_by(len as usize).map(move |start| start..items.end.min(start + len))
-}
+/// The items in a batch, and the commands in a pipeline.
+const PER_TRIP: usize = 1000;
 
 /// How items are packed into round trips.
 #[derive(Clone, Copy)]
@@ -56,28 +22,89 @@ pub enum Packing {
     Bulk(u64),
 }
 
+/// About a megabyte of numbers, as the manual recommends.
+pub const PIECE: Packing = Packing::Bulk(MILLION / 10);
+
+/// One command on one server.
+#[derive(Clone, Copy)]
+pub struct Lane<'a> {
+    pub server: &'a Server,
+    /// The words before the items.
+    pub command: &'a str,
+    pub packing: Packing,
+    pub shape: Shape,
+}
+
 #[derive(Clone, Copy, Default)]
 pub struct Sample {
     pub items: u64,
+    /// The sum of all the integers in the replies.
     pub trues: u64,
     pub cpu_seconds: f64,
-    pub wall_seconds: f64,
 }
 
-/// The bytes of one round trip, and the lines of its reply.
-fn encode(command: &str, packing: Packing, items: Range<u64>) -> (Vec<u8>, usize) {
-    let count = (items.end - items.start) as usize;
-    let head = |items: usize| {
-        let words = command.split(' ').map(|word| format!("${}\r\n{word}\r\n", word.len()));
-        format!("*{}\r\n{}", command.split(' ').count() + items, words.collect::<String>())
-    };
-    let (mut request, before_item, reply_lines) = match packing {
-        Packing::Batch => (head(count).into_bytes(), String::new(), count + 1),
-        Packing::Pipeline => (Vec::new(), head(1), count),
-        Packing::Bulk(_) => return ((command, lines(items)).command().get_packed_command(), 1),
-    };
-    append(&mut request, items, (before_item + "$11\r\n").as_bytes(), b"\r\n");
-    (request, reply_lines)
+impl Sample {
+    /// For each item.
+    pub fn nanoseconds(self) -> f64 {
+        self.cpu_seconds * 1e9 / self.items as f64
+    }
+}
+
+/// The bytes of one round trip, and the number of commands in it.
+type Trip = (Vec<u8>, usize);
+
+impl<'a> Lane<'a> {
+    pub fn new(server: &'a Server, command: &'a str, packing: Packing) -> Self {
+        Self { server, command, packing, shape: Shape::Number }
+    }
+
+    pub fn send(&self, items: Range<u64>) -> Sample {
+        let len = if let Packing::Bulk(lines) = self.packing { lines } else { PER_TRIP as u64 };
+        let trips: Vec<_> = slices(items.clone(), len).map(|items| self.encode(items)).collect();
+        exchange(self.server, &trips, items.end - items.start)
+    }
+
+    fn encode(&self, items: Range<u64>) -> Trip {
+        let count = (items.end - items.start) as usize;
+        let head = |items: usize| {
+            let words = || self.command.split(' ');
+            let encoded = words().map(|word| format!("${}\r\n{word}\r\n", word.len()));
+            format!("*{}\r\n{}", words().count() + items, encoded.collect::<String>()).into_bytes()
+        };
+        let (mut request, before_item, commands) = match self.packing {
+            Packing::Batch => (head(count), Vec::new(), 1),
+            Packing::Pipeline => (Vec::new(), head(1), count),
+            Packing::Bulk(_) => {
+                return ((self.command, self.shape.lines(items)).command().get_packed_command(), 1);
+            }
+        };
+        let (mut item, mut length) = (Vec::new(), itoa::Buffer::new());
+        for number in items {
+            item.clear();
+            self.shape.write(number, &mut item);
+            let length = length.format(item.len()).as_bytes();
+            for part in [&before_item, &b"$"[..], length, b"\r\n", &item, b"\r\n"] {
+                request.extend_from_slice(part);
+            }
+        }
+        (request, commands)
+    }
+}
+
+/// Sends any commands, so many in each round trip. Each counts as one item.
+pub fn commands(
+    server: &Server,
+    per_trip: usize,
+    commands: impl IntoIterator<Item = impl Words>,
+) -> Sample {
+    let packed: Vec<_> = commands.into_iter().map(|it| it.command().get_packed_command()).collect();
+    let trips: Vec<_> = packed.chunks(per_trip).map(|it| (it.concat(), it.len())).collect();
+    exchange(server, &trips, packed.len() as u64)
+}
+
+/// Sends numbers to one of Bloomline's bulk commands, and returns the sum of its counts.
+pub fn bulk(server: &Server, command: &str, items: Range<u64>) -> u64 {
+    slices(items, MILLION).map(|items| Lane::new(server, command, PIECE).send(items).trues).sum()
 }
 
 /// User and system time of all the server's threads.
@@ -88,37 +115,39 @@ pub fn cpu_seconds(client: &mut Client) -> f64 {
     own.map(|(_, seconds)| seconds.parse::<f64>().expect("seconds")).sum()
 }
 
-pub fn send(server: &Server, command: &str, packing: Packing, items: Range<u64>) -> Sample {
-    let per_trip = if let Packing::Bulk(lines) = packing { lines } else { 1000 };
-    let trips: Vec<_> =
-        slices(items.clone(), per_trip).map(|it| encode(command, packing, it)).collect();
+fn exchange(server: &Server, trips: &[Trip], items: u64) -> Sample {
     let mut socket = TcpStream::connect(("127.0.0.1", server.port)).expect("a connection");
     socket.set_nodelay(true).expect("no delay");
     let mut replies = BufReader::with_capacity(1 << 16, socket.try_clone().expect("a reader"));
-    let (mut control, mut line, mut trues) = (server.client(), Vec::new(), 0);
+    let (mut control, mut trues) = (server.client(), 0);
 
-    let (cpu_before, start) = (cpu_seconds(&mut control), Instant::now());
-    for (request, reply_lines) in &trips {
+    let before = cpu_seconds(&mut control);
+    for (request, commands) in trips {
         socket.write_all(request).expect("a request");
-        for _ in 0..*reply_lines {
-            line.clear();
-            replies.read_until(b'\n', &mut line).expect("a reply");
-            match &line[..] {
-                [b'*', ..] | b":0\r\n" => {}
-                [b':', digits @ .., b'\r', b'\n'] if digits[0] != b'-' => {
-                    trues += digits.iter().fold(0, |sum, digit| sum * 10 + u64::from(digit - b'0'));
-                }
-                _ => panic!("{command} answered {}", line.escape_ascii()),
-            }
-        }
+        trues += sum_of_replies(&mut replies, *commands as u64);
     }
-    let wall_seconds = start.elapsed().as_secs_f64();
-    let cpu_seconds = cpu_seconds(&mut control) - cpu_before;
-    Sample { items: items.end - items.start, trues, cpu_seconds, wall_seconds }
+    Sample { items, trues, cpu_seconds: cpu_seconds(&mut control) - before }
 }
 
-/// Sends items to one of Bloomline's bulk commands, and returns the sum of its counts.
-pub fn bulk(server: &Server, command: &str, items: Range<u64>) -> u64 {
-    let packing = Packing::Bulk(MILLION / 10);
-    slices(items, MILLION).map(|items| send(server, command, packing, items).trues).sum()
+/// Reads so many replies, and panics at an error or a negative integer. A client library would take
+/// longer than the server.
+fn sum_of_replies(replies: &mut impl BufRead, mut left: u64) -> u64 {
+    let number = |digits: &[u8]| digits.iter().fold(0, |sum, it| sum * 10 + u64::from(it - b'0'));
+    let (mut line, mut sum) = (Vec::new(), 0);
+    while left > 0 {
+        left -= 1;
+        line.clear();
+        replies.read_until(b'\n', &mut line).expect("a reply");
+        match line.trim_ascii_end() {
+            [b'+', ..] | b"$-1" => {}
+            [b':', digits @ ..] if digits[0] != b'-' => sum += number(digits),
+            [b'*', digits @ ..] => left += number(digits),
+            [b'$', digits @ ..] => {
+                let text = &mut replies.take(number(digits) + 2);
+                std::io::copy(text, &mut std::io::sink()).expect("a string");
+            }
+            other => panic!("the server answered {}", other.escape_ascii()),
+        }
+    }
+    sum
 }

@@ -43,7 +43,7 @@ pub fn cluster(launches: Vec<Launch>, primaries: usize) -> Vec<Server> {
     nodes
 }
 
-/// Waits until all nodes know the same primaries, epochs and slots. An election before that can
+/// Waits until all nodes are linked, and know the same primaries, epochs and slots. An election before that can
 /// fail, and the next one is not tried for four times `cluster-node-timeout`.
 pub fn wait_for_agreement(nodes: &[Server]) {
     let view = |node: &Server| {
@@ -54,6 +54,8 @@ pub fn wait_for_agreement(nodes: &[Server]) {
             .map(|words| [&words[..1], &words[6..]].concat().join(" "))
             .collect::<BTreeSet<_>>()
     };
+    let is_linked = |node: &Server| !node.client().say("CLUSTER NODES").contains("disconnected");
+    wait_until("the nodes are linked", || nodes.iter().all(is_linked));
     wait_until("the nodes agree", || nodes.iter().map(view).collect::<BTreeSet<_>>().len() == 1);
 }
 

@@ -6,8 +6,9 @@ use harness::{Client, Launch, Server, Words, peer_path};
 use redis::Value;
 
 use crate::Servers;
-use crate::race::Row;
-use crate::wire::{self, MILLION, members, strangers};
+use crate::items::{MILLION, lines, members, slices, strangers};
+use crate::manual::Table;
+use crate::wire;
 
 /// One megabyte of eleven-digit lines.
 const PIECE_LINES: u64 = 87_381;
@@ -19,7 +20,7 @@ fn milliseconds(client: &mut Client, words: impl Words) -> f64 {
     redis::from_redis_value_ref::<f64>(&log[0][2]).expect("microseconds") / 1000.0
 }
 
-pub fn longest_calls(servers: &Servers) -> Vec<Row> {
+pub fn longest_calls(servers: &Servers) {
     const HELD: u64 = 100 * MILLION;
     let (server, mut client) = (&servers.ours, servers.ours.client());
     client.ok("CONFIG SET slowlog-log-slower-than 0");
@@ -29,8 +30,8 @@ pub fn longest_calls(servers: &Servers) -> Vec<Row> {
         None => longest.push((what, time)),
     };
     let pieces = |client: &mut Client, command, items| {
-        let each = wire::slices(items, PIECE_LINES);
-        each.map(|items| milliseconds(client, (command, wire::lines(items)))).fold(0.0, f64::max)
+        let each = slices(items, PIECE_LINES);
+        each.map(|items| milliseconds(client, (command, lines(items)))).fold(0.0, f64::max)
     };
     for _ in 0..3 {
         note("`BF.RESERVE`", milliseconds(&mut client, format!("BF.RESERVE k 0.01 {HELD}")));
@@ -84,9 +85,9 @@ pub fn longest_calls(servers: &Servers) -> Vec<Row> {
         assert_eq!(wire::bulk(server, "BF.BULKEXISTS c", members(0..10 * MILLION)), 10 * MILLION);
         client.run("DEL a b c");
     }
-    println!("| Call, on a filter of 100 M at 1% | Longest, ms |\n|---|--:|");
-    longest.iter().for_each(|(what, time)| println!("| {what} | {time:.2} |"));
-    Vec::new()
+    let mut table = Table::new("Call, on a filter of 100 M at 1% | Longest, ms");
+    longest.iter().for_each(|(what, time)| table.row(format!("{what} | {time:.2}")));
+    table.publish("latency");
 }
 
 /// The peak resident memory of a process, on Linux.
@@ -97,12 +98,12 @@ fn peak_bytes(server: &Server) -> Option<f64> {
 }
 
 /// Both filters take 500 MB and are full, so that nothing in their files compresses.
-pub fn rdb_load(_: &Servers) -> Vec<Row> {
+pub fn rdb_load(_: &Servers) {
     let fill = |launch: Launch, capacity: u64, format: &str| {
         let server = launch.start();
         let mut client = server.client();
         client.ok(format!("BF.RESERVE k 0.01 {capacity} NONSCALING FORMAT {format}"));
-        for numbers in wire::slices(0..capacity, MILLION) {
+        for numbers in slices(0..capacity, MILLION) {
             let records: Vec<u8> = numbers.flat_map(u64::to_le_bytes).collect();
             client.run(("BF.BULKADD k WIDTH 8", records));
         }
@@ -126,12 +127,12 @@ pub fn rdb_load(_: &Servers) -> Vec<Row> {
             assert_eq!(server.client().int(("BF.EXISTS k", &7u64.to_le_bytes())), 1);
         }
     }
-    println!("| | Filter, MB | Start to ready, s | Peak memory over filter |\n|---|--:|--:|--:|");
+    let mut table = Table::new(" | Filter, MB | Start to ready, s | Peak memory over filter");
     for ((name, (server, size)), mut times) in contenders.into_iter().zip(times) {
         times.sort_by(f64::total_cmp);
         let peak =
             peak_bytes(&server).map_or("-".to_owned(), |peak| format!("{:.3}×", peak / size));
-        println!("| {name} | {:.0} | {:.2} | {peak} |", size / 1e6, times[times.len() / 2]);
+        table.row(format!("{name} | {:.0} | {:.2} | {peak}", size / 1e6, times[times.len() / 2]));
     }
-    Vec::new()
+    table.publish("load");
 }

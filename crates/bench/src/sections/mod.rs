@@ -1,0 +1,29 @@
+//! The sections of the benchmark. Each measures something, and publishes it through [`crate::manual`].
+
+mod accuracy;
+mod bulk;
+mod creation;
+mod footprint;
+mod latency;
+mod speed;
+
+use crate::Servers;
+
+type Section = fn(&Servers);
+
+pub const SECTIONS: &[(&str, Section)] = &[
+    ("bloom", speed::bloom),
+    ("sizes", speed::sizes),
+    ("bulk", bulk::rates),
+    ("shapes", bulk::shapes),
+    ("redisbloom-format", speed::redisbloom_format),
+    ("deletion", speed::deletion),
+    ("window", speed::window),
+    ("scale", bulk::scale),
+    ("creation", creation::keys),
+    ("memory", footprint::memory),
+    ("accuracy", accuracy::bloom),
+    ("families", footprint::families),
+    ("latency", latency::longest_calls),
+    ("load", latency::rdb_load),
+];
