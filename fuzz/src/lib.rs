@@ -56,7 +56,12 @@ pub fn sample(choice: u8) -> Box<dyn Filter> {
         1 => rebuilding(&mut bloom()),
         2 => rebuilding(&mut classic()),
         3 => Box::new(filled(Cuckoo::skeleton(0.01, 8, 2, 0).unwrap())),
-        4 => Box::new(filled(Counting::skeleton(0.01, 40, 0).unwrap())),
+        4 => {
+            let mut filter = filled(Counting::skeleton(0.01, 90, 0).unwrap());
+            // Enough copies to pass 15, for every second choice.
+            (0..choice / 8 % 2 * 17).for_each(|_| _ = add(&mut filter, 0, 10..11));
+            Box::new(filter)
+        }
         5 => Box::new(filled(Window::skeleton(0.01, 8, 1, 0))),
         6 => Box::new(classic()),
         _ => Box::new(filled(ClassicCuckoo::skeleton(8, 2, 5, 2).unwrap())),
@@ -70,6 +75,17 @@ pub fn alter(bytes: &mut Vec<u8>, (at, patch, truncate): &Edit) {
     let at = usize::from(*at) % (bytes.len() + 1);
     let end = if *truncate { bytes.len() } else { bytes.len().min(at + patch.len()) };
     bytes.splice(at..end, patch.iter().copied());
+}
+
+/// An edit of `None` drops its field.
+pub fn alter_fields(fields: &mut Fields, edits: &[(u8, Option<Edit>)]) {
+    for (index, edit) in edits {
+        let index = usize::from(*index) % fields.0.len().max(1);
+        match (edit, fields.0.get_mut(index)) {
+            (Some(edit), Some(field)) => alter(field, edit),
+            _ => _ = fields.0.remove(index),
+        }
+    }
 }
 
 /// Makes the checksum at the end of `bytes` right again, as a deliberate forger would.
@@ -114,6 +130,7 @@ pub fn exercise_partial(mut partial: Partial, now: u64) {
 /// Uses a filter that was accepted in every way that a client could.
 pub fn exercise(mut filter: Box<dyn Filter>, now: u64) {
     assert_reloads(&*filter);
+    filter.recount();
     let bytes = add(&mut *filter, now, 10..100);
     let items: Vec<_> = bytes.iter().map(|item| &item[..]).collect();
     let mut answers = vec![false; items.len()];

@@ -5,7 +5,7 @@ use bloomline_core::base::budget::Unlimited;
 use bloomline_core::codec::value::Stored;
 use bloomline_core::filter::{Partial, catalog};
 use bloomline_fuzz::{
-    Edit, alter, dump, exercise, exercise_partial, forge_checksum, sample, saved,
+    Edit, alter_fields, dump, exercise, exercise_partial, forge_checksum, sample, saved,
 };
 
 libfuzzer_sys::fuzz_target!(|input: (u8, bool, Option<u8>, u64, Vec<(u8, Option<Edit>)>)| {
@@ -16,13 +16,7 @@ libfuzzer_sys::fuzz_target!(|input: (u8, bool, Option<u8>, u64, Vec<(u8, Option<
     partial.accept(chunks[1].0, &chunks[1].1, &Unlimited).unwrap();
 
     let mut fields = if unfinished { saved(&partial) } else { saved(&*filter) };
-    for (index, edit) in &edits {
-        let index = usize::from(*index) % fields.0.len().max(1);
-        match (edit, fields.0.get_mut(index)) {
-            (Some(edit), Some(field)) => alter(field, edit),
-            _ => _ = fields.0.remove(index),
-        }
-    }
+    alter_fields(&mut fields, &edits);
     if let Some(header) = fields.0.front_mut().filter(|it| it.starts_with(b"BLOOMLNE")) {
         forge_checksum(header, 0);
     }
