@@ -1,4 +1,4 @@
-//! Bar charts of timings, as SVG.
+//! Charts, as SVG.
 
 use std::path::Path;
 
@@ -8,9 +8,9 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 use crate::manual::chart_path;
 use crate::rivals::Row;
 
-pub const OURS: RGBColor = RGBColor(0x1b, 0x7f, 0x5c);
-pub const PEER: RGBColor = RGBColor(0xb0, 0xb5, 0xbd);
-pub const FONT: (&str, u32) = ("sans-serif", 16);
+const OURS: RGBColor = RGBColor(0x1b, 0x7f, 0x5c);
+const PEER: RGBColor = RGBColor(0xb0, 0xb5, 0xbd);
+const FONT: (&str, u32) = ("sans-serif", 16);
 
 /// Bloomline beside RedisBloom, for each row.
 pub fn bars(name: &str, title: &str, rows: &[Row]) {
@@ -44,5 +44,44 @@ fn draw(path: &Path, title: &str, rows: &[Row]) -> Result<(), Box<dyn std::error
             canvas.draw_text(&text, &label(HPos::Left), (end + 6, middle))?;
         }
     }
+    Ok(canvas.present()?)
+}
+
+/// Each line has a name, and points of an error rate and a figure.
+pub fn against_rate(name: &str, title: &str, lines: &[(&str, Vec<(f64, f64)>)]) {
+    draw_lines(&chart_path(name), title, lines).expect("a chart");
+}
+
+fn draw_lines(
+    path: &Path,
+    title: &str,
+    lines: &[(&str, Vec<(f64, f64)>)],
+) -> Result<(), Box<dyn std::error::Error>> {
+    let highest = lines.iter().flat_map(|line| &line.1).map(|point| point.1).fold(0.0, f64::max);
+    let canvas = SVGBackend::new(path, (700, 420)).into_drawing_area();
+    canvas.fill(&WHITE)?;
+    let mut chart = ChartBuilder::on(&canvas)
+        .caption(title, ("sans-serif", 20))
+        .margin(24)
+        .set_left_and_bottom_label_area_size(44)
+        .build_cartesian_2d(2.0..6.0, 0.0..highest * 1.1)?;
+    let mut mesh = chart.configure_mesh();
+    mesh.label_style(FONT).max_light_lines(0).x_labels(5).x_desc("Error rate");
+    mesh.x_label_formatter(&|it| format!("1e-{it}"))
+        .y_label_formatter(&|it| format!("{it}"))
+        .draw()?;
+    for ((name, points), colour) in
+        lines.iter().zip([BLACK, OURS, RGBColor(0x2f, 0x6f, 0xd0), PEER])
+    {
+        let points = points.iter().map(|&(rate, figure)| (-rate.log10(), figure));
+        let style = colour.stroke_width(3);
+        let line = chart.draw_series(LineSeries::new(points, style))?;
+        line.label(*name).legend(move |(x, y)| PathElement::new([(x, y), (x + 20, y)], style));
+    }
+    chart
+        .configure_series_labels()
+        .position(SeriesLabelPosition::UpperLeft)
+        .label_font(FONT)
+        .draw()?;
     Ok(canvas.present()?)
 }

@@ -5,6 +5,7 @@
 mod chart;
 mod items;
 mod manual;
+mod program;
 mod race;
 mod rivals;
 mod sections;
@@ -32,6 +33,11 @@ impl Servers {
             peer: peer_path().map(|_| Launch::peer().start()),
             released: released_path().map(|_| Launch::released().start()),
         }
+    }
+
+    /// Bloomline and RedisBloom.
+    pub fn both(&self) -> impl Iterator<Item = &Server> {
+        [&self.ours].into_iter().chain(&self.peer)
     }
 
     /// This version of Bloomline, and version 0.1.

@@ -51,7 +51,7 @@ impl Sample {
 }
 
 /// The bytes of one round trip, and the number of commands in it.
-type Trip = (Vec<u8>, usize);
+pub type Trip = (Vec<u8>, usize);
 
 impl<'a> Lane<'a> {
     pub fn new(server: &'a Server, command: &'a str, packing: Packing) -> Self {
@@ -115,7 +115,7 @@ pub fn cpu_seconds(client: &mut Client) -> f64 {
     own.map(|(_, seconds)| seconds.parse::<f64>().expect("seconds")).sum()
 }
 
-fn exchange(server: &Server, trips: &[Trip], items: u64) -> Sample {
+pub fn exchange(server: &Server, trips: &[Trip], items: u64) -> Sample {
     let mut socket = TcpStream::connect(("127.0.0.1", server.port)).expect("a connection");
     socket.set_nodelay(true).expect("no delay");
     let mut replies = BufReader::with_capacity(1 << 16, socket.try_clone().expect("a reader"));

@@ -29,7 +29,7 @@ pub fn bytes_added(server: &Server, fill: impl Fn()) -> f64 {
     (settled() - before) as f64
 }
 
-fn send_all(server: &Server, commands: impl Iterator<Item = impl Words>) {
+pub fn send_all(server: &Server, commands: impl Iterator<Item = impl Words>) {
     wire::commands(server, 1000, commands);
 }
 

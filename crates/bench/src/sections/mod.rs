@@ -4,8 +4,12 @@ mod accuracy;
 mod bulk;
 mod creation;
 mod footprint;
-mod latency;
+mod frozen;
+mod loading;
+mod sketches;
 mod speed;
+mod tool;
+mod waits;
 
 use crate::Servers;
 
@@ -24,6 +28,11 @@ pub const SECTIONS: &[(&str, Section)] = &[
     ("memory", footprint::memory),
     ("accuracy", accuracy::bloom),
     ("families", footprint::families),
-    ("latency", latency::longest_calls),
-    ("load", latency::rdb_load),
+    ("latency", waits::longest),
+    ("huge-pages", waits::huge_pages),
+    ("load", loading::rdb),
+    ("sketches", sketches::speed),
+    ("sketch-sizes", sketches::sizes),
+    ("frozen", frozen::all),
+    ("tool", tool::all),
 ];
