@@ -1,6 +1,10 @@
 //! A filter that spares a database the lookups of keys that don't exist (docs/jobs/guard.md).
 
+use std::ops::RangeInclusive;
+use std::path::Path;
+
 use anyhow::{Result, ensure};
+use bloomline_core::Filter;
 use clap::Parser;
 use redis::{RedisError, cmd};
 
@@ -19,6 +23,8 @@ const KEY: &str = "example:guard";
 struct Users {
     database: rusqlite::Connection,
     redis: redis::Connection,
+    /// A copy of the filter in this process, and the ids that it knows about.
+    snapshot: Option<(Filter, RangeInclusive<i64>)>,
     queries: u32,
 }
 
@@ -34,6 +40,11 @@ impl Users {
 
     /// `BF.EXISTS` would take an evicted filter for an empty one and turn everybody away.
     fn exists(&mut self, id: i64) -> Result<bool> {
+        if let Some((filter, _)) = self.snapshot.as_ref().filter(|(_, known)| known.contains(&id)) {
+            let may_exist = filter.contains(id.to_string());
+            self.queries += u32::from(may_exist);
+            return Ok(may_exist && self.in_database(id)?);
+        }
         match cmd("BF.CHECK").arg((KEY, id)).query(&mut self.redis) {
             Ok((false,)) => return Ok(false),
             Err(error) if !is_unusable(&error) => return Err(error.into()),
@@ -69,9 +80,22 @@ impl Users {
             .collect::<Result<_, _>>()?;
         meanwhile(self)?;
         for piece in ids.chunks(80_000) {
-            cmd("BF.BULKADD").arg((KEY, "NOCREATE", piece.join("\n"))).exec(&mut self.redis)?;
+            // Unlike lines, records are taken exactly, whatever an id holds.
+            let record = |id: &String| [&(id.len() as u32).to_le_bytes(), id.as_bytes()].concat();
+            let records: Vec<u8> = piece.iter().flat_map(record).collect();
+            cmd("BF.BULKADD").arg((KEY, "NOCREATE", "PACKED", records)).exec(&mut self.redis)?;
         }
-        Ok(cmd("BF.REBUILD").arg((KEY, "COMMIT")).exec(&mut self.redis)?)
+        let commit = ("COMMIT", "MINITEMS", ids.len() * 9 / 10);
+        Ok(cmd("BF.REBUILD").arg(KEY).arg(commit).exec(&mut self.redis)?)
+    }
+
+    /// A snapshot lacks later adds, so it answers only for the ids that were in use before it.
+    fn take_snapshot(&mut self, url: &str, file: &Path) -> Result<()> {
+        let ends = "SELECT min(id), max(id) FROM users";
+        let known = self.database.query_row(ends, [], |row| Ok(row.get(0)?..=row.get(1)?))?;
+        bloomline_cli::pull(url, KEY, file)?;
+        self.snapshot = Some((Filter::open(file)?, known));
+        Ok(())
     }
 
     /// Nine lookups in ten are for ids that never existed. Every answer is compared with the truth.
@@ -80,7 +104,8 @@ impl Users {
         let mut wrong = 0;
         self.queries = 0;
         let traffic = (0..options.lookups).map(|_| random.i64(0..10 * options.rows));
-        for id in traffic.chain(-3..0) {
+        let later = self.snapshot.as_ref().map(|_| options.rows);
+        for id in traffic.chain(-3..0).chain(later) {
             wrong += u32::from(self.exists(id)? != self.in_database(id)?);
         }
         let saved = 100.0 * (1.0 - f64::from(self.queries) / f64::from(options.lookups + 3));
@@ -104,7 +129,7 @@ fn main() -> Result<()> {
         [options.rows],
     )?;
     let redis = redis::Client::open(options.url.as_str())?.get_connection()?;
-    let mut users = Users { database, redis, queries: 0 };
+    let mut users = Users { database, redis, snapshot: None, queries: 0 };
     let evict = |users: &mut Users| cmd("DEL").arg(KEY).exec(&mut users.redis);
 
     evict(&mut users)?;
@@ -124,5 +149,9 @@ fn main() -> Result<()> {
         users.insert(-3).and_then(|()| users.serve("half deleted, during a rebuild", &options))
     })?;
     users.serve("rebuilt", &options)?;
+
+    users.take_snapshot(&options.url, &folder.path().join("guard.filter"))?;
+    users.insert(options.rows)?;
+    users.serve("from a snapshot in the process", &options)?;
     Ok(evict(&mut users)?)
 }

@@ -13,10 +13,12 @@ pub mod shards;
 mod transfer;
 
 use std::io::Write;
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Parser;
 use report::OutputClosed;
+use server::{Certificates, Endpoint, Server};
 
 pub fn main() -> ExitCode {
     match commands::Cli::try_parse() {
@@ -28,6 +30,12 @@ pub fn main() -> ExitCode {
         }
         Err(help) => help.exit(),
     }
+}
+
+/// `bloomline pull`, for an example that cannot count on the program being installed.
+pub fn pull(url: &str, key: &str, file: &Path) -> anyhow::Result<()> {
+    let mut server = Server::connect(Endpoint::new(url, &Certificates::default())?)?;
+    commands::pull(&mut server, key.as_bytes(), file).map(drop)
 }
 
 pub fn exit_code(outcome: anyhow::Result<()>) -> ExitCode {

@@ -80,20 +80,20 @@ impl Build {
     }
 }
 
+pub fn pull(server: &mut Server, key: &[u8], file: &Path) -> Result<Filter> {
+    let type_name: String = server.call(Request::bare("TYPE", key))?;
+    let kind = match (Family::of_key(key, &type_name)?, filter_kind(&type_name)) {
+        (_, Some(kind)) => kind,
+        (Some(sketch), _) => bail!("{} is a {sketch}, which DUMP and RESTORE move", quoted(key)),
+        (None, _) => bail!("{} does not exist", quoted(key)),
+    };
+    let filter = download(server, key, kind).with_context(|| quoted(key))?;
+    save(&filter, file).map(|()| filter)
+}
+
 impl Pull {
     pub fn run(self, mut server: Server) -> Result<()> {
-        let key = self.key.as_encoded_bytes();
-        let type_name: String = server.call(Request::bare("TYPE", key))?;
-        let kind = match (Family::of_key(key, &type_name)?, filter_kind(&type_name)) {
-            (_, Some(kind)) => kind,
-            (Some(sketch), _) => {
-                bail!("{} is a {sketch}, which DUMP and RESTORE move", quoted(key))
-            }
-            (None, _) => bail!("{} does not exist", quoted(key)),
-        };
-        let filter = download(&mut server, key, kind).with_context(|| quoted(key))?;
-        save(&filter, &self.filter)?;
-        print_moved(filter)
+        print_moved(pull(&mut server, self.key.as_encoded_bytes(), &self.filter)?)
     }
 }
 

@@ -9,6 +9,7 @@ mod verify;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
+pub use files::pull;
 
 use crate::report;
 use crate::server::{Certificates, Endpoint, Server};
