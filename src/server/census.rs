@@ -39,9 +39,12 @@ const OVERALL: usize = 5;
 
 type Gauges<T> = [T; NAMES.len()];
 
-/// Atomic because values are also freed in the background.
-static GAUGES: [Gauges<AtomicU64>; Family::MOST] =
-    [const { [const { AtomicU64::new(0) }; NAMES.len()] }; Family::MOST];
+type Ledger = [Gauges<AtomicU64>; Family::MOST];
+
+/// A gauge is the sum of these two. Commands run one at a time, so they need no locked instruction;
+/// callbacks do, since values are also freed in the background.
+static BY_COMMANDS: Ledger = [const { [const { AtomicU64::new(0) }; _] }; _];
+static BY_CALLBACKS: Ledger = [const { [const { AtomicU64::new(0) }; _] }; _];
 /// Each with whether it shows its totals.
 static FAMILIES: OnceLock<Vec<(Family, bool)>> = OnceLock::new();
 
@@ -51,34 +54,46 @@ fn gauges_of(tally: Tally) -> Gauges<u64> {
     [1, bytes, items, layers, capacity, is_full.into(), is_rebuilding.into()]
 }
 
-#[inline(always)]
-fn shift(family: Family, before: Gauges<u64>, after: Gauges<u64>) {
-    for (index, gauge) in GAUGES[usize::from(family.tag)].iter().enumerate() {
-        if after[index] != before[index] {
-            gauge.fetch_add(after[index].wrapping_sub(before[index]), Relaxed);
-        }
-    }
-}
-
 pub(super) fn list(families: impl Iterator<Item = (Family, bool)>) {
     FAMILIES.get_or_init(|| families.collect());
 }
 
 pub(super) fn enter(value: &dyn Value) {
-    shift(value.family(), Gauges::default(), gauges_of(value.tally()));
+    let amounts = gauges_of(value.tally());
+    for (gauge, amount) in BY_CALLBACKS[usize::from(value.family().tag)].iter().zip(amounts) {
+        gauge.fetch_add(amount, Relaxed);
+    }
 }
 
 pub(super) fn leave(value: &dyn Value) {
-    shift(value.family(), gauges_of(value.tally()), Gauges::default());
+    let amounts = gauges_of(value.tally());
+    for (gauge, amount) in BY_CALLBACKS[usize::from(value.family().tag)].iter().zip(amounts) {
+        if amount > 0 {
+            gauge.fetch_sub(amount, Relaxed);
+        }
+    }
 }
 
+/// For a command. `before` is `None` if it made the key.
 #[inline(always)]
-pub(super) fn change(family: Family, before: Tally, after: Tally) {
-    shift(family, gauges_of(before), gauges_of(after));
+pub(super) fn change(family: Family, before: Option<Tally>, after: Tally) {
+    let (before, after) = (before.map(gauges_of).unwrap_or_default(), gauges_of(after));
+    for (index, gauge) in BY_COMMANDS[usize::from(family.tag)].iter().enumerate() {
+        if after[index] != before[index] {
+            gauge.store(
+                gauge.load(Relaxed).wrapping_add(after[index]).wrapping_sub(before[index]),
+                Relaxed,
+            );
+        }
+    }
+}
+
+fn read(tag: usize, gauge: usize) -> u64 {
+    BY_COMMANDS[tag][gauge].load(Relaxed).wrapping_add(BY_CALLBACKS[tag][gauge].load(Relaxed))
 }
 
 fn overall(gauge: usize) -> u64 {
-    GAUGES.iter().fold(0, |sum, family| sum.wrapping_add(family[gauge].load(Relaxed)))
+    (0..Family::MOST).fold(0, |sum, tag| sum.wrapping_add(read(tag, gauge)))
 }
 
 /// Of all the module's values.
@@ -100,11 +115,10 @@ pub(super) unsafe extern "C" fn report(info: *mut RedisModuleInfoCtx, _for_crash
             version.as_ptr(),
         );
         for &(family, shows_totals) in FAMILIES.get().into_iter().flatten() {
-            let gauges = &GAUGES[usize::from(family.tag)];
-            for (name, gauge) in
-                NAMES.iter().zip(&gauges[..if shows_totals { OVERALL } else { TOTALS }])
+            for (gauge, name) in
+                NAMES[..if shows_totals { OVERALL } else { TOTALS }].iter().enumerate()
             {
-                field(&format!("{}_{name}", family.name), gauge.load(Relaxed));
+                field(&format!("{}_{name}", family.name), read(family.tag.into(), gauge));
             }
         }
         (OVERALL..NAMES.len()).for_each(|gauge| field(NAMES[gauge], overall(gauge)));

@@ -82,14 +82,15 @@ impl Pointer {
         }
     }
 
-    /// Frees what the key held. Returns the new value, and whether the server made the key anew.
+    /// Frees what the key held; the caller enters the new value in the census. Returns the new value, and whether the server made the key anew.
     ///
     /// # Safety
     /// `key` must be open for writing, and stay so while the result is used.
     pub unsafe fn install(key: *mut RedisModuleKey, value: Box<dyn Value>) -> (Self, bool) {
         let id = (&*value as &dyn Any).type_id();
         let (record, datatype) = types().iter().find(|it| it.1.id == id).expect("a declared type");
-        let (record, address, mut old) = (record.load(Relaxed), release(value), null_mut());
+        let (record, address, mut old) =
+            (record.load(Relaxed), Box::into_raw(value).cast(), null_mut());
         // SAFETY: the value is of this type, as is an old one that the server gives back.
         unsafe {
             if api!(RedisModule_ModuleTypeGetType)(key) == record {

@@ -95,7 +95,7 @@ impl<'a> Key<'a> {
         assert!(self.is_written, "a write to a key opened for reading");
         self.settle_census();
         let old = self.value.is_some().then(|| (self.expiry(), self.frequency()));
-        self.counted = Some(value.tally());
+        census::change(self.family, None, *self.counted.insert(value.tally()));
         // SAFETY: the key is open for writing, and nothing refers to its old value any more.
         let (value, is_new_key) = unsafe { Pointer::install(self.raw, value) };
         self.value = Some(value);
@@ -178,7 +178,7 @@ impl<'a> Key<'a> {
     pub fn settle_census(&mut self) -> Option<(Tally, Tally)> {
         let (counted, value) = (self.counted.as_mut()?, self.value.as_ref()?);
         let before = std::mem::replace(counted, value.value().tally());
-        census::change(self.family, before, *counted);
+        census::change(self.family, Some(before), *counted);
         Some((before, *counted))
     }
 }

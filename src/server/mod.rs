@@ -66,7 +66,7 @@ pub use key::Key;
 pub use limits::Limits;
 pub use log::log;
 pub use module::load;
-pub use replicate::Word;
+pub use replicate::{MOST_TERMS, Term, Word};
 pub use reply::Reply;
 
 const OK: std::ffi::c_int = redis_module::raw::REDISMODULE_OK as _;

@@ -15,6 +15,10 @@ pub fn integer(word: &[u8]) -> Option<i64> {
 /// Whatever `strtod` reads whole, but for NaN and leading space.
 pub fn double(word: &[u8]) -> Option<f64> {
     word.first().filter(|first| first.is_ascii_graphic())?;
+    // Decimal text means the same to Rust, which needs no copy of it.
+    if let Ok(Ok(value)) = str::from_utf8(word).map(str::parse::<f64>) {
+        return (!value.is_nan()).then_some(value);
+    }
     let text = CString::new(word).ok()?;
     let mut end = std::ptr::null_mut();
     // SAFETY: `text` ends in a NUL, and `end` is only compared.
@@ -28,4 +32,9 @@ pub fn general_format(value: f64) -> String {
     // SAFETY: the format takes one double, and `snprintf` keeps within the given size.
     unsafe { libc::snprintf(text.as_mut_ptr().cast(), text.len(), c"%g".as_ptr(), value) };
     CStr::from_bytes_until_nul(&text).expect("terminated").to_string_lossy().into_owned()
+}
+
+/// The shortest text that reads back as the same rate.
+pub fn rate_word(rate: f64) -> String {
+    format!("{rate:?}")
 }

@@ -94,7 +94,7 @@ pub fn exists(call: &Call, dialect: &'static Dialect) -> Result {
     data.try_for_each_batch(|batch| {
         answers.make_room(batch, &limits)?;
         let found = &mut found[..batch.items.len()];
-        filter.test(&batch.items, now, found);
+        filter.test(batch.items, now, found);
         answers.record(batch, found);
         Ok::<_, Error>(())
     })?;
@@ -115,7 +115,7 @@ pub fn add(call: &Call, dialect: &'static Dialect) -> Result {
     let (mut outcomes, mut positive) = ([Outcome::Present; BATCH], [false; BATCH]);
     let stopped = data.try_for_each_batch(|batch| {
         answers.make_room(batch, &limits)?;
-        let refused = target.push(&batch.items, &mut outcomes[..batch.items.len()]).err();
+        let refused = target.push(batch.items, &mut outcomes[..batch.items.len()]).err();
         let outcomes = &outcomes[..refused.map_or(batch.items.len(), |refused| refused.at)];
         taken += outcomes.len();
         if let Some(refused) = refused {

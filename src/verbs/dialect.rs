@@ -3,13 +3,14 @@
 use std::ffi::CStr;
 use std::fmt::Display;
 
+use arrayvec::ArrayVec;
 use bloomline_core::base::budget::{Refusal, boxed};
 use bloomline_core::codec::value::Family;
 use bloomline_core::filter::{Filter, Outcome};
 
 use super::options::{Opt, Request, Rules, Syntax};
 use crate::server::settings::Setting;
-use crate::server::{Call, Error, Result};
+use crate::server::{Call, Error, MOST_TERMS, Result, Term};
 
 pub struct Dialect {
     pub family: Family,
@@ -132,29 +133,24 @@ pub(crate) use events;
 pub struct Design {
     pub skeleton: std::result::Result<Box<dyn Filter>, Refusal>,
     /// What follows `RESERVE key` to create the same filter on a server with any settings.
-    pub words: Vec<String>,
+    pub terms: ArrayVec<Term, MOST_TERMS>,
 }
 
 impl Design {
-    pub fn new<F: Filter>(
-        skeleton: std::result::Result<F, Refusal>,
-        positional: &[String],
-    ) -> Self {
+    #[inline]
+    pub fn new<F: Filter>(skeleton: std::result::Result<F, Refusal>, positional: &[Term]) -> Self {
         let skeleton = skeleton.and_then(boxed).map(|it| it as _);
-        Self { skeleton, words: positional.to_vec() }
+        Self { skeleton, terms: positional.iter().copied().collect() }
     }
 
-    pub fn with(mut self, option: Opt, value: impl ToString) -> Self {
-        self.words.extend([option.keyword().to_owned(), value.to_string()]);
+    #[inline]
+    pub fn with(mut self, option: Opt, value: Term) -> Self {
+        self.terms.extend([Term::Keyword(option.keyword()), value]);
         self
     }
 
+    #[inline]
     pub fn native(self, seed: u64) -> Self {
-        self.with(Opt::Seed, seed).with(Opt::Format, "V1")
+        self.with(Opt::Seed, Term::Number(seed)).with(Opt::Format, Term::Keyword("V1"))
     }
-}
-
-/// The shortest text that reads back as the same rate.
-pub fn rate_word(rate: f64) -> String {
-    format!("{rate:?}")
 }

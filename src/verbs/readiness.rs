@@ -58,7 +58,7 @@ impl Incoming for Data<'_> {
     }
 
     fn visit(&self, visit: &mut dyn FnMut(Items)) {
-        self.for_each_batch(|batch| visit(&batch.items));
+        self.for_each_batch(|batch| visit(batch.items));
     }
 }
 

@@ -142,8 +142,7 @@ impl<'a> Target<'a> {
         self.key.set(filter);
         self.created = true;
         self.expiry = request.ttl_seconds.map(|seconds| self.call.now() + seconds * 1000);
-        let command = format!("{}.RESERVE", self.dialect.family.prefix);
-        self.call.replicate(&command, design.words.iter().map(|word| word.as_str().into()));
+        self.call.replicate_reserve(self.dialect.family.prefix, &design.terms);
         Ok(())
     }
 

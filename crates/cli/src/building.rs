@@ -59,7 +59,7 @@ impl Recipe {
                 items += hashes.len() as u64;
                 if !draft.add_hashes(&hashes)? {
                     let data = share(piece, dealt.as_ref(), shard);
-                    data.try_for_each_batch(|batch| draft.add(&batch.items))?;
+                    data.try_for_each_batch(|batch| draft.add(batch.items))?;
                 }
             }
             Ok(())

@@ -57,7 +57,7 @@ impl Shards {
         let mut dealt = Dealt { packed: vec![Vec::new(); self.keys.len()], order: Vec::new() };
         let fresh = crc32fast::Hasher::new();
         piece.data().for_each_batch(|batch| {
-            for item in &batch.items {
+            for item in batch.items {
                 let mut crc = fresh.clone();
                 crc.update(item);
                 let shard = crc.finalize() % count;

@@ -6,8 +6,9 @@ use bloomline_core::filter::bloom::{Bloom, ClassicBloom, FAMILY, Layered, Settin
 use bloomline_core::filter::{Filter, Outcome};
 
 use crate::server::Result;
+use crate::server::Term::{Keyword, Number, Rate};
 use crate::server::settings::{Setting, Type};
-use crate::verbs::dialect::{Admission, Design, Respell, Texts, events, rate_word};
+use crate::verbs::dialect::{Admission, Design, Respell, Texts, events};
 use crate::verbs::options::{Format, MOST_EXPANSION, Opt, Request, Rules, Syntax, Wording};
 use crate::verbs::{Dialect, defaults, lax};
 
@@ -119,22 +120,22 @@ pub fn settings_of(request: &Request, rules: Rules) -> Result<Settings> {
 
 fn design(request: &Request, rules: Rules) -> Result<Option<Design>> {
     let settings @ Settings { error, capacity, expansion, seed } = settings_of(request, rules)?;
-    let positional = [rate_word(error), capacity.to_string()];
+    let positional = [Rate(error), Number(capacity)];
     // Bloomline names the format of every native creation that it propagates.
     let default =
         if rules.upstream { Format::RedisBloom } else { Format::ALL[FORMAT.get() as usize] };
     if request.format(false)?.unwrap_or(default) == Format::V1 {
         let design = Design::new(Bloom::skeleton(settings), &positional);
-        return Ok(Some(design.with(Opt::Expansion, expansion).native(seed)));
+        return Ok(Some(design.with(Opt::Expansion, Number(expansion.into())).native(seed)));
     }
     let stored = if request.non_scaling { request.expansion } else { Some(expansion) };
     let skeleton =
         ClassicBloom::skeleton(error, capacity, stored.unwrap_or(USUAL_EXPANSION), expansion > 0);
     let mut design = Design::new(skeleton, &positional);
-    design.words.extend((expansion == 0).then(|| Opt::NonScaling.keyword().to_owned()));
+    design.terms.extend((expansion == 0).then(|| Keyword(Opt::NonScaling.keyword())));
     match stored {
-        Some(0) => design.words.push(NO_EXPANSION.to_owned()),
-        Some(expansion) => design = design.with(Opt::Expansion, expansion),
+        Some(0) => design.terms.push(Keyword(NO_EXPANSION)),
+        Some(expansion) => design = design.with(Opt::Expansion, Number(expansion.into())),
         None => {}
     }
     Ok(Some(design))

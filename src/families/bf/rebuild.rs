@@ -7,8 +7,8 @@ use bloomline_core::filter::bloom::{Bloom, FAMILY, Layered, Settings};
 
 use super::dialect::USUAL_EXPANSION;
 use super::kinds::{as_layered, refuse_frozen};
+use crate::server::number::rate_word;
 use crate::server::{Call, Error, Key, Limits, Result, Word};
-use crate::verbs::dialect::rate_word;
 use crate::verbs::options::{Format, Opt, Request, Rules, Syntax};
 use crate::verbs::{defaults, refusal};
 

@@ -2,8 +2,9 @@
 
 use bloomline_core::filter::counting::{Counting, FAMILY};
 
+use crate::server::Term::{Number, Rate};
 use crate::server::{Declaration, Result};
-use crate::verbs::dialect::{Admission, Design, Texts, events, rate_word};
+use crate::verbs::dialect::{Admission, Design, Texts, events};
 use crate::verbs::options::{Opt, Request, Rules, Syntax};
 use crate::verbs::table::ONLY_KEY;
 use crate::verbs::{Dialect, read};
@@ -41,7 +42,7 @@ pub static DIALECT: Dialect = Dialect {
 fn design(request: &Request, _: Rules) -> Result<Option<Design>> {
     let seed = request.seed.unwrap_or(0);
     Ok(request.error.zip(request.capacity).map(|(error, capacity)| {
-        let positional = [rate_word(error), capacity.to_string()];
+        let positional = [Rate(error), Number(capacity)];
         Design::new(Counting::skeleton(error, capacity, seed), &positional).native(seed)
     }))
 }

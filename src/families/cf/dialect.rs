@@ -3,8 +3,9 @@
 use bloomline_core::filter::cuckoo::{ClassicCuckoo, Cuckoo, FAMILY, MOST_COPIES};
 
 use crate::server::Result;
+use crate::server::Term::{Number, Rate};
 use crate::server::settings::{Setting, Type};
-use crate::verbs::dialect::{Admission, Design, Respell, Texts, events, rate_word};
+use crate::verbs::dialect::{Admission, Design, Respell, Texts, events};
 use crate::verbs::options::{Format, MOST_EXPANSION, Opt, Request, Rules, Syntax, Wording};
 use crate::verbs::{Dialect, lax};
 
@@ -151,12 +152,13 @@ fn check(request: &Request, rules: Rules) -> Result {
 
 fn design(request: &Request, rules: Rules) -> Result<Option<Design>> {
     let capacity = request.capacity_or(&INITIAL_SIZE, rules)?;
-    let positional = [capacity.to_string()];
+    let positional = [Number(capacity)];
     if let Some(error) = native_rate(request, rules.upstream)? {
         let expansion = request.expansion.unwrap_or(NATIVE_EXPANSION);
         let seed = request.seed.unwrap_or(0);
         let design = Design::new(Cuckoo::skeleton(error, capacity, expansion, seed), &positional);
-        let design = design.with(Opt::Error, rate_word(error)).with(Opt::Expansion, expansion);
+        let design =
+            design.with(Opt::Error, Rate(error)).with(Opt::Expansion, Number(expansion.into()));
         return Ok(Some(design.native(seed)));
     }
     let bucket_size = bucket_size(request);
@@ -164,9 +166,9 @@ fn design(request: &Request, rules: Rules) -> Result<Option<Design>> {
     let expansion = request.expansion.unwrap_or(EXPANSION.get() as u16).min(MOST_EXPANSION as u16);
     let skeleton = ClassicCuckoo::skeleton(capacity, bucket_size, iterations, expansion);
     let design = Design::new(skeleton, &positional)
-        .with(Opt::BucketSize, bucket_size)
-        .with(Opt::MaxIterations, iterations)
-        .with(Opt::Expansion, expansion);
+        .with(Opt::BucketSize, Number(bucket_size.into()))
+        .with(Opt::MaxIterations, Number(iterations.into()))
+        .with(Opt::Expansion, Number(expansion.into()));
     Ok(Some(design))
 }
 

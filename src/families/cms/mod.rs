@@ -79,7 +79,7 @@ fn out_of_range(call: &Call, why: OutOfRange) {
 fn bulk_add(sketch: &mut CountMin, data: &Data, _: &Limits) -> std::result::Result<usize, Stopped> {
     let mut taken = 0;
     let added = data.try_for_each_batch(|batch| {
-        let added = sketch.add(&batch.items);
+        let added = sketch.add(batch.items);
         taken += added.err().unwrap_or(batch.items.len());
         added
     });

@@ -69,7 +69,7 @@ pub fn bulk_add(
     let mut kept = list(MOST_KEPT.min(data.size() + BATCH)).map_err(Error::of_working_memory)?;
     let (mut count, mut values) = (0, [0.0; BATCH]);
     data.try_for_each_batch(|batch| {
-        let values = numbers(&batch.items, &mut values, count)?;
+        let values = numbers(batch.items, &mut values, count)?;
         if kept.len() == count && kept.capacity() - count >= values.len() {
             kept.extend_from_slice(values);
         }
@@ -81,7 +81,7 @@ pub fn bulk_add(
     if kept.len() < count {
         data.for_each_batch(|batch| {
             if seen >= kept.len() {
-                add(numbers(&batch.items, &mut values, seen).unwrap_or_default());
+                add(numbers(batch.items, &mut values, seen).unwrap_or_default());
             }
             seen += batch.items.len();
         });

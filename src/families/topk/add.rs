@@ -87,7 +87,7 @@ pub fn bulk_add(
 ) -> std::result::Result<usize, Stopped> {
     let mut taken = 0;
     let added = data.try_for_each_batch(|batch| {
-        let added = sketch.add(&batch.items, limits);
+        let added = sketch.add(batch.items, limits);
         taken += added.map_or_else(|refused| refused.at, |()| batch.items.len());
         added
     });

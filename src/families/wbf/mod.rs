@@ -3,8 +3,9 @@
 use bloomline_core::filter::window::{FAMILY, Window};
 
 use crate::server::Access::{Insert, Read};
+use crate::server::Term::{Number, Rate};
 use crate::server::{Call, Declaration, Result};
-use crate::verbs::dialect::{Admission, Clock, Design, Texts, events, rate_word};
+use crate::verbs::dialect::{Admission, Clock, Design, Texts, events};
 use crate::verbs::options::{Opt, Request, Rules, Syntax};
 use crate::verbs::table::ONLY_KEY;
 use crate::verbs::{Dialect, add, defaults, read};
@@ -78,7 +79,7 @@ fn design(request: &Request, rules: Rules) -> Result<Option<Design>> {
     let capacity = request.capacity_or(&defaults::INITIAL_SIZE, rules)?;
     let seed = request.seed.unwrap_or(0);
     let skeleton = Ok(Window::skeleton(error, capacity, seconds, seed));
-    let positional = [rate_word(error), capacity.to_string(), seconds.to_string()];
+    let positional = [Rate(error), Number(capacity), Number(seconds.into())];
     Ok(Some(Design::new(skeleton, &positional).native(seed)))
 }
 

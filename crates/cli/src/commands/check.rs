@@ -113,7 +113,7 @@ impl Query {
         let (filter, wanted) = (open(&self.filter)?, self.wanted);
         let search = move |piece: &Piece| {
             let mut answers = Vec::new();
-            piece.data().for_each_batch(|batch| answers.extend(filter.contains_each(&batch.items)));
+            piece.data().for_each_batch(|batch| answers.extend(filter.contains_each(batch.items)));
             wanted.findings(piece, &answers)
         };
         wanted.print(|report| input.read(search, |_, findings| report(findings)))

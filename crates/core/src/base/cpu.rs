@@ -69,6 +69,46 @@ impl Cpu {
     }
 }
 
+/// A bit for each place at which `block` has `byte`.
+#[inline(always)]
+pub fn places_of(byte: u8, block: &[u8; 64], cpu: Cpu) -> u64 {
+    places::<true>(byte as i8, block, cpu)
+}
+
+/// A bit for each place at which `block` has a space, a lower byte or one that is not ASCII.
+#[inline(always)]
+pub fn places_not_graphic(block: &[u8; 64], cpu: Cpu) -> u64 {
+    places::<false>(b'!' as i8, block, cpu)
+}
+
+/// Of the bytes that are equal to `pivot`, or else of those below it.
+#[inline(always)]
+fn places<const EQUAL: bool>(pivot: i8, block: &[u8; 64], cpu: Cpu) -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    if cpu.has_avx2() {
+        use std::arch::x86_64::*;
+        let mut places = 0;
+        for half in bytemuck::cast::<_, [__m256i; 2]>(*block).into_iter().rev() {
+            // SAFETY: `cpu` vouches for AVX2.
+            let found = unsafe {
+                let pivot = _mm256_set1_epi8(pivot);
+                _mm256_movemask_epi8(if EQUAL {
+                    _mm256_cmpeq_epi8(pivot, half)
+                } else {
+                    _mm256_cmpgt_epi8(pivot, half)
+                })
+            };
+            places = places << 32 | u64::from(found as u32);
+        }
+        return places;
+    }
+    let (_, pivot) = (cpu, wide::i8x16::splat(pivot));
+    bytemuck::cast::<_, [wide::i8x16; 4]>(*block).into_iter().rfold(0, |places, bytes| {
+        let found = if EQUAL { pivot.simd_eq(bytes) } else { pivot.simd_gt(bytes) };
+        places << 16 | u64::from(found.to_bitmask())
+    })
+}
+
 /// Runs `work` compiled for AVX2 where the processor has it, and portably elsewhere.
 ///
 /// Only inlined code is compiled twice, so the closure and all that it calls in its loop must be

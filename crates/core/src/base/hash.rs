@@ -24,29 +24,17 @@ impl Hasher {
         Self { seed, wide: error < NARROW_FROM_RATE }
     }
 
+    pub fn seed(self) -> u64 {
+        self.seed
+    }
+
     pub fn width(self) -> u32 {
         if self.wide { 128 } else { 64 }
     }
 
     #[inline(always)]
     pub fn hash(self, item: &[u8]) -> Hash {
-        // Inlining only the common case keeps the loop's values in registers.
-        if self.wide || item.len() > 16 { self.hash_any(item) } else { self.narrow(item) }
-    }
-
-    #[inline(never)]
-    fn hash_any(self, item: &[u8]) -> Hash {
-        if !self.wide {
-            return self.narrow(item);
-        }
-        let hash = xxh3_128_with_seed(item, self.seed);
-        Hash { low: hash as u64, high: (hash >> 64) as u64 }
-    }
-
-    #[inline(always)]
-    fn narrow(self, item: &[u8]) -> Hash {
-        let low = xxh3_64_with_seed(item, self.seed);
-        Hash { low, high: low.wrapping_mul(SPREAD) }
+        if self.wide { Hash::wide(item, self.seed) } else { Hash::narrow(item, self.seed) }
     }
 }
 
@@ -58,6 +46,18 @@ pub struct Hash {
 }
 
 impl Hash {
+    #[inline(always)]
+    pub fn narrow(item: &[u8], seed: u64) -> Self {
+        let low = xxh3_64(item, seed);
+        Self { low, high: low.wrapping_mul(SPREAD) }
+    }
+
+    #[inline(never)]
+    fn wide(item: &[u8], seed: u64) -> Self {
+        let hash = xxh3_128_with_seed(item, seed);
+        Self { low: hash as u64, high: (hash >> 64) as u64 }
+    }
+
     /// Further hash bits, unrelated for each `round`. They are mixed from both halves, since
     /// `a + i·b` makes small filters miss their rate by orders of magnitude.
     #[inline(always)]
@@ -73,6 +73,21 @@ impl Hash {
         }
         let cells = self.remix(part.into());
         (cells.wrapping_mul(GOLDEN), cells)
+    }
+}
+
+/// Two arms are the same function, of which the compiler keeps only what their lengths need. That
+/// makes numbers one straight path.
+#[inline(always)]
+pub fn xxh3_64(item: &[u8], seed: u64) -> u64 {
+    #[inline(never)]
+    fn of_any_length(item: &[u8], seed: u64) -> u64 {
+        xxh3_64_with_seed(item, seed)
+    }
+    match item.len() {
+        9..=16 => xxh3_64_with_seed(item, seed),
+        4..=128 => xxh3_64_with_seed(item, seed),
+        _ => of_any_length(item, seed),
     }
 }
 

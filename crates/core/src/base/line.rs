@@ -113,7 +113,12 @@ impl Line {
 
     #[inline(always)]
     pub fn store(self, bytes: &mut [u8; LINE]) {
-        *bytes = bytemuck::cast(self.0);
+        *bytes = self.to_bytes();
+    }
+
+    #[inline(always)]
+    pub fn to_bytes(self) -> [u8; LINE] {
+        bytemuck::cast(self.0)
     }
 
     /// The `probes` bits that `hash` chooses.
@@ -153,6 +158,22 @@ impl Line {
     #[inline(always)]
     pub fn covers(self, mask: Self) -> bool {
         self.zip(mask, |have, want| want & !have).0.iter().fold(0, |any, word| any | word) == 0
+    }
+
+    #[inline(always)]
+    pub fn covers_quickly(self, mask: Self, cpu: Cpu) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        if cpu.has_avx2() {
+            use std::arch::x86_64::{__m256i, _mm256_or_si256, _mm256_testz_si256};
+            let [low, high]: [__m256i; 2] = bytemuck::cast(mask.without(self).0);
+            // SAFETY: `cpu` vouches for AVX2.
+            return unsafe {
+                let missing = _mm256_or_si256(low, high);
+                _mm256_testz_si256(missing, missing) == 1
+            };
+        }
+        let _ = cpu;
+        self.covers(mask)
     }
 
     /// Whether every counter in `mask` is above zero.

@@ -1,10 +1,13 @@
 //! The rolling prefetch that every batch runs on.
 //!
-//! Items move in groups: while one group's lines are on their way, the group before is probed and
-//! the group after is hashed. Each step is a loop of its own. A prefetch that misses the TLB holds
-//! up all that follows it until the page walk ends, so only prefetches issued back to back overlap.
+//! Items wait in a ring between their prefetch and their probe, so that the processor always has work
+//! while many cache misses are under way. The ring turns by a *burst* of items at a time. A prefetch
+//! that misses the TLB holds up what follows until its page walk ends, so where a probe is long, only
+//! prefetches that are issued back to back overlap.
 
 use std::ops::Deref;
+
+use arrayvec::ArrayVec;
 
 use super::budget::{Refusal, Refused};
 use super::cpu::{Cpu, accelerated};
@@ -12,20 +15,23 @@ use super::cpu::{Cpu, accelerated};
 /// A batch of items, each any bytes.
 pub type Items<'a> = &'a [&'a [u8]];
 
-/// Larger bursts overrun the miss buffers where an item needs two lines.
-const GROUP: usize = 16;
+const LONGEST_RING: usize = 64;
 
 /// The steps before an item is probed. They and the probe must be `#[inline(always)]`, to be
 /// compiled for each processor.
 pub trait Lookup {
     /// Must not depend on anything that a probe changes.
-    type Hashed: Copy + Default;
+    type Hashed: Copy;
+
+    /// Powers of two. More of either overruns the miss buffers where an item needs several lines.
+    const RING: usize = 32;
+    const BURST: usize = 16;
 
     fn hash(&self, item: &[u8]) -> Self::Hashed;
 
     fn prefetch(&self, item: Self::Hashed);
 
-    /// Comes a group later, for a lookup that prefetched only as far as the second cache. That pays
+    /// Comes a burst before the probe, for a lookup that prefetched only as far as the second cache. That pays
     /// where an item's lines are few and cheap to find again.
     #[inline(always)]
     fn promote(&self, _item: Self::Hashed) {}
@@ -34,6 +40,8 @@ pub trait Lookup {
 /// References of either kind.
 impl<T: Lookup, R: Deref<Target = T>> Lookup for R {
     type Hashed = T::Hashed;
+    const RING: usize = T::RING;
+    const BURST: usize = T::BURST;
 
     #[inline(always)]
     fn hash(&self, item: &[u8]) -> Self::Hashed {
@@ -74,24 +82,43 @@ pub fn try_rolling<L: Lookup, A>(
     accelerated(
         #[inline(always)]
         move |cpu| {
-            let [mut fetching, mut ready] = [[L::Hashed::default(); GROUP]; 2];
-            let (mut fetching, mut ready) = (&mut fetching, &mut ready);
-            let (mut done, mut ready_len) = (0, 0);
-            for group in items.chunks(GROUP).chain([&[][..]]) {
-                for &hashed in &ready[..ready_len] {
-                    lookup.promote(hashed);
-                }
-                for (hashed, item) in fetching.iter_mut().zip(group) {
-                    *hashed = lookup.hash(item);
-                }
-                for &hashed in &fetching[..group.len()] {
-                    lookup.prefetch(hashed);
-                }
-                for (answer, &hashed) in answers[done..done + ready_len].iter_mut().zip(&*ready) {
+            const { assert!(L::RING.is_multiple_of(L::BURST) && L::RING <= LONGEST_RING) };
+            let (first, later) = items.split_at(L::RING.min(items.len()));
+            let mut ring = ArrayVec::<_, LONGEST_RING>::new();
+            for item in first {
+                ring.push(lookup.hash(item));
+            }
+            for &hashed in &ring {
+                lookup.prefetch(hashed);
+            }
+            let (answers, mut done) = (&mut answers[..items.len()], 0);
+            let bursts = later.chunks_exact(L::BURST);
+            let rest = bursts.remainder();
+            for (burst, answers) in bursts.zip(answers.chunks_exact_mut(L::BURST)) {
+                let (ring, start) = (&mut ring[..L::RING], done % L::RING);
+                for (answer, &hashed) in answers.iter_mut().zip(&ring[start..start + L::BURST]) {
                     *answer = probe(&mut lookup, hashed, cpu).map_err(|why| why.at(done))?;
                     done += 1;
                 }
-                (fetching, ready, ready_len) = (ready, fetching, group.len());
+                for &hashed in &ring[done % L::RING..][..L::BURST] {
+                    lookup.promote(hashed);
+                }
+                let slots = &mut ring[start..start + L::BURST];
+                for (hashed, item) in slots.iter_mut().zip(burst) {
+                    *hashed = lookup.hash(item);
+                }
+                for &hashed in &*slots {
+                    lookup.prefetch(hashed);
+                }
+            }
+            let mut rest = rest.iter();
+            for (answer, index) in answers[done..].iter_mut().zip(done..) {
+                let hashed = &mut ring[index % L::RING];
+                *answer = probe(&mut lookup, *hashed, cpu).map_err(|why| why.at(index))?;
+                if let Some(item) = rest.next() {
+                    *hashed = lookup.hash(item);
+                    lookup.prefetch(*hashed);
+                }
             }
             Ok(())
         },

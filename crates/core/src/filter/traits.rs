@@ -123,6 +123,13 @@ impl Outcome {
         if was_positive { Self::Repeated } else { Self::Added }
     }
 
+    #[inline]
+    pub fn count_added(outcomes: &[Self]) -> u64 {
+        // Sums of bytes are the ones that the compiler makes vectors of.
+        let count = |some: &[Self]| some.iter().map(|&it| u8::from(it == Self::Added)).sum::<u8>();
+        outcomes.chunks(128).map(count).map(u64::from).sum()
+    }
+
     pub fn changed_state(self) -> bool {
         self != Self::Present
     }

@@ -5,6 +5,7 @@
 //! Only RedisBloom's formats need one flat block, because they are saved as one string.
 
 mod filling;
+mod lines;
 pub mod mapping;
 mod pages;
 mod segment;
@@ -12,6 +13,7 @@ mod storage;
 mod supply;
 
 pub use filling::Filling;
+pub use lines::{LineCell, Lines};
 pub use pages::PAGE;
 pub use segment::LINE;
 pub use storage::{Buffer, Extent, SEGMENT};

@@ -65,6 +65,11 @@ impl Segment {
         // SAFETY: as in `bytes`.
         unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr(), self.len as usize) }
     }
+
+    #[inline(always)]
+    pub fn start(&self) -> NonNull<u8> {
+        self.start
+    }
 }
 
 impl Drop for Segment {

@@ -12,11 +12,14 @@ mod tests;
 use std::convert::Infallible;
 use std::num::NonZeroUsize;
 
+use arrayvec::ArrayVec;
 use decode::Encoded;
 use encoding_rs::{Encoding, UTF_8};
 pub use error::BulkError;
 pub use split::{BATCH, Batch};
 use split::{count_line_ends, split};
+
+use crate::base::cpu::accelerated;
 
 /// Of text that needs decoding, which must hold a whole line at a time.
 pub const LONGEST_DECODED_LINE: usize = 1 << 20;
@@ -42,6 +45,21 @@ fn unpack(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
     rest.split_at_checked(u32::from_le_bytes(*len) as usize)
 }
 
+/// With no NUL. Most text is so, and this is one pass where the full check takes two.
+fn is_plain_ascii(text: &[u8]) -> bool {
+    accelerated(
+        #[inline(always)]
+        |_| {
+            for chunk in text.chunks(4096) {
+                if chunk.iter().fold(i8::MAX, |least, &byte| least.min(byte as i8)) <= 0 {
+                    return false;
+                }
+            }
+            true
+        },
+    )
+}
+
 impl<'a> Data<'a> {
     /// A byte-order mark overrides `encoding`.
     pub fn text(bytes: &'a [u8], encoding: &'static Encoding) -> Result<Self, BulkError> {
@@ -56,6 +74,7 @@ impl<'a> Data<'a> {
         let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((encoding, 0));
         let text = &bytes[mark..];
         let form = match encoding == UTF_8 || (encoding.is_ascii_compatible() && text.is_ascii()) {
+            true if is_plain_ascii(text) => Ok(Form::Utf8(text)),
             true => {
                 // No text has NULs; binary records and UTF-16 that has lost its mark do.
                 let valid = &text[..Encoding::utf8_valid_up_to(text)];
@@ -155,24 +174,24 @@ impl<'a> Data<'a> {
         &self,
         mut visit: impl FnMut(&Batch) -> Result<(), E>,
     ) -> Result<(), E> {
-        let (mut batch, mut rest) = (Batch::default(), self.bytes);
+        let (mut items, mut rest) = (ArrayVec::<_, BATCH>::new(), self.bytes);
         match &self.form {
             Form::Utf8(text) => return split(text, &mut visit),
             Form::Encoded(text) => return text.try_for_each_piece(|it| split(it, &mut visit)),
             Form::Records(width) => {
                 for records in rest.chunks(width.get().saturating_mul(BATCH)) {
-                    batch.items.clear();
-                    batch.items.extend(records.chunks_exact(width.get()));
-                    visit(&batch)?;
+                    items.clear();
+                    items.extend(records.chunks_exact(width.get()));
+                    visit(&Batch { items: &items, blanks: &[] })?;
                 }
             }
             Form::Packed => {
                 while let Some((item, after)) = unpack(rest) {
-                    batch.items.push(item);
+                    items.push(item);
                     rest = after;
-                    if batch.items.is_full() || rest.is_empty() {
-                        visit(&batch)?;
-                        batch.items.clear();
+                    if items.is_full() || rest.is_empty() {
+                        visit(&Batch { items: &items, blanks: &[] })?;
+                        items.clear();
                     }
                 }
             }

@@ -1,26 +1,44 @@
 //! Splitting UTF-8 text into items, one a line.
+//!
+//! A batch's line ends are first listed, with no branch for each, since lines of mixed lengths would
+//! mispredict those. The same pass sees whether any line could need trimming. If none does, the items
+//! follow from the list alone.
 
 use arrayvec::ArrayVec;
-use wide::u8x16;
+
+use crate::base::cpu::{Cpu, accelerated, places_not_graphic, places_of};
 
 /// Large enough to keep the prefetcher busy, small enough to stay in the first-level cache.
 pub const BATCH: usize = 512;
 /// Line ends are found this many bytes at a time.
 const BLOCK: usize = 64;
+/// So many places are written whether or not a block has as many line ends.
+const ENDS_AT_ONCE: usize = 3;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// A run of items, and where blank lines stood among them.
-#[derive(Default)]
 pub struct Batch<'a> {
-    pub items: ArrayVec<&'a [u8], BATCH>,
+    pub items: &'a [&'a [u8]],
     /// For each blank line, how many of `items` come before it.
-    pub blanks: ArrayVec<u16, BATCH>,
+    pub blanks: &'a [u16],
 }
 
-pub fn split<E>(text: &[u8], visit: &mut impl FnMut(&Batch) -> Result<(), E>) -> Result<(), E> {
-    let (mut lines, mut batch) = (Lines { text, scanned: 0, line_start: 0 }, Batch::default());
-    while lines.refill(&mut batch) {
-        visit(&batch)?;
+pub fn split<E>(mut text: &[u8], visit: &mut impl FnMut(&Batch) -> Result<(), E>) -> Result<(), E> {
+    let (mut ends, mut items, mut blanks) = ([0; _], [&[][..]; BATCH], ArrayVec::new());
+    while !text.is_empty() {
+        blanks.clear();
+        let (len, last_end) = accelerated(
+            #[inline(always)]
+            |cpu| {
+                let lines = Lines::first_of(text, &mut ends, cpu);
+                let len = lines
+                    .cut_plainly(&mut items)
+                    .unwrap_or_else(|| lines.cut(&mut items, &mut blanks));
+                (len, *lines.ends.last().expect("a line"))
+            },
+        );
+        visit(&Batch { items: &items[..len], blanks: &blanks })?;
+        text = text.get(last_end + 1..).unwrap_or_default();
     }
     Ok(())
 }
@@ -30,73 +48,108 @@ pub fn count_line_ends(text: &[u8]) -> usize {
     memchr::memchr2_iter(b'\r', b'\n', text).filter(|&at| !text[at..].starts_with(b"\r\n")).count()
 }
 
-struct Lines<'a> {
+/// The first lines of a text: at least one, and at most a batch.
+struct Lines<'a, 'b> {
     text: &'a [u8],
-    scanned: usize,
-    line_start: usize,
+    /// The place of each LF, of each CR that no LF follows, and of the text's end if it has neither.
+    ends: &'b [usize],
+    has_returns: bool,
+    /// Whether there is a byte that could be trimmed, were it at the edge of a line.
+    has_others: bool,
 }
 
-impl<'a> Lines<'a> {
-    /// False once there is nothing left.
-    fn refill(&mut self, batch: &mut Batch<'a>) -> bool {
-        batch.items.clear();
-        batch.blanks.clear();
-        let Self { text, mut scanned, mut line_start } = *self;
-        while line_start < text.len() && batch.items.len().max(batch.blanks.len()) + BLOCK <= BATCH
-        {
-            let mut ends = match text[scanned..].first_chunk() {
-                Some(block) => line_ends(block),
-                None => last_line_ends(&text[scanned..], text),
-            };
-            while ends != 0 {
-                let end = scanned + ends.trailing_zeros() as usize;
-                ends &= ends - 1;
-                match &text[line_start..end] {
-                    line @ [b'!'..=0xee, .., b'!'..=0xff] => batch.items.push(line),
-                    [] if end > 0 && text[end - 1..=end] == *b"\r\n" => {}
-                    line => batch.push_untidy(line),
-                }
-                line_start = end + 1;
+impl<'a, 'b> Lines<'a, 'b> {
+    #[inline(always)]
+    fn first_of(text: &'a [u8], ends: &'b mut [usize; BATCH + ENDS_AT_ONCE], cpu: Cpu) -> Self {
+        let (mut at, mut len, mut returns, mut others) = (0, 0, 0, 0);
+        let mut last = [0; BLOCK + 1];
+        while len + BLOCK <= BATCH && at <= text.len() {
+            // A block comes with the next byte, which tells a CRLF from a CR.
+            let bytes = text[at..].first_chunk().unwrap_or_else(|| padded(text, at, &mut last));
+            let block = bytes.first_chunk().expect("a block");
+            let mut found = places_of(b'\n', block, cpu);
+            let unusual = places_not_graphic(block, cpu) ^ found;
+            if unusual != 0 {
+                let here = places_of(b'\r', block, cpu);
+                let before_feeds = found >> 1 | u64::from(bytes[BLOCK] == b'\n') << (BLOCK - 1);
+                found |= here & !before_feeds;
+                (returns, others) = (returns | here, others | unusual ^ here);
             }
-            scanned += BLOCK;
+            let mut next = len;
+            len += found.count_ones() as usize;
+            loop {
+                for end in &mut ends[next % BATCH..][..ENDS_AT_ONCE] {
+                    *end = at + found.trailing_zeros() as usize;
+                    found &= found.wrapping_sub(1);
+                }
+                next += ENDS_AT_ONCE;
+                if found == 0 {
+                    break;
+                }
+            }
+            at += BLOCK;
         }
-        let progressed = line_start > self.line_start;
-        (self.scanned, self.line_start) = (scanned, line_start);
-        progressed
+        Self { text, ends: &ends[..len], has_returns: returns != 0, has_others: others != 0 }
+    }
+
+    /// The number of items, unless a line is blank or might need trimming.
+    #[inline(always)]
+    fn cut_plainly(&self, items: &mut [&'a [u8]; BATCH]) -> Option<usize> {
+        if self.has_others {
+            return None;
+        }
+        items[0] = &self.text[..self.ends[0]];
+        for ((item, &before), &end) in items[1..].iter_mut().zip(self.ends).zip(&self.ends[1..]) {
+            // SAFETY: the ends rise, and none is past the text's. Unchecked, this loop runs on vectors.
+            *item = unsafe { self.text.get_unchecked(before + 1..end) };
+        }
+        let items = &mut items[..self.ends.len()];
+        if self.has_returns {
+            items.iter_mut().for_each(|item| *item = without_return(item));
+        }
+        let has_blanks = items.iter().fold(false, |any, item| any | item.is_empty());
+        (!has_blanks).then_some(items.len())
+    }
+
+    fn cut(&self, items: &mut [&'a [u8]; BATCH], blanks: &mut ArrayVec<u16, BATCH>) -> usize {
+        let (mut start, mut len) = (0, 0);
+        for &end in self.ends {
+            match trimmed(without_return(&self.text[start..end])) {
+                [] => blanks.push(len as u16),
+                item => (items[len], len) = (item, len + 1),
+            }
+            start = end + 1;
+        }
+        len
     }
 }
 
-impl<'a> Batch<'a> {
-    /// A mark can open any line, since lists get joined with `cat`.
-    fn push_untidy(&mut self, mut line: &'a [u8]) {
-        loop {
-            line = match line {
-                [b' ' | b'\t', rest @ ..] | [rest @ .., b' ' | b'\t'] => rest,
-                _ if line.starts_with(BYTE_ORDER_MARK) => &line[BYTE_ORDER_MARK.len()..],
-                [] => return self.blanks.push(self.items.len() as u16),
-                item => return self.items.push(item),
-            };
-        }
-    }
-}
-
-/// A bit for each CR or LF.
-#[inline(always)]
-fn line_ends(block: &[u8; BLOCK]) -> u64 {
-    let (cr, lf) = (u8x16::splat(b'\r'), u8x16::splat(b'\n'));
-    block.as_chunks().0.iter().enumerate().fold(0, |ends, (index, &bytes)| {
-        let bytes = u8x16::from_array(bytes);
-        ends | u64::from((bytes.simd_eq(cr) | bytes.simd_eq(lf)).to_bitmask()) << (16 * index)
-    })
-}
-
-/// As [`line_ends`] for what is left after the whole blocks, ending the last line if nothing does.
+/// The end of the text from `at`, with an end for its last line if that has none.
 #[cold]
-fn last_line_ends(rest: &[u8], text: &[u8]) -> u64 {
-    let mut block = [0; BLOCK];
-    block[..rest.len()].copy_from_slice(rest);
+fn padded<'a>(text: &[u8], at: usize, bytes: &'a mut [u8; BLOCK + 1]) -> &'a [u8; BLOCK + 1] {
+    let rest = &text[at..];
+    bytes.fill(b'.');
+    bytes[..rest.len()].copy_from_slice(rest);
     if !matches!(text.last(), Some(b'\r' | b'\n')) {
-        block[rest.len()] = b'\n';
+        bytes[rest.len()] = b'\n';
     }
-    line_ends(&block)
+    bytes
+}
+
+#[inline(always)]
+fn without_return(line: &[u8]) -> &[u8] {
+    line.strip_suffix(b"\r").unwrap_or(line)
+}
+
+/// A mark can open any line, since lists get joined with `cat`.
+#[inline(always)]
+fn trimmed(mut line: &[u8]) -> &[u8] {
+    loop {
+        line = match line {
+            [b'!'..=0xee, .., b'!'..=0xff] => return line,
+            [b' ' | b'\t', rest @ ..] | [rest @ .., b' ' | b'\t'] => rest,
+            _ if line.starts_with(BYTE_ORDER_MARK) => &line[BYTE_ORDER_MARK.len()..],
+            _ => return line,
+        };
+    }
 }

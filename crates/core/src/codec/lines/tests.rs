@@ -4,6 +4,7 @@ use encoding_rs::*;
 use proptest::prelude::*;
 
 use super::*;
+use crate::base::cpu::FORCE_PORTABLE;
 use crate::base::tests::seeded;
 
 /// The items, with an empty one for each blank line.
@@ -17,6 +18,7 @@ fn lines_of(data: &Data) -> Vec<Vec<u8>> {
     lines
 }
 
+/// The rules that the first release was tested against, word for word.
 fn plain_reading(text: &str) -> Vec<Vec<u8>> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     let unified = text.replace("\r\n", "\n").replace('\r', "\n");
@@ -26,7 +28,7 @@ fn plain_reading(text: &str) -> Vec<Vec<u8>> {
     unified.split_terminator('\n').map(tidy).collect()
 }
 
-fn any_text() -> impl Strategy<Value = String> {
+fn any_part() -> impl Strategy<Value = &'static str> {
     let parts = [
         "\n",
         "\n",
@@ -42,7 +44,11 @@ fn any_text() -> impl Strategy<Value = String> {
         "\x0b",
         "ഊ",
     ];
-    prop::collection::vec(prop::sample::select(parts.to_vec()), 0..3000).prop_map(|it| it.concat())
+    prop::sample::select(parts.to_vec())
+}
+
+fn any_text() -> impl Strategy<Value = String> {
+    prop::collection::vec(any_part(), 0..3000).prop_map(|it| it.concat())
 }
 
 fn encoded(text: &str, encoding: &'static Encoding) -> Vec<u8> {
@@ -58,6 +64,24 @@ proptest! {
 
     #[test]
     fn text_splits_as_a_plain_reading_of_the_rules_does(text in any_text()) {
+        prop_assert_eq!(lines_of(&Data::text(text.as_bytes(), UTF_8).unwrap()), plain_reading(&text));
+    }
+
+    /// Mostly tidy, so that the straight path meets each kind of fault at every place in a block.
+    #[test]
+    fn text_splits_as_the_first_release_split_it(
+        lengths in prop::collection::vec(prop_oneof![20 => 1..14usize, 1 => 60..200usize], 0..1500),
+        end in prop::sample::select(vec!["\n", "\r\n", "\r"]),
+        faults in prop::collection::vec((any::<prop::sample::Index>(), any_part()), 0..3),
+        is_ended: bool,
+        portable: bool,
+    ) {
+        let mut text = lengths.iter().map(|&len| "x".repeat(len)).collect::<Vec<_>>().join(end);
+        text += if is_ended { end } else { "" };
+        for (place, fault) in faults {
+            text.insert_str(text.floor_char_boundary(place.index(text.len() + 1)), fault);
+        }
+        FORCE_PORTABLE.set(portable);
         prop_assert_eq!(lines_of(&Data::text(text.as_bytes(), UTF_8).unwrap()), plain_reading(&text));
     }
 }

@@ -3,3 +3,4 @@
 pub mod codec;
 pub mod layer;
 pub mod probe;
+mod single;

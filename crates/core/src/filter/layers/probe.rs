@@ -1,8 +1,9 @@
-//! Testing and adding batches on a stack of layers: the hot path of native Bloom and window filters.
+//! Testing and adding batches on a stack of layers: those of native Bloom and window filters.
 
 use std::ops::Deref;
 
 use super::layer::Layer;
+use super::single::Unrolled;
 use crate::base::budget::{Refusal, Refused};
 use crate::base::buffer::{Buffer, SEGMENT};
 use crate::base::cpu::{Cache, Cpu};
@@ -42,7 +43,7 @@ fn insert(bits: &mut Buffer, geometry: Geometry, hash: Hash) -> bool {
     new
 }
 
-/// Several layers. `L` is a shared or an exclusive slice of them.
+/// Layers of any shape. `L` is a shared or an exclusive slice of them.
 struct Stack<L> {
     hasher: Hasher,
     layers: L,
@@ -58,6 +59,9 @@ impl<L: Deref<Target = [Layer]>> Lookup for Stack<L> {
 
     #[inline(always)]
     fn prefetch(&self, hash: Hash) {
+        if let [only] = &*self.layers {
+            return only.geometry.prefetch(&only.bits, hash, Cache::Second);
+        }
         for layer in &*self.layers {
             // Smaller layers stay in cache.
             if layer.geometry.extent().len > SEGMENT as u64 {
@@ -65,52 +69,21 @@ impl<L: Deref<Target = [Layer]>> Lookup for Stack<L> {
             }
         }
     }
-}
-
-/// One layer, whose shape is a constant unless `PARTS` is [`ANY`].
-struct Single<L, const PARTS: u8, const PROBES: u8> {
-    hasher: Hasher,
-    geometry: Geometry,
-    layer: L,
-}
-
-/// Stands for a shape that is read from the layer.
-const ANY: u8 = 0;
-
-impl<L, const PARTS: u8, const PROBES: u8> Single<L, PARTS, PROBES> {
-    #[inline(always)]
-    fn geometry(&self) -> Geometry {
-        match PARTS {
-            ANY => self.geometry,
-            _ => Geometry { parts: PARTS, probes: PROBES, ..self.geometry },
-        }
-    }
-}
-
-impl<L: Deref<Target = Layer>, const PARTS: u8, const PROBES: u8> Lookup
-    for Single<L, PARTS, PROBES>
-{
-    type Hashed = Hash;
-
-    #[inline(always)]
-    fn hash(&self, item: &[u8]) -> Hash {
-        self.hasher.hash(item)
-    }
-
-    #[inline(always)]
-    fn prefetch(&self, hash: Hash) {
-        self.geometry().prefetch(&self.layer.bits, hash, Cache::Second);
-    }
 
     #[inline(always)]
     fn promote(&self, hash: Hash) {
-        self.geometry().prefetch(&self.layer.bits, hash, Cache::First);
+        if let [only] = &*self.layers {
+            only.geometry.prefetch(&only.bits, hash, Cache::First);
+        }
     }
 }
 
 /// Newest first, since it holds the most. Nearly every other layer fails on its first line.
 #[inline(always)]
 fn stack_holds(layers: &[Layer], hash: Hash, cpu: Cpu) -> bool {
+    if let [only] = layers {
+        return holds(&only.bits, only.geometry, hash, cpu);
+    }
     'layers: for layer in layers.iter().rev() {
         if part_holds(&layer.bits, layer.geometry, hash, 0, cpu) {
             for part in 1..layer.geometry.parts {
@@ -125,8 +98,10 @@ fn stack_holds(layers: &[Layer], hash: Hash, cpu: Cpu) -> bool {
 }
 
 pub fn test(layers: &[Layer], hasher: Hasher, items: Items, found: &mut [bool]) {
-    if let [only] = layers {
-        return (Unrolled::for_shape(only.geometry).test)(only, hasher, items, found);
+    if let [only] = layers
+        && let Some(unrolled) = Unrolled::for_shape(only.geometry, hasher)
+    {
+        return (unrolled.test)(only, hasher, items, found);
     }
     rolling(
         Stack { hasher, layers },
@@ -154,32 +129,40 @@ pub fn add<T>(
     Ok(())
 }
 
-fn fill(layers: &mut [Layer], hasher: Hasher, items: Items, outcomes: &mut [Outcome]) -> Filled {
-    if let [only] = layers {
-        return (Unrolled::for_shape(only.geometry).fill)(only, hasher, items, outcomes);
+fn fill(
+    layers: &mut [Layer],
+    hasher: Hasher,
+    items: Items,
+    outcomes: &mut [Outcome],
+) -> Result<(), Refused> {
+    let mut done = 0;
+    if let [only] = layers
+        && let Some(unrolled) = Unrolled::for_shape(only.geometry, hasher)
+    {
+        done = (unrolled.fill)(only, hasher, items, outcomes);
+        if done == items.len() {
+            return Ok(());
+        }
     }
     try_rolling(
         Stack { hasher, layers },
-        items,
-        outcomes,
+        &items[done..],
+        &mut outcomes[done..],
         #[inline(always)]
         |stack, hash, cpu| {
             let (newest, older) = stack.layers.split_last_mut().expect("a layer to add to");
             match stack_holds(older, hash, cpu) {
                 true => Ok(Outcome::Present),
-                false => add_hash(newest, newest.geometry, hash, cpu),
+                false => add_hash(newest, hash, cpu),
             }
         },
     )
+    .map_err(|refused| refused.why.at(done + refused.at))
 }
 
 #[inline(always)]
-fn add_hash(
-    layer: &mut Layer,
-    geometry: Geometry,
-    hash: Hash,
-    cpu: Cpu,
-) -> Result<Outcome, Refusal> {
+fn add_hash(layer: &mut Layer, hash: Hash, cpu: Cpu) -> Result<Outcome, Refusal> {
+    let geometry = layer.geometry;
     if layer.count < layer.capacity {
         let new = insert(&mut layer.bits, geometry, hash);
         layer.count += u64::from(new);
@@ -189,65 +172,6 @@ fn add_hash(
     } else {
         Err(Refusal::Full)
     }
-}
-
-type Filled = Result<(), Refused>;
-
-/// The batches over a single layer, compiled once for each common shape so that their loops over
-/// parts and probes unroll.
-struct Unrolled {
-    test: fn(&Layer, Hasher, Items, &mut [bool]),
-    fill: fn(&mut Layer, Hasher, Items, &mut [Outcome]) -> Filled,
-}
-
-impl Unrolled {
-    fn for_shape(geometry: Geometry) -> Self {
-        match (geometry.parts, geometry.probes) {
-            (1, 6) => Self::of::<1, 6>(),
-            (1, 7) => Self::of::<1, 7>(),
-            (2, 5) => Self::of::<2, 5>(),
-            (2, 6) => Self::of::<2, 6>(),
-            (2, 7) => Self::of::<2, 7>(),
-            _ => Self::of::<ANY, ANY>(),
-        }
-    }
-
-    fn of<const PARTS: u8, const PROBES: u8>() -> Self {
-        Self { test: test_one::<PARTS, PROBES>, fill: fill_one::<PARTS, PROBES> }
-    }
-}
-
-fn test_one<const PARTS: u8, const PROBES: u8>(
-    layer: &Layer,
-    hasher: Hasher,
-    items: Items,
-    found: &mut [bool],
-) {
-    rolling(
-        Single::<_, PARTS, PROBES> { hasher, geometry: layer.geometry, layer },
-        items,
-        found,
-        #[inline(always)]
-        |single, hash, cpu| holds(&single.layer.bits, single.geometry(), hash, cpu),
-    );
-}
-
-fn fill_one<const PARTS: u8, const PROBES: u8>(
-    layer: &mut Layer,
-    hasher: Hasher,
-    items: Items,
-    outcomes: &mut [Outcome],
-) -> Filled {
-    try_rolling(
-        Single::<_, PARTS, PROBES> { hasher, geometry: layer.geometry, layer },
-        items,
-        outcomes,
-        #[inline(always)]
-        |single, hash, cpu| {
-            let geometry = single.geometry();
-            add_hash(single.layer, geometry, hash, cpu)
-        },
-    )
 }
 
 /// Tests older data as well, and shows `combine` each answer so far whose item is found there.

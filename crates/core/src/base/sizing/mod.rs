@@ -6,15 +6,19 @@
 //!
 //! All of it uses `libm`, so that every platform arrives at the same bytes.
 
-use std::cell::RefCell;
+mod memory;
+mod part;
+
 use std::f64::consts::LN_2;
 
-use libm::{ceil, exp, log, log1p, pow};
+use libm::{ceil, log, pow};
+use memory::{Memo, PartLimit};
+use part::PartRate;
 
 use super::budget::Refusal;
 use super::buffer::{Buffer, Extent, LINE};
 use super::cpu::Cache;
-use super::hash::{Hash, reduce, scatter};
+use super::hash::{Hash, reduce};
 
 const LOWEST_RATE: f64 = 1e-24;
 pub const HIGHEST_RATE: f64 = 0.25;
@@ -113,39 +117,29 @@ pub fn validate_capacity(capacity: u64, count: u64) -> Result<(), &'static str> 
 impl Geometry {
     /// The geometry that holds `items` distinct items within `error`, if the format has one.
     pub fn fit(cells: Cells, items: f64, error: f64) -> Option<Self> {
-        type Entry = Option<((Cells, f64, f64), Option<Geometry>)>;
-        // A search takes tens of microseconds, and most keys on a server are made alike.
-        thread_local!(static RECENT: RefCell<[Entry; 128]> = const { RefCell::new([None; 128]) });
-
-        let question = (cells, items, error);
-        RECENT.with_borrow_mut(|recent| {
-            let slot = reduce(scatter(items.to_bits() ^ scatter(error.to_bits())), 128) as usize;
-            match recent[slot] {
-                Some((asked, answer)) if asked == question => answer,
-                _ => recent[slot].insert((question, Self::search(cells, items, error))).1,
-            }
-        })
+        thread_local!(static FITS: Memo<(Cells, f64, f64), Option<Geometry>, 128> = const { Memo::new() });
+        let question = ((cells, items, error), items.to_bits(), error);
+        FITS.with(|fits| fits.with(question, || Self::search(cells, items, error), |fit| *fit))
     }
 
     fn search(cells: Cells, items: f64, error: f64) -> Option<Self> {
         let textbook_lines = items * -log(error) / (LN_2 * LN_2) / f64::from(cells as u16);
         let most_parts = (ceil(-log(error) / LN_2 / 3.0) as u8).clamp(1, MOST_PARTS);
-        let rates: [PartRate; MOST_PROBES as usize] =
-            std::array::from_fn(|i| PartRate::new(cells, i as u8 + 1));
         let mut allowed_lines = ceil(textbook_lines * TOLERATED_OVERHEAD);
         while allowed_lines <= f64::from(u32::MAX) {
             for parts in 1..=most_parts {
-                let part_error = pow(error, 1.0 / f64::from(parts));
                 let mut best = None;
                 let mut most = allowed_lines as u32 / u32::from(parts);
-                for (rate, probes) in rates.iter().zip(1..) {
-                    let fits = |lines: u64| rate.at(items, lines as u32) <= part_error;
-                    if most > 0 && fits(most.into()) {
-                        let lines_per_part = first_where(1, most.into(), fits) as u32;
-                        best = Some(Self { lines_per_part, parts, probes });
-                        most = lines_per_part - 1;
+                PartLimit::with(cells, error, parts, |limit| {
+                    for probes in 1..=MOST_PROBES {
+                        let mut fits = |lines: u64| limit.admits(items, lines as u32, probes);
+                        if most > 0 && fits(most.into()) {
+                            let lines_per_part = first_where(1, most.into(), fits) as u32;
+                            best = Some(Self { lines_per_part, parts, probes });
+                            most = lines_per_part - 1;
+                        }
                     }
-                }
+                });
                 if best.is_some() {
                     return best;
                 }
@@ -161,12 +155,18 @@ impl Geometry {
         if items == 0.0 {
             return 0.0;
         }
-        pow(PartRate::new(cells, self.probes).at(items, self.lines_per_part), self.parts.into())
+        pow(PartRate::of(cells, self.probes).at(items, self.lines_per_part), self.parts.into())
     }
 
     /// The most items, from `at_least` up, that these lines of bits can count within `error`.
     pub fn most_items(self, at_least: u64, error: f64) -> u64 {
-        let rate = PartRate::new(Cells::Bits, self.probes);
+        thread_local!(static MOST: Memo<(Geometry, u64, f64), u64, 64> = const { Memo::new() });
+        let question = ((self, at_least, error), at_least, error);
+        MOST.with(|most| most.with(question, || self.search_most_items(at_least, error), |it| *it))
+    }
+
+    fn search_most_items(self, at_least: u64, error: f64) -> u64 {
+        let rate = PartRate::of(Cells::Bits, self.probes);
         let part_error = pow(error, 1.0 / f64::from(self.parts));
         let overflows = |count| rate.at(offered(count, error), self.lines_per_part) > part_error;
         first_where(at_least + 1, self.extent().len * 8, overflows) - 1
@@ -208,50 +208,8 @@ impl Geometry {
     }
 }
 
-/// The exact false-positive rate of one part.
-///
-/// A lookup passes if none of its distinct cells is clear, which by inclusion and exclusion is
-/// Σ (-1)^j · E[C(distinct, j)] · P(j given cells are all clear). One item leaves j given cells
-/// clear unless it takes their line and hits one of them.
-struct PartRate {
-    /// For each j: the signed weight, and the chance that an item in the line hits one of j cells.
-    terms: [(f64, f64); MOST_PROBES as usize + 1],
-}
-
-impl PartRate {
-    /// Covers the rounding in an alternating sum whose terms reach 35.
-    const ROUNDING: f64 = 1e-13;
-
-    fn new(cells: Cells, probes: u8) -> Self {
-        let cells = f64::from(cells as u16);
-        // E[C(distinct, j)], probe by probe: a probe completes a j-set from a (j-1)-set and a cell
-        // that is new.
-        let mut sets = [0.0; MOST_PROBES as usize + 1];
-        sets[0] = 1.0;
-        for _ in 0..probes {
-            for j in (1..sets.len()).rev() {
-                let j_cells = j as f64;
-                sets[j] += (sets[j - 1] * (cells - j_cells + 1.0) - sets[j] * j_cells) / cells;
-            }
-        }
-        let terms = std::array::from_fn(|j| {
-            let sign = if j % 2 == 0 { 1.0 } else { -1.0 };
-            let missed = (0..probes).fold(1.0, |all, _| all * (1.0 - j as f64 / cells));
-            (sign * sets[j], 1.0 - missed)
-        });
-        Self { terms }
-    }
-
-    fn at(&self, items: f64, lines: u32) -> f64 {
-        let terms = self.terms.iter().take_while(|(weight, _)| *weight != 0.0);
-        let all_clear = |hit: f64| exp(items * log1p(-hit / f64::from(lines)));
-        let rate: f64 = terms.map(|&(weight, hit)| weight * all_clear(hit)).sum();
-        (rate + Self::ROUNDING).clamp(0.0, 1.0)
-    }
-}
-
 /// The first number in `low..=high` for which `holds`, or `high`. It must hold from there on.
-fn first_where(mut low: u64, mut high: u64, holds: impl Fn(u64) -> bool) -> u64 {
+fn first_where(mut low: u64, mut high: u64, mut holds: impl FnMut(u64) -> bool) -> u64 {
     while low < high {
         let middle = low + (high - low) / 2;
         if holds(middle) {
