@@ -96,7 +96,7 @@ test-valgrind: module
 	$(WITH_SERVER) scripts/valgrind "$(MODULE)"
 
 soak: compiler
-	$(WITH_SERVER) $(IGNORED_TESTS) soak
+	$(WITH_SERVER) cargo test --locked --tests -- --ignored --nocapture soak
 
 fuzz: compiler
 	@$(SETUP) fuzzer

@@ -69,6 +69,19 @@ fn a_built_file_is_the_filter_that_the_server_would_make() {
 }
 
 #[test]
+fn a_released_file_opens_and_is_still_what_a_build_writes() {
+    let released = include_bytes!("../../../../tests/fixtures/0.2.filter");
+    let server = Server::start();
+    let (tool, list) = (Tool::on(&server), lines("", 0..1000));
+    tool.write("released", released);
+    assert_eq!(tool.pipe(&list, "query released --count").ok(), "1000\n");
+    tool.run("push k released").ok();
+    assert_eq!(tool.pipe(&list, "check k --count").ok(), "1000\n");
+    tool.pipe(&list, "build -o new --frozen --error 0.001").ok();
+    assert!(tool.read("new") == released);
+}
+
+#[test]
 fn a_damaged_file_is_refused_and_a_failure_leaves_the_old_one() {
     let server = Server::start();
     let (tool, mut c) = (Tool::on(&server), server.client());
