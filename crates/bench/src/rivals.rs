@@ -65,7 +65,7 @@ impl<'a> Rivals<'a> {
         let len = match packing {
             Packing::Pipeline => MILLION / 50,
             Packing::Batch => MILLION / 10,
-            Packing::Bulk(_) => MILLION / 5,
+            Packing::Bulk(_) => MILLION / 2,
         };
         // From all over the filter's life, since layers differ in cost.
         let starts = || (0..TURNS).map(|turn| held.saturating_sub(len) * turn / (TURNS - 1));

@@ -4,7 +4,7 @@
 //! next. It is therefore given a field at a time, and what it took is compared with what it gave.
 
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
-use memchr::{memchr_iter, memchr3};
+use memchr::{memchr, memchr_iter, memchr3};
 
 use super::options::Delimiter;
 use super::text::{before_comment, first_line, line_end, trimmed};
@@ -81,7 +81,7 @@ impl<'a> Splitter<'a> {
                 rest = after;
             }
             let (field, len) = if rest.starts_with(b"\"") {
-                self.quoted(rest)?
+                self.quoted(rest, delimiter)?
             } else {
                 let len = memchr3(delimiter, b'\r', b'\n', rest).unwrap_or(rest.len());
                 (&rest[..len], len)
@@ -95,7 +95,17 @@ impl<'a> Splitter<'a> {
     }
 
     /// The field at the start of `text`, and how much of the text it takes.
-    fn quoted(&mut self, text: &[u8]) -> Result<(&[u8], usize), Malformed> {
+    fn quoted<'b>(
+        &'b mut self,
+        text: &'b [u8],
+        delimiter: u8,
+    ) -> Result<(&'b [u8], usize), Malformed> {
+        // Nearly all have no quote inside, and need no copy.
+        if let Some(len) = memchr(b'"', &text[1..])
+            && text.get(len + 2).is_some_and(|next| [delimiter, b'\r', b'\n'].contains(next))
+        {
+            return Ok((&text[1..=len], len + 2));
+        }
         if self.unquoted.len() < text.len() {
             self.unquoted = vec![0; text.len()];
         }

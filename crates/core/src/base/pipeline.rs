@@ -2,7 +2,7 @@
 //!
 //! Items wait in a ring between their prefetch and their probe, so that the processor always has work
 //! while many cache misses are under way. The ring turns by a *burst* of items at a time. A prefetch
-//! that misses the TLB holds up what follows until its page walk ends, so where a probe is long, only
+//! that misses the TLB holds up what follows until its page walk ends, so only
 //! prefetches that are issued back to back overlap.
 
 use std::ops::Deref;
@@ -16,6 +16,7 @@ use super::cpu::{Cpu, accelerated};
 pub type Items<'a> = &'a [&'a [u8]];
 
 const LONGEST_RING: usize = 64;
+const BURST: usize = 16;
 
 /// The steps before an item is probed. They and the probe must be `#[inline(always)]`, to be
 /// compiled for each processor.
@@ -23,9 +24,8 @@ pub trait Lookup {
     /// Must not depend on anything that a probe changes.
     type Hashed: Copy;
 
-    /// Powers of two. More of either overruns the miss buffers where an item needs several lines.
+    /// A power of two. More overruns the miss buffers where an item needs several lines.
     const RING: usize = 32;
-    const BURST: usize = 16;
 
     fn hash(&self, item: &[u8]) -> Self::Hashed;
 
@@ -34,14 +34,13 @@ pub trait Lookup {
     /// Comes a burst before the probe, for a lookup that prefetched only as far as the second cache. That pays
     /// where an item's lines are few and cheap to find again.
     #[inline(always)]
-    fn promote(&self, _item: Self::Hashed) {}
+    fn promote(&self, _item: Self::Hashed, _: Cpu) {}
 }
 
 /// References of either kind.
 impl<T: Lookup, R: Deref<Target = T>> Lookup for R {
     type Hashed = T::Hashed;
     const RING: usize = T::RING;
-    const BURST: usize = T::BURST;
 
     #[inline(always)]
     fn hash(&self, item: &[u8]) -> Self::Hashed {
@@ -54,8 +53,8 @@ impl<T: Lookup, R: Deref<Target = T>> Lookup for R {
     }
 
     #[inline(always)]
-    fn promote(&self, item: Self::Hashed) {
-        (**self).promote(item);
+    fn promote(&self, item: Self::Hashed, cpu: Cpu) {
+        (**self).promote(item, cpu);
     }
 }
 
@@ -82,7 +81,7 @@ pub fn try_rolling<L: Lookup, A>(
     accelerated(
         #[inline(always)]
         move |cpu| {
-            const { assert!(L::RING.is_multiple_of(L::BURST) && L::RING <= LONGEST_RING) };
+            const { assert!(L::RING.is_multiple_of(BURST) && L::RING <= LONGEST_RING) };
             let (first, later) = items.split_at(L::RING.min(items.len()));
             let mut ring = ArrayVec::<_, LONGEST_RING>::new();
             for item in first {
@@ -92,18 +91,18 @@ pub fn try_rolling<L: Lookup, A>(
                 lookup.prefetch(hashed);
             }
             let (answers, mut done) = (&mut answers[..items.len()], 0);
-            let bursts = later.chunks_exact(L::BURST);
+            let bursts = later.chunks_exact(BURST);
             let rest = bursts.remainder();
-            for (burst, answers) in bursts.zip(answers.chunks_exact_mut(L::BURST)) {
+            for (burst, answers) in bursts.zip(answers.chunks_exact_mut(BURST)) {
                 let (ring, start) = (&mut ring[..L::RING], done % L::RING);
-                for (answer, &hashed) in answers.iter_mut().zip(&ring[start..start + L::BURST]) {
+                for (answer, &hashed) in answers.iter_mut().zip(&ring[start..start + BURST]) {
                     *answer = probe(&mut lookup, hashed, cpu).map_err(|why| why.at(done))?;
                     done += 1;
                 }
-                for &hashed in &ring[done % L::RING..][..L::BURST] {
-                    lookup.promote(hashed);
+                for &hashed in &ring[done % L::RING..][..BURST] {
+                    lookup.promote(hashed, cpu);
                 }
-                let slots = &mut ring[start..start + L::BURST];
+                let slots = &mut ring[start..start + BURST];
                 for (hashed, item) in slots.iter_mut().zip(burst) {
                     *hashed = lookup.hash(item);
                 }

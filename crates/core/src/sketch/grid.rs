@@ -8,7 +8,7 @@ use murmur2::murmur2;
 use crate::base::cpu::{Cache, prefetch};
 use crate::base::pipeline::{Items, Lookup, rolling};
 
-const LANES: usize = 8;
+pub const LANES: usize = 8;
 /// Deeper rows are hashed one by one and not prefetched. No useful table has them.
 const FAST_ROWS: usize = 2 * LANES;
 const FINGERPRINT_SEED: u32 = 1919;
@@ -117,6 +117,23 @@ impl Place<'_> {
             visit(row_start + column);
             row_start += width;
         }
+    }
+
+    /// The item's cells and their number, if they fill most of one vector. The first stands in for
+    /// any that the table lacks.
+    #[inline(always)]
+    pub fn side_by_side(self) -> Option<([usize; LANES], usize)> {
+        let (Grid { width, depth, .. }, columns) = (self.grid, self.hashed.columns[0]);
+        if !(LANES / 2..=LANES).contains(&depth) {
+            return None;
+        }
+        let mut indexes = [columns[0] as usize; LANES];
+        for (row, index) in indexes.iter_mut().enumerate() {
+            if row < depth {
+                *index = row * width + columns[row] as usize;
+            }
+        }
+        Some((indexes, depth))
     }
 
     #[cold]

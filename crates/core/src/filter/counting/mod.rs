@@ -186,7 +186,7 @@ impl Lookup for Counting {
     }
 
     #[inline(always)]
-    fn promote(&self, hash: Hash) {
+    fn promote(&self, hash: Hash, _: Cpu) {
         self.geometry.prefetch(&self.counters, hash, Cache::First);
     }
 }

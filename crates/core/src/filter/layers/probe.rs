@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use super::layer::Layer;
+use super::layer::{self, Layer};
 use super::single::Unrolled;
 use crate::base::budget::{Refusal, Refused};
 use crate::base::buffer::{Buffer, SEGMENT};
@@ -12,6 +12,9 @@ use crate::base::line::{self, Line};
 use crate::base::pipeline::{Items, Lookup, rolling, try_rolling};
 use crate::base::sizing::Geometry;
 use crate::filter::traits::Outcome;
+
+const SIFTED_FROM_ITEMS: usize = 128;
+const SIFTED_FROM_BYTES: u64 = 8 << 20;
 
 #[inline(always)]
 fn part_holds(bits: &Buffer, geometry: Geometry, hash: Hash, part: u8, cpu: Cpu) -> bool {
@@ -47,6 +50,23 @@ fn insert(bits: &mut Buffer, geometry: Geometry, hash: Hash) -> bool {
 struct Stack<L> {
     hasher: Hasher,
     layers: L,
+    /// Of so many of the oldest layers, an item's further lines are fetched only if its first one holds.
+    sifted: usize,
+}
+
+impl<L: Deref<Target = [Layer]>> Stack<L> {
+    /// Sifting tests each first line twice, which pays only in a long batch that misses the caches.
+    #[inline(always)]
+    fn new(hasher: Hasher, layers: L, items: Items, only_read: usize) -> Self {
+        let pays = items.len() >= SIFTED_FROM_ITEMS && layer::bytes(&layers) >= SIFTED_FROM_BYTES;
+        Self { hasher, layers, sifted: if pays { only_read } else { 0 } }
+    }
+}
+
+/// Smaller layers stay in cache.
+#[inline(always)]
+fn large(layers: &[Layer]) -> impl Iterator<Item = &Layer> {
+    layers.iter().filter(|layer| layer.geometry.extent().len > SEGMENT as u64)
 }
 
 impl<L: Deref<Target = [Layer]>> Lookup for Stack<L> {
@@ -62,18 +82,24 @@ impl<L: Deref<Target = [Layer]>> Lookup for Stack<L> {
         if let [only] = &*self.layers {
             return only.geometry.prefetch(&only.bits, hash, Cache::Second);
         }
-        for layer in &*self.layers {
-            // Smaller layers stay in cache.
-            if layer.geometry.extent().len > SEGMENT as u64 {
-                layer.geometry.prefetch(&layer.bits, hash, Cache::First);
-            }
+        let (sifted, whole) = self.layers.split_at(self.sifted);
+        for layer in large(sifted) {
+            layer.bits.prefetch(layer.geometry.locate(hash, 0).0, Cache::Second);
+        }
+        for layer in large(whole) {
+            layer.geometry.prefetch(&layer.bits, hash, Cache::First);
         }
     }
 
     #[inline(always)]
-    fn promote(&self, hash: Hash) {
+    fn promote(&self, hash: Hash, cpu: Cpu) {
         if let [only] = &*self.layers {
-            only.geometry.prefetch(&only.bits, hash, Cache::First);
+            return only.geometry.prefetch(&only.bits, hash, Cache::First);
+        }
+        for Layer { bits, geometry, .. } in large(&self.layers[..self.sifted]) {
+            if part_holds(bits, *geometry, hash, 0, cpu) {
+                geometry.prefetch(bits, hash, Cache::First);
+            }
         }
     }
 }
@@ -104,7 +130,7 @@ pub fn test(layers: &[Layer], hasher: Hasher, items: Items, found: &mut [bool]) 
         return (unrolled.test)(only, hasher, items, found);
     }
     rolling(
-        Stack { hasher, layers },
+        Stack::new(hasher, layers, items, layers.len()),
         items,
         found,
         #[inline(always)]
@@ -144,8 +170,9 @@ fn fill(
             return Ok(());
         }
     }
+    let older = layers.len() - 1;
     try_rolling(
-        Stack { hasher, layers },
+        Stack::new(hasher, layers, items, older),
         &items[done..],
         &mut outcomes[done..],
         #[inline(always)]

@@ -7,7 +7,7 @@ use std::array::from_fn;
 
 use super::layer::Layer;
 use crate::base::buffer::Lines;
-use crate::base::cpu::{Cache, prefetch};
+use crate::base::cpu::{Cache, Cpu, prefetch};
 use crate::base::hash::{Hash, Hasher};
 use crate::base::line::{Line, has_bits};
 use crate::base::pipeline::{Items, Lookup, rolling};
@@ -41,16 +41,15 @@ impl Unrolled {
     }
 }
 
-struct Single<'a, T, const PARTS: usize, const CHANGES: bool> {
+struct Single<'a, T, const PARTS: usize> {
     seed: u64,
     lines: Lines<'a, T, PARTS>,
 }
 
-impl<'a, T, const PARTS: usize, const CHANGES: bool> Lookup for Single<'a, T, PARTS, CHANGES> {
+impl<'a, T, const PARTS: usize> Lookup for Single<'a, T, PARTS> {
     /// In each part: the item's line, and the hash that chooses its bits there.
     type Hashed = [(&'a T, u64); PARTS];
     const RING: usize = 64 / PARTS;
-    const BURST: usize = if CHANGES { 16 } else { 4 };
 
     #[inline(always)]
     fn hash(&self, item: &[u8]) -> Self::Hashed {
@@ -72,8 +71,8 @@ impl<'a, T, const PARTS: usize, const CHANGES: bool> Lookup for Single<'a, T, PA
     }
 
     #[inline(always)]
-    fn promote(&self, parts: Self::Hashed) {
-        for (line, _) in parts.into_iter().filter(|_| CHANGES) {
+    fn promote(&self, parts: Self::Hashed, _: Cpu) {
+        for (line, _) in parts {
             prefetch(std::ptr::from_ref(line).cast(), Cache::First);
         }
     }
@@ -86,7 +85,7 @@ fn test<const PARTS: usize, const PROBES: u8>(
     found: &mut [bool],
 ) {
     rolling(
-        Single::<_, PARTS, false> { seed: hasher.seed(), lines: Lines::to_read(&layer.bits) },
+        Single::<_, PARTS> { seed: hasher.seed(), lines: Lines::to_read(&layer.bits) },
         items,
         found,
         #[inline(always)]
@@ -109,7 +108,7 @@ fn fill<const PARTS: usize, const PROBES: u8>(
     // So many items are sure to fit, which spares each a check.
     let sure = items.len().min((layer.capacity - layer.count) as usize);
     rolling(
-        Single::<_, PARTS, true> { seed: hasher.seed(), lines: Lines::to_change(&mut layer.bits) },
+        Single::<_, PARTS> { seed: hasher.seed(), lines: Lines::to_change(&mut layer.bits) },
         &items[..sure],
         outcomes,
         #[inline(always)]

@@ -6,12 +6,15 @@
 
 use std::hint::select_unpredictable;
 
+use bytemuck::cast;
 use libm::{exp, expm1, log, log1p, sqrt};
+use wide::i32x8;
 
 use super::Cell;
 use crate::base::blocks::Blocks;
 use crate::base::budget::{self, Refusal};
 use crate::base::hash::scatter;
+use crate::sketch::grid::LANES;
 
 /// Odds are out of this. A smaller chance than one in it counts as none.
 const CERTAIN: u32 = 1 << 31;
@@ -21,6 +24,9 @@ const TABULATED: usize = 256;
 const RUN_UP_TO: u32 = 16;
 /// From so many successes on, the trials that they take are drawn as one sum.
 const STRIDE_FROM: f64 = 16.0;
+
+const FACTOR: u64 = 0x5851_f42d_4c95_7f2d;
+const TERM: u64 = 0x1405_7b7e_f767_814f;
 
 pub struct Dice {
     state: u64,
@@ -43,9 +49,20 @@ impl Dice {
     /// The high half of Knuth's 64-bit linear congruential generator.
     #[inline(always)]
     fn roll(&mut self) -> u32 {
-        self.state = self.state.wrapping_mul(0x5851_f42d_4c95_7f2d);
-        self.state = self.state.wrapping_add(0x1405_7b7e_f767_814f);
+        self.state = self.state.wrapping_mul(FACTOR).wrapping_add(TERM);
         (self.state >> 32) as u32
+    }
+
+    /// The next rolls, each worked out from the present state so that none waits for another.
+    #[inline(always)]
+    fn peek(&self) -> i32x8 {
+        let (mut factor, mut term, mut rolls) = (1_u64, 0_u64, [0_u32; LANES]);
+        for roll in &mut rolls {
+            (factor, term) =
+                (factor.wrapping_mul(FACTOR), term.wrapping_mul(FACTOR).wrapping_add(TERM));
+            *roll = (self.state.wrapping_mul(factor).wrapping_add(term) >> 32) as u32;
+        }
+        cast(rolls)
     }
 
     #[inline(always)]
@@ -123,6 +140,47 @@ impl Decay {
         Cell { fingerprint, count: count.max(1) }
     }
 
+    /// Whether [`Self::add_one_to_each`] can be used.
+    #[inline(always)]
+    pub fn is_tabulated(&self) -> bool {
+        self.odds[TABULATED - 1] == 0
+    }
+
+    /// What [`Self::add_one`] does to each cell in turn, in vector registers. Also gives the
+    /// item's count in each. The dice are not to be used again.
+    #[inline(always)]
+    pub fn add_one_to_each(
+        &self,
+        cells: [Cell; LANES],
+        fingerprint: u32,
+        dice: &mut Dice,
+    ) -> ([Cell; LANES], [u32; LANES]) {
+        let (mut theirs, mut counts, mut odds) = ([0; LANES], [0; LANES], [0; LANES]);
+        for (lane, cell) in cells.into_iter().enumerate() {
+            (theirs[lane], counts[lane]) = (cell.fingerprint, cell.count);
+            odds[lane] = self.odds[(TABULATED - 1).min(cell.count as usize)];
+        }
+        let [theirs, counts, odds, ours]: [i32x8; 4] =
+            cast([theirs, counts, odds, [fingerprint; LANES]]);
+        // A comparison gives -1 where it holds. Only an empty cell's odds would not fit 31 bits.
+        let own: i32x8 = theirs.simd_eq(ours) | counts.simd_eq(i32x8::ZERO);
+        let odds = odds & !own;
+        dice.mattered |= odds.simd_gt(i32x8::ZERO).any();
+        let won = odds.simd_gt(dice.peek() >> 1 & i32x8::splat(i32::MAX));
+        let counts: i32x8 = counts + won - (own & !counts.simd_eq(-i32x8::ONE));
+        let emptied: i32x8 = counts.simd_eq(i32x8::ZERO);
+        let (taken, counts) = (own | emptied, counts - emptied);
+        let [fingerprints, all]: [[u32; LANES]; 2] =
+            cast([theirs ^ (taken & (theirs ^ ours)), counts]);
+        (
+            std::array::from_fn(
+                #[inline(always)]
+                |lane| Cell { fingerprint: fingerprints[lane], count: all[lane] },
+            ),
+            cast(counts & taken),
+        )
+    }
+
     pub fn add_many(&self, cell: Cell, fingerprint: u32, amount: u32, dice: &mut Dice) -> Cell {
         if cell.fingerprint == fingerprint || cell.count == 0 {
             return Cell { fingerprint, count: cell.count.saturating_add(amount) };
@@ -157,5 +215,30 @@ impl Decay {
         }
         let gap = (log(dice.uniform()) / log1p(-chance)).floor() + 1.0;
         if gap <= left { (gap as u32, 1) } else { (trials, 0) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cells_side_by_side_change_as_they_do_in_turn() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for round in 0..20_000 {
+            let decay = Decay::new([0.9, 0.5, 1e-9][round % 3]).unwrap();
+            assert!(decay.is_tabulated());
+            let counts = [0, 1, 1, 2, 9, 200, 255, 256, 1 << 31, u32::MAX - 1, u32::MAX];
+            let cells = std::array::from_fn(|_| Cell {
+                fingerprint: [7, u32::MAX, 0][random.usize(..3)],
+                count: counts[random.usize(..counts.len())],
+            });
+            let [mut dice, mut same] = [(); 2].map(|()| Dice::new(round as u32, 7));
+            let in_turn = cells.map(|cell| decay.add_one(cell, 7, &mut dice));
+            let (at_once, own) = decay.add_one_to_each(cells, 7, &mut same);
+            assert_eq!(at_once.map(Cell::to_bytes), in_turn.map(Cell::to_bytes));
+            assert_eq!(own, in_turn.map(|cell| cell.count_of(7)));
+            assert_eq!(same.mattered(), dice.mattered());
+        }
     }
 }

@@ -9,10 +9,12 @@ mod heap;
 #[cfg(test)]
 mod tests;
 
+use std::array::from_fn;
+
 use decay::{Decay, Dice};
 use heap::Heap;
 
-use super::grid::{Grid, Place};
+use super::grid::{Grid, LANES, Place};
 use crate::base::budget::{self, Budget, Refusal, Refused};
 use crate::base::pipeline::Items;
 use crate::codec::value::{Family, Value};
@@ -175,18 +177,32 @@ impl TopK {
         let fingerprint = place.fingerprint();
         let mut dice = Dice::new(self.gambles, fingerprint);
         let mut largest = 0;
-        place.for_each_cell(
-            #[inline(always)]
-            |index| {
-                let cell = Cell::from_bytes(cells[index]);
-                let cell = match amount {
-                    1 => decay.add_one(cell, fingerprint, &mut dice),
-                    _ => decay.add_many(cell, fingerprint, amount, &mut dice),
-                };
-                cells[index] = cell.to_bytes();
-                largest = largest.max(cell.count_of(fingerprint));
-            },
-        );
+        match place.side_by_side().filter(|_| amount == 1 && decay.is_tabulated()) {
+            Some((indexes, rows)) => {
+                let old = from_fn(
+                    #[inline(always)]
+                    |lane| Cell::from_bytes(cells[indexes[lane]]),
+                );
+                let (new, counts) = decay.add_one_to_each(old, fingerprint, &mut dice);
+                // The first lane goes last, over what its stand-ins wrote.
+                for lane in (0..LANES).rev() {
+                    cells[indexes[lane]] = new[lane].to_bytes();
+                    largest = largest.max(if lane < rows { counts[lane] } else { 0 });
+                }
+            }
+            None => place.for_each_cell(
+                #[inline(always)]
+                |index| {
+                    let cell = Cell::from_bytes(cells[index]);
+                    let cell = match amount {
+                        1 => decay.add_one(cell, fingerprint, &mut dice),
+                        _ => decay.add_many(cell, fingerprint, amount, &mut dice),
+                    };
+                    cells[index] = cell.to_bytes();
+                    largest = largest.max(cell.count_of(fingerprint));
+                },
+            ),
+        }
         self.gambles = self.gambles.wrapping_add(dice.mattered().into());
         largest
     }

@@ -5,7 +5,7 @@ use wide::i16x8;
 use super::ribbon::{LANES, WIDEST, WINDOW_BLOCKS};
 use super::table::{Table, hash};
 use crate::base::buffer::LINE;
-use crate::base::cpu::{Cache, prefetch};
+use crate::base::cpu::{Cache, Cpu, prefetch};
 use crate::base::pipeline::{Items, Lookup, rolling};
 
 /// The bytes of a window for each bit of the fingerprint.
@@ -41,6 +41,7 @@ struct Located<'a> {
 
 impl<'a, const VECTORS: usize> Lookup for Reader<'a, VECTORS> {
     type Hashed = Located<'a>;
+    const RING: usize = if VECTORS == 1 { 64 } else { 32 };
 
     #[inline(always)]
     fn hash(&self, item: &[u8]) -> Located<'a> {
@@ -60,12 +61,9 @@ impl<'a, const VECTORS: usize> Lookup for Reader<'a, VECTORS> {
         Self::fetch(item, Cache::Second);
     }
 
-    /// Takes a third off lookups of several lines, and gains nothing on the narrowest.
     #[inline(always)]
-    fn promote(&self, item: Located) {
-        if VECTORS > 1 {
-            Self::fetch(item, Cache::First);
-        }
+    fn promote(&self, item: Located, _: Cpu) {
+        Self::fetch(item, Cache::First);
     }
 }
 
@@ -88,7 +86,8 @@ impl<const VECTORS: usize> Reader<'_, VECTORS> {
 
     #[inline(always)]
     fn fetch(item: Located, cache: Cache) {
-        let last = usize::from(item.width) * BYTES_A_BIT - 1;
+        // The last block is read in whole vectors, which can reach a line that the window does not.
+        let last = ((WINDOW_BLOCKS - 1) * usize::from(item.width) + VECTORS * LANES) * 2 - 1;
         for offset in (0..VECTORS).map(|line| line * LINE).chain([last]) {
             prefetch(item.bytes.as_ptr().wrapping_add(offset), cache);
         }

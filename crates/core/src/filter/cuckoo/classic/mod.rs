@@ -115,7 +115,7 @@ impl Lookup for ClassicCuckoo {
     }
 
     #[inline(always)]
-    fn promote(&self, mark: Mark) {
+    fn promote(&self, mark: Mark, _: Cpu) {
         self.fetch(mark, Cache::First);
     }
 }

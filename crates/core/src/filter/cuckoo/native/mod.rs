@@ -124,7 +124,7 @@ impl Lookup for Cuckoo {
     }
 
     #[inline(always)]
-    fn promote(&self, item: Item) {
+    fn promote(&self, item: Item, _: Cpu) {
         self.tables[0].prefetch(item.first_homes, Cache::First);
     }
 }
