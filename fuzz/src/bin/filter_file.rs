@@ -23,7 +23,8 @@ fn framed(fields: &[u8]) -> Vec<u8> {
 
 /// The fields of a native filter, with an altered header that passes its own checksum.
 fn with_header_altered(filter: &Filter, edits: &[Edit]) -> Vec<u8> {
-    let (kind, mut fields) = (catalog::kind_holding(filter.stored()).unwrap(), saved(filter.stored()));
+    let (kind, mut fields) =
+        (catalog::kind_holding(filter.stored()).unwrap(), saved(filter.stored()));
     edits.iter().for_each(|edit| alter(&mut fields.0[0], edit));
     forge_checksum(&mut fields.0[0], 0);
     let mut file = Vec::new();
