@@ -54,7 +54,8 @@ fn dispatch(index: usize, call: &Call) {
     }
 }
 
-/// Redis 6.2 has no key specifications, and runs the command to ask for its keys. True if it did.
+/// The server runs the command to ask for its keys: Redis 6.2 has no key specifications, and later
+/// clusters route without them. True if it did.
 fn declare_counted_keys(call: &Call) -> bool {
     // SAFETY: the context is valid for the call, here and below.
     if unsafe { api!(RedisModule_IsKeysPositionRequest)(call.ctx) } == 0 {
@@ -86,8 +87,7 @@ pub unsafe fn register(
             Access::Delete | Access::Update => "write",
         }];
         flags.extend(command.fast_flag.then_some("fast"));
-        let has_key_specs = newer_api!(RedisModule_GetCommand).is_some();
-        flags.extend((command.keys == Keys::Counted && !has_key_specs).then_some("getkeys-api"));
+        flags.extend((command.keys == Keys::Counted).then_some("getkeys-api"));
         let flags = c_text(&flags.join(" "));
         let (first, last) = match command.keys {
             Keys::None => (0, 0),
