@@ -11,7 +11,7 @@ use bloomline_fuzz::{Edit, alter_fields, saved};
 
 const ITEMS: [&[u8]; 6] = [b"a", b"", b"a\0b", b"a", b"a longer name", b"c"];
 
-type Edits = [(u8, Option<Edit>)];
+type Edits = Vec<(u8, Option<Edit>)>;
 
 /// Whatever loads must take any use, and save as something that loads to the same bytes.
 fn check<S: Stored>(mut sketch: S, encoding: u8, edits: &Edits, exercise: impl Fn(&mut S)) {
@@ -25,7 +25,7 @@ fn check<S: Stored>(mut sketch: S, encoding: u8, edits: &Edits, exercise: impl F
     assert!(saved(&loaded.duplicate().unwrap()) == fields);
 }
 
-libfuzzer_sys::fuzz_target!(|input: (u8, u8, i64, Vec<(u8, Option<Edit>)>, Vec<&[u8]>)| {
+libfuzzer_sys::fuzz_target!(|input: (u8, u8, i64, Edits, Vec<&[u8]>)| {
     let (choice, encoding, amount, edits, words) = input;
     match usize::from(choice % 6) {
         4 => {
