@@ -7,6 +7,7 @@ use bloomline_core::filter::bloom::frozen::Builder;
 use harness::{Client, Dump, Launch, Server, items};
 
 use crate::kinds::{lines, measured_rate};
+use crate::persistence::restart_every_way;
 
 pub const TYPE: &str = "BLfrozen-";
 
@@ -197,22 +198,7 @@ fn uploads_and_adds_keep_to_the_size_limit() {
 
 #[test]
 fn every_way_of_saving_restores_the_same_bytes() {
-    for way in ["rdb", "aof", "rewritten", "preamble"] {
-        let launch = if way == "rdb" { Launch::bloomline() } else { Launch::bloomline().durable() };
-        let preamble = if way == "preamble" { "yes" } else { "no" };
-        let mut server = launch.config(&format!("aof-use-rdb-preamble {preamble}")).start();
-        let mut c = server.client();
-        make_keys(&mut c);
-        match way {
-            "rdb" => c.ok("SAVE"),
-            "aof" => {}
-            _ => c.rewrite_aof(),
-        }
-        let before = c.digest();
-        server.restart();
-        assert_eq!(server.client().digest(), before, "{way}");
-        assert_keys(&mut server.client());
-    }
+    restart_every_way(Launch::bloomline(), make_keys, assert_keys);
 }
 
 #[test]

@@ -1,20 +1,17 @@
 //! RDB, AOF and `DUMP`.
 
-use harness::{Launch, Server, items};
+use harness::{Client, Launch, Server, items};
 
 use crate::kinds::{KINDS, fill_all};
 
-#[test]
-fn every_way_of_saving_restores_the_same_bytes() {
+/// Fills a server, restarts it from each kind of file, and checks it if its digest is the same.
+pub fn restart_every_way(launch: Launch, fill: fn(&mut Client), check: fn(&mut Client)) {
     for way in ["rdb", "aof", "rewritten", "preamble"] {
-        let launch = if way == "rdb" { Launch::bloomline() } else { Launch::bloomline().durable() };
+        let launch = if way == "rdb" { launch.clone() } else { launch.clone().durable() };
         let preamble = if way == "preamble" { "yes" } else { "no" };
         let mut server = launch.config(&format!("aof-use-rdb-preamble {preamble}")).start();
         let mut c = server.client();
-        fill_all(&mut c);
-        c.run("BF.INSERT large CAPACITY 300000 TTL 1000 ITEMS a");
-        c.run("CF.MDEL cuckoo member0");
-        c.run("CF.ADD cuckoo member0");
+        fill(&mut c);
         match way {
             "rdb" => c.ok("SAVE"),
             "aof" => {}
@@ -24,8 +21,21 @@ fn every_way_of_saving_restores_the_same_bytes() {
         server.restart();
         let mut c = server.client();
         assert_eq!(c.digest(), before, "{way}");
-        KINDS.iter().for_each(|kind| kind.assert_filled(&mut c, kind.name));
+        check(&mut c);
     }
+}
+
+#[test]
+fn every_way_of_saving_restores_the_same_bytes() {
+    let fill = |c: &mut Client| {
+        fill_all(c);
+        c.run("BF.INSERT large CAPACITY 300000 TTL 1000 ITEMS a");
+        c.run("CF.MDEL cuckoo member0");
+        c.run("CF.ADD cuckoo member0");
+    };
+    restart_every_way(Launch::bloomline(), fill, |c| {
+        KINDS.iter().for_each(|kind| kind.assert_filled(c, kind.name));
+    });
 }
 
 #[test]

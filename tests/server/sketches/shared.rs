@@ -1,33 +1,22 @@
 //! What holds for every sketch.
 
-use harness::{Launch, Server, cluster};
+use harness::{Client, Launch, Server, cluster};
 
 use super::{SKETCHES, fill_sketches, skewed};
 use crate::kinds::lines;
+use crate::persistence::restart_every_way;
 
 #[test]
 fn every_way_of_saving_keeps_them_in_every_database() {
-    for way in ["rdb", "aof", "rewritten", "preamble"] {
-        let launch = if way == "rdb" { Launch::bloomline() } else { Launch::bloomline().durable() };
-        let preamble = if way == "preamble" { "yes" } else { "no" };
-        let launch = launch.config(&format!("aof-use-rdb-preamble {preamble}"));
-        let mut server = launch.config("rename-command DUMP \"\"").start();
-        let mut c = server.client();
+    let fill = |c: &mut Client| {
         for database in [0, 7] {
             c.ok(format!("SELECT {database}"));
-            fill_sketches(&mut c);
+            fill_sketches(c);
             SKETCHES.iter().for_each(|it| c.run(it.add(it.name, &skewed(database, 50))));
         }
         c.run("EXPIRE topk 1000");
-        match way {
-            "rdb" => c.ok("SAVE"),
-            "aof" => {}
-            _ => c.rewrite_aof(),
-        }
-        let before = c.digest();
-        server.restart();
-        assert_eq!(server.client().digest(), before, "{way}");
-    }
+    };
+    restart_every_way(Launch::bloomline().config("rename-command DUMP \"\""), fill, |_| {});
 }
 
 #[test]
