@@ -79,7 +79,7 @@ test-matrix: module
 	BLOOMLINE_MODULE="$(MODULE)" scripts/matrix $(MATRIX)
 
 test-peer: compiler
-	$(WITH_SERVER) $(IGNORED_TESTS) peer::
+	$(WITH_SERVER) $(IGNORED_TESTS) peer
 
 test-released: compiler
 	released="$(or $(RELEASED),$$($(SETUP) released))" && \

@@ -77,8 +77,10 @@ pub fn alter(bytes: &mut Vec<u8>, (at, patch, truncate): &Edit) {
     bytes.splice(at..end, patch.iter().copied());
 }
 
-/// An edit of `None` drops its field.
-pub fn alter_fields(fields: &mut Fields, edits: &[(u8, Option<Edit>)]) {
+/// The index of a field, and its edit. `None` drops the field.
+pub type FieldEdit = (u8, Option<Edit>);
+
+pub fn alter_fields(fields: &mut Fields, edits: &[FieldEdit]) {
     for (index, edit) in edits {
         let index = usize::from(*index) % fields.0.len().max(1);
         match (edit, fields.0.get_mut(index)) {

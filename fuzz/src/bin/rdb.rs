@@ -5,10 +5,10 @@ use bloomline_core::base::budget::Unlimited;
 use bloomline_core::codec::value::Stored;
 use bloomline_core::filter::{Partial, catalog};
 use bloomline_fuzz::{
-    Edit, alter_fields, dump, exercise, exercise_partial, forge_checksum, sample, saved,
+    FieldEdit, alter_fields, dump, exercise, exercise_partial, forge_checksum, sample, saved,
 };
 
-libfuzzer_sys::fuzz_target!(|input: (u8, bool, Option<u8>, u64, Vec<(u8, Option<Edit>)>)| {
+libfuzzer_sys::fuzz_target!(|input: (u8, bool, Option<u8>, u64, Vec<FieldEdit>)| {
     let (choice, unfinished, version, now, edits) = input;
     let filter = sample(choice);
     let chunks = dump(&*filter);

@@ -3,7 +3,10 @@
 
 use bloomline_fuzz::{Edit, alter, dump, load_dump, sample};
 
-libfuzzer_sys::fuzz_target!(|input: (bool, bool, Vec<(u8, Option<i64>, Edit)>)| {
+/// The index of a chunk, another iterator for it, and an edit of its bytes.
+type ChunkEdit = (u8, Option<i64>, Edit);
+
+libfuzzer_sys::fuzz_target!(|input: (bool, bool, Vec<ChunkEdit>)| {
     let (cuckoo, pad, edits) = input;
     let filter = sample(6 + u8::from(cuckoo));
     let mut chunks = dump(&*filter);

@@ -7,14 +7,12 @@ use bloomline_core::sketch::cms::{self, CellSize, CountMin, Source};
 use bloomline_core::sketch::tdigest::number::decimal;
 use bloomline_core::sketch::tdigest::{Compression, TDigest};
 use bloomline_core::sketch::topk::{self, TopK};
-use bloomline_fuzz::{Edit, alter_fields, saved};
+use bloomline_fuzz::{FieldEdit, alter_fields, saved};
 
 const ITEMS: [&[u8]; 6] = [b"a", b"", b"a\0b", b"a", b"a longer name", b"c"];
 
-type Edits = Vec<(u8, Option<Edit>)>;
-
 /// Whatever loads must take any use, and save as something that loads to the same bytes.
-fn check<S: Stored>(mut sketch: S, encoding: u8, edits: &Edits, exercise: impl Fn(&mut S)) {
+fn check<S: Stored>(mut sketch: S, encoding: u8, edits: &[FieldEdit], exercise: impl Fn(&mut S)) {
     exercise(&mut sketch);
     let mut fields = saved(&sketch);
     alter_fields(&mut fields, edits);
@@ -25,7 +23,7 @@ fn check<S: Stored>(mut sketch: S, encoding: u8, edits: &Edits, exercise: impl F
     assert!(saved(&loaded.duplicate().unwrap()) == fields);
 }
 
-libfuzzer_sys::fuzz_target!(|input: (u8, u8, i64, Edits, Vec<&[u8]>)| {
+libfuzzer_sys::fuzz_target!(|input: (u8, u8, i64, Vec<FieldEdit>, Vec<&[u8]>)| {
     let (choice, encoding, amount, edits, words) = input;
     match usize::from(choice % 6) {
         4 => {
