@@ -15,7 +15,7 @@ def field(info: object, key: bytes, attribute: str) -> object:
     return info[key] if isinstance(info, dict) else getattr(info, attribute)
 
 
-def text(names: list[bytes | str | int | None]) -> list[str | int | None]:
+def text(names: list[bytes | str | int | float | None]) -> list[str | float | None]:
     """redis-py decodes top-k names in RESP2 only."""
     return [name.decode() if isinstance(name, bytes) else name for name in names]
 
