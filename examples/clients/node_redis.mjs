@@ -63,7 +63,7 @@ assert.deepEqual(await client.tDigest.revRank(digest, [3]), [1]);
 assert.deepEqual(await client.tDigest.byRank(digest, [1]), [2]);
 assert.deepEqual(await client.tDigest.byRevRank(digest, [1]), [3]);
 assert.equal(await client.tDigest.trimmedMean(digest, 0.25, 0.75), 2.5);
-assert.equal((await client.tDigest.info(digestSum)).compression, 50);
+assert.equal((await client.tDigest.info(digestSum)).Compression, 50);
 await client.tDigest.reset(digest);
 assert.deepEqual(await client.tDigest.rank(digest, [3]), [-2]);
 

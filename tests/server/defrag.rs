@@ -51,7 +51,7 @@ fn defragment(commands: &[&str], keys: u32) -> Option<[f64; 3]> {
     c.ok(format!("CONFIG SET active-defrag-ignore-bytes {}", before as u64 / 2));
     c.ok("CONFIG SET activedefrag yes");
     wait_until("defragmentation has begun", || c.info_number("active_defrag_hits") > 0);
-    wait_until("defragmentation rests", || {
+    wait_until(&format!("defragmentation rests after {commands:?}"), || {
         c.info("active_defrag_running") == "0" && wasted(&mut c) < before / 2.0
     });
     assert_eq!(c.digest(), digest, "{commands:?}");

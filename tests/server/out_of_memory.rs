@@ -3,6 +3,7 @@
 use harness::{Client, Launch, Server, items, wait_until};
 
 const HEADROOM: u64 = 150 << 20;
+const ALLOCATED_SO_FAR: &str = "DEBUG MALLCTL thread.allocated";
 /// Each grows by a gigabyte or more at its second step.
 const GROWING: [(&str, &str); 4] = [
     ("BF.RESERVE k 1e-9 10000 EXPANSION 30000", "BF.MADD k"),
@@ -49,7 +50,7 @@ fn a_replica_stops_rather_than_drop_a_write() {
 }
 
 fn allocated_so_far(c: &mut Client) -> Option<i64> {
-    c.say("DEBUG MALLCTL thread.allocated").parse().ok()
+    c.say(ALLOCATED_SO_FAR).parse().ok()
 }
 
 #[test]
@@ -102,15 +103,16 @@ fn a_large_bulk_command_needs_little_beside_its_argument() {
         let server = Server::start();
         let mut c = server.client();
         c.ok(create);
-        let [Some(before), Some(floor), Some(after)] =
-            ["PING", "SISMEMBER none", add].map(|command| {
-                c.run((command, (command != "PING").then_some(data)));
-                allocated_so_far(&mut c)
-            })
-        else {
+        if allocated_so_far(&mut c).is_none() {
             return;
-        };
-        let beside = (after - floor) - (floor - before);
+        }
+        // Within one transaction, since what the server allocates to read an argument varies.
+        c.ok("MULTI");
+        c.run(ALLOCATED_SO_FAR);
+        c.run((add, data));
+        c.run(ALLOCATED_SO_FAR);
+        let (before, _items, after): (i64, i64, i64) = c.get("EXEC");
+        let beside = after - before;
         assert!(beside < 2_000_000, "{add}: {beside}");
     }
 }
