@@ -21,8 +21,9 @@ const TYPES: &[&[&str]] = &[
 const MAKE_KEYS: &str = "for key = 1, ARGV[1] do for index = 2, #ARGV do local words = {} \
     for word in ARGV[index]:gmatch('%S+') do words[#words + 1] = word == 'K' and key or word end \
     redis.call(unpack(words)) end end";
-const DELETE_FOUR_FIFTHS: &str =
-    "for key = 1, ARGV[1] do if key % 5 ~= 0 then redis.call('DEL', key) end end";
+/// At random, since Redis 6.2 moves nothing between slabs that are all equally full.
+const DELETE_FOUR_FIFTHS: &str = "math.randomseed(1) \
+    for key = 1, ARGV[1] do if math.random() < 0.8 then redis.call('DEL', key) end end";
 
 fn wasted(c: &mut Client) -> f64 {
     c.run("MEMORY STATS");
