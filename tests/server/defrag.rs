@@ -21,7 +21,7 @@ const TYPES: &[&[&str]] = &[
 const MAKE_KEYS: &str = "for key = 1, ARGV[1] do for index = 2, #ARGV do local words = {} \
     for word in ARGV[index]:gmatch('%S+') do words[#words + 1] = word == 'K' and key or word end \
     redis.call(unpack(words)) end end";
-/// At random, since Redis 6.2 moves nothing between slabs that are all equally full.
+/// At random, since Redis 6.2 can stall on a regular pattern.
 const DELETE_FOUR_FIFTHS: &str = "math.randomseed(1) \
     for key = 1, ARGV[1] do if math.random() < 0.8 then redis.call('DEL', key) end end";
 
