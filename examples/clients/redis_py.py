@@ -20,7 +20,7 @@ def text(names: list[bytes | str | int | float | None]) -> list[str | float | No
     return [name.decode() if isinstance(name, bytes) else name for name in names]
 
 
-def use_sketches(client: redis.Redis) -> None:
+def use_sketches(client: redis.Redis, protocol: int) -> None:
     cms = client.cms()
     cms.initbyprob(CMS, 0.001, 0.01)
     cms.initbydim(CMS_SUM, 2000, 7)
@@ -36,7 +36,7 @@ def use_sketches(client: redis.Redis) -> None:
     assert topk.query(TOPK, "/", "/help") == [1, 0]
     assert topk.count(TOPK, "/cart") == [7]
     assert text(topk.list(TOPK, withcount=True)) == ["/cart", 7, "/", 2]
-    assert field(topk.info(TOPK), b"decay", "decay") == 0.9
+    assert field(topk.info(TOPK), b"decay", "decay") == (0.9 if protocol == 3 else b"0.9")
 
     digest = client.tdigest()
     digest.create(DIGEST, 200)
@@ -81,7 +81,7 @@ def main(url: str = "redis://127.0.0.1:6379/", protocol: str = "2") -> None:
     assert cf.mexists(CUCKOO, "13800138000", "13900139000") == [1, 0]
     assert field(cf.info(CUCKOO), b"Bucket size", "bucketSize") == 2
 
-    use_sketches(client)
+    use_sketches(client, int(protocol))
 
     # Bloomline's own commands go through the client's general method.
     assert client.execute_command("BF.BULKEXISTS", BLOOM, "辰东\n遮天\n完美世界") == 2
