@@ -88,8 +88,9 @@ fn data_that_triples_when_decoded_is_answered_or_refused() {
 
 #[test]
 fn a_large_bulk_command_needs_little_beside_its_argument() {
-    // Just under a size of the allocator's, or Redis 6.2 reallocates the argument to trim it.
-    const DATA: usize = (40 << 20) - 80;
+    // Redis 6.2 reallocates an argument that has a tenth to spare. This one, with the megabyte
+    // that reading it may add, stays within the allocator's size of 40 MiB.
+    const DATA: usize = 40_000_000;
     let line = |text: &[u8]| text.repeat(DATA / text.len());
     let (long, wide) = (
         line(&[&[0x80; 999][..], b"\n"].concat()),
