@@ -1,5 +1,6 @@
 //! The same commands store the same bytes on ARM as on this machine.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use harness::{Launch, items};
@@ -30,19 +31,22 @@ fn every_kind_stores_the_same_bytes_and_gives_the_same_answers() {
     let mut random = fastrand::Rng::with_seed(1);
     let number = |_| format!("{:.1$}", random.f64().powi(3) * 1e4, random.usize(..40));
     let numbers: Vec<_> = (0..20_000).map(number).collect();
-    let (added, asked) = (numbers.join("\n"), [numbers, items("", 0..30_000)].concat().join("\n"));
+    let distinct = Vec::from_iter(BTreeSet::from_iter(numbers.clone())).join("\n");
+    let (stream, asked) = (numbers.join("\n"), [numbers, items("", 0..30_000)].concat().join("\n"));
     for server in &servers {
         let load = format!("seq 20000 | bloomline --url {} load frozen", server.url());
         run(&(load + " --replace --frozen"), server.dir(), &[]);
     }
 
     for (prefix, key, create) in KEYS {
+        // A cuckoo filter holds only a few copies of an item.
+        let added = if prefix == "CF" { &distinct } else { &stream };
         let [here, there] = servers.each_ref().map(|server| {
             let mut c = server.client();
             if !create.is_empty() {
                 c.ok(format!("{prefix}.{}", create.replace('@', key)));
             }
-            c.run((format!("{prefix}.BULKADD {key}"), &added));
+            c.run((format!("{prefix}.BULKADD {key}"), added));
             let answers = prefix.ends_with('F').then(|| {
                 c.get::<String>((format!("{prefix}.BULKEXISTS {key} REPLY FLAGS"), &asked))
             });
