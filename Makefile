@@ -95,8 +95,9 @@ test-valgrind: module
 	@$(SETUP) valgrind
 	$(WITH_SERVER) scripts/valgrind "$(MODULE)"
 
+# Debian's server is built without active defragmentation.
 soak: compiler
-	$(WITH_SERVER) cargo test --locked --tests -- --ignored --nocapture soak
+	$(call with_conda,redis-server=8.8) cargo test --locked --tests -- --ignored --nocapture soak
 
 fuzz: compiler
 	@$(SETUP) fuzzer
