@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 
 use bloomline_core::codec::chunks;
 use bloomline_core::filter::bloom::frozen::Builder;
-use harness::{Client, Dump, Launch, Server, items};
+use harness::{Client, Dump, Launch, Server, items, wait_until};
 
 use crate::kinds::{lines, measured_rate};
 use crate::persistence::restart_every_way;
@@ -255,6 +255,11 @@ fn a_dump_that_spans_a_reset_does_not_load() {
     c.fails("BF.EXISTS copy a", "still loading");
 }
 
+/// Valkey frees the keys that a reload replaces in the background, and they count until then.
+fn wait_for_frees(c: &mut Client) {
+    wait_until("old values are freed", || c.info_number("lazyfree_pending_objects") == 0);
+}
+
 #[test]
 fn the_gauges_follow_it() {
     let server = Server::start();
@@ -269,6 +274,7 @@ fn the_gauges_follow_it() {
     let growing = format!("BF.MADD k {}", items("added", 0..200).join(" "));
     for command in ["PING", "BF.ADD k a", &growing, "DEBUG RELOAD", "BF.RESET k", "BF.ADD k a"] {
         c.run(command);
+        wait_for_frees(&mut c);
         for (field, gauge) in gauges {
             assert_eq!(c.info_number(gauge) as f64, c.field("BF.STATS k", field), "{gauge}");
         }
@@ -276,5 +282,6 @@ fn the_gauges_follow_it() {
     }
     assert_eq!(c.info_number("bf_expansions"), 1);
     c.run("DEL k");
+    wait_for_frees(&mut c);
     gauges.iter().for_each(|(_, gauge)| assert_eq!(c.info_number(gauge), 0, "{gauge}"));
 }
