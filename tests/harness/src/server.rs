@@ -281,8 +281,11 @@ impl Drop for Server {
         self.kill();
         let log = self.log();
         if std::thread::panicking() {
-            let tail: Vec<_> = log.lines().rev().take(15).collect();
-            tail.iter().rev().for_each(|line| eprintln!("[{}] {line}", self.port));
+            // A crash report names its cause first.
+            let lines: Vec<_> = log.lines().collect();
+            let crash = lines.iter().position(|line| line.contains("BUG REPORT START"));
+            let first = crash.unwrap_or(lines.len()).saturating_sub(15);
+            lines[first..].iter().take(60).for_each(|line| eprintln!("[{}] {line}", self.port));
             return;
         }
         // The last is how a replica reports a command from its primary that it refused.
