@@ -30,8 +30,9 @@ fn wasted(c: &mut Client) -> f64 {
     c.info_number("allocator_frag_bytes") as f64
 }
 
-/// Returns the bytes that fragmentation wasted before and after, and the ratio after.
-fn defragment(commands: &[&str], keys: u32) -> Option<[f64; 3]> {
+/// The server is told to tolerate a share of the waste. Returns the bytes wasted before and after,
+/// and the ratio after.
+fn defragment(commands: &[&str], keys: u32, tolerated: f64) -> Option<[f64; 3]> {
     let server = Server::start();
     let mut c = server.client();
     if c.say("CONFIG SET activedefrag yes") != "OK" {
@@ -49,11 +50,11 @@ fn defragment(commands: &[&str], keys: u32) -> Option<[f64; 3]> {
     let digest = c.digest();
     std::thread::sleep(std::time::Duration::from_millis(200));
     let before = wasted(&mut c);
-    c.ok(format!("CONFIG SET active-defrag-ignore-bytes {}", before as u64 / 2));
+    c.ok(format!("CONFIG SET active-defrag-ignore-bytes {}", (before * tolerated) as u64));
     c.ok("CONFIG SET activedefrag yes");
     wait_until("defragmentation has begun", || c.info_number("active_defrag_hits") > 0);
     wait_until(&format!("defragmentation rests after {commands:?}"), || {
-        c.info("active_defrag_running") == "0" && wasted(&mut c) < before / 2.0
+        c.info("active_defrag_running") == "0" && wasted(&mut c) < before * tolerated
     });
     assert_eq!(c.digest(), digest, "{commands:?}");
     Some([before, wasted(&mut c), c.info("allocator_frag_ratio").parse().unwrap()])
@@ -62,7 +63,7 @@ fn defragment(commands: &[&str], keys: u32) -> Option<[f64; 3]> {
 #[test]
 fn small_keys_of_every_type_move_together_and_stay_the_same() {
     for commands in TYPES {
-        let Some([before, after, _]) = defragment(commands, 30_000) else { return };
+        let Some([before, after, _]) = defragment(commands, 30_000, 0.5) else { return };
         assert!(after < before / 2.0, "{commands:?}");
     }
 }
@@ -71,7 +72,7 @@ fn small_keys_of_every_type_move_together_and_stay_the_same() {
 #[ignore = "takes a minute: make soak"]
 fn soak_many_small_keys_end_with_little_fragmentation() {
     for commands in TYPES {
-        let Some([before, after, ratio]) = defragment(commands, 200_000) else { return };
+        let Some([before, after, ratio]) = defragment(commands, 200_000, 0.06) else { return };
         println!(
             "{commands:?}: {:.1} MB wasted, then {:.1}; ratio {ratio}",
             before / 1e6,
