@@ -7,12 +7,12 @@ use std::cell::RefCell;
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 use std::rc::Rc;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
 use bloomline_core::base::buffer::mapping::Mapping;
-use bloomline_core::base::buffer::{Buffer, Extent, Supply, discard};
+use bloomline_core::base::buffer::{Buffer, Extent, Supply, discard, room};
 use redis_module::raw::{self, RedisModuleBlockedClient, RedisModuleCtx, RedisModuleString};
 
 use super::call::{Call, Rerun};
@@ -36,10 +36,17 @@ impl Preparation {
     fn run(self) -> Option<Buffer> {
         self.mappings.iter().for_each(|mapping| mapping.run());
         let (extent, is_touched) = self.spare?;
-        let spare = Buffer::allocate(extent).ok()?;
+        let spare = allocate_with_room_to_spare(extent)?;
         spare.mapping().iter().filter(|_| is_touched).for_each(|mapping| mapping.run());
         Some(spare)
     }
+}
+
+/// Where memory is tight, the command is left to try for itself.
+fn allocate_with_room_to_spare(extent: Extent) -> Option<Buffer> {
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _turn = ONE_AT_A_TIME.lock();
+    room::is_ample(extent.len).then(|| Buffer::allocate(extent).ok())?
 }
 
 /// The clients that wait for one key, which share one thread and one spare buffer.

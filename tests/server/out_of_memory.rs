@@ -70,6 +70,43 @@ fn a_command_tries_only_once_for_memory_that_is_not_there() {
     }
 }
 
+/// An allocator keeps the addresses of a failed attempt, and not for every thread or size of block.
+#[test]
+fn a_refused_filter_leaves_the_server_its_memory() {
+    let piece = items("", 0..30_000).join("\n");
+    for (first, refused, data) in [
+        ("PING", "BF.RESERVE k 0.01 1000000000", None),
+        ("PING", "CMS.INITBYDIM k 200000000 4", None),
+        ("PING", "BF.BULKADD k CAPACITY 1000000000", Some(&piece)),
+        ("WBF.RESERVE k 0.01 1000000000 60", "WBF.BULKADD k", Some(&piece)),
+        (GROWING[0].0, "BF.BULKADD k", Some(&piece)),
+        (GROWING[1].0, "BF.BULKADD k", Some(&piece)),
+        (GROWING[2].0, "CF.BULKADD k", Some(&piece)),
+    ] {
+        let Some(server) = capped(Launch::bloomline()) else { return };
+        let mut c = server.client();
+        c.run(first);
+        c.fails((refused, data), "");
+        for length in [5_000_000, 50_000_000] {
+            assert_eq!(c.int(format!("SETRANGE string{length} {length} x")), length + 1);
+        }
+    }
+}
+
+#[test]
+fn a_deleted_filter_makes_room_for_the_next() {
+    let piece = items("", 0..30_000).join("\n");
+    let Some(server) = capped(Launch::bloomline()) else { return };
+    let mut c = server.client();
+    for _ in 0..3 {
+        // Two thirds of the headroom.
+        c.ok("BF.RESERVE k 0.01 80000000");
+        c.ok("FLUSHALL SYNC");
+        assert_eq!(c.int(("BF.BULKADD k CAPACITY 80000000", &piece)), 30_000);
+        c.ok("FLUSHALL SYNC");
+    }
+}
+
 #[test]
 fn data_that_triples_when_decoded_is_answered_or_refused() {
     let Some(server) = capped(Launch::bloomline()) else { return };

@@ -8,6 +8,7 @@ mod filling;
 mod lines;
 pub mod mapping;
 mod pages;
+pub mod room;
 mod segment;
 mod storage;
 mod supply;

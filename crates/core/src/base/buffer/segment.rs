@@ -2,6 +2,7 @@
 
 use std::ptr::NonNull;
 
+use super::room;
 use crate::base::budget::{Refusal, zeroed};
 
 /// A cache line.
@@ -41,6 +42,7 @@ impl Segment {
         let before = gap_to_line(&block);
         let rest = block[before..].len();
         let len = u32::try_from(rest / LINE * LINE).expect("at most a segment");
+        room::note_allocated(len.into());
         let start = NonNull::from(Box::leak(block)).cast::<u8>();
         // SAFETY: the block has at least `before` bytes, or the slicing above had panicked.
         let start = unsafe { start.add(before) };
@@ -74,6 +76,7 @@ impl Segment {
 
 impl Drop for Segment {
     fn drop(&mut self) {
+        room::note_freed(self.len.into());
         // SAFETY: this is the box that `within` leaked.
         drop(unsafe { Box::from_raw(self.block().as_ptr()) });
     }

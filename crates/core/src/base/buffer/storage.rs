@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::mapping::{self, Mapping};
 use super::pages::{PAGE, addresses};
+use super::room;
 use super::segment::{LINE, Segment};
 use crate::base::blocks::Blocks;
 use crate::base::budget::{Refusal, boxed, list, zeroed};
@@ -71,6 +72,9 @@ impl Buffer {
     pub fn allocate(extent: Extent) -> Result<Self, Refusal> {
         let len = usize::try_from(extent.len).map_err(|_| Refusal::OutOfMemory)?;
         let buffer = if extent.segmented {
+            if extent.is_worth_mapping() && !room::is_enough(extent.len) {
+                return Err(Refusal::OutOfMemory);
+            }
             let mut segments = list(len.div_ceil(SEGMENT))?;
             for start in (0..len).step_by(SEGMENT) {
                 segments.push(Segment::zeroed(SEGMENT.min(len - start))?);
