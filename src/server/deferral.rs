@@ -42,7 +42,7 @@ impl Preparation {
     }
 }
 
-/// Where memory is tight, the command is left to try for itself.
+/// Another job may have taken the room meanwhile. The command is then left to try for itself.
 fn allocate_with_room_to_spare(extent: Extent) -> Option<Buffer> {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _turn = ONE_AT_A_TIME.lock();
@@ -90,7 +90,9 @@ impl Call<'_> {
             | raw::REDISMODULE_CTX_FLAGS_MULTI
             | raw::REDISMODULE_CTX_FLAGS_LUA;
         let may_wait = || !self.has_flag(MUST_NOT_WAIT) && !self.is_upstream() && can_resume();
-        let Some(rerun) = self.rerun.filter(|_| may_wait()) else { return Ok(work) };
+        // A thread itself takes addresses: glibc reserves 64 MB for it, and keeps them.
+        let has_room = || work.spare.is_none_or(|(extent, _)| room::is_ample(extent.len));
+        let Some(rerun) = self.rerun.filter(|_| may_wait() && has_room()) else { return Ok(work) };
         let key = (self.database(), self.arg(1).to_vec());
         JOBS.with_borrow_mut(|jobs| {
             let index = jobs.iter().position(|job| job.key == key).unwrap_or(jobs.len());
