@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::Server;
+use crate::{Server, wait_until};
 
 impl Server {
     /// A field of `/proc/PID/status`, such as `VmHWM`, in bytes.
@@ -20,9 +20,20 @@ impl Server {
         if !cfg!(target_os = "linux") || std::env::var("SERVER_WRAPPER").is_ok() {
             return false;
         }
+        // A thread that is still starting may yet reserve 64 MB of the headroom.
+        wait_until("the server's threads have started", || self.other_threads_sleep());
         let limit = format!("--as={}:", self.memory("VmSize") + headroom);
         let status =
             Command::new("prlimit").args(["--pid", &self.pid().to_string(), &limit]).status();
         status.expect("prlimit").success()
+    }
+
+    fn other_threads_sleep(&self) -> bool {
+        let main = self.pid().to_string();
+        let threads = std::fs::read_dir(format!("/proc/{main}/task")).expect("Linux").flatten();
+        threads
+            .filter(|thread| thread.file_name() != *main)
+            .filter_map(|thread| std::fs::read_to_string(thread.path().join("status")).ok())
+            .all(|status| status.contains("State:\tS"))
     }
 }
