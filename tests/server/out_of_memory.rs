@@ -99,10 +99,10 @@ fn a_deleted_filter_makes_room_for_the_next() {
     let Some(server) = capped(Launch::bloomline()) else { return };
     let mut c = server.client();
     for _ in 0..3 {
-        // Two thirds of the headroom.
-        c.ok("BF.RESERVE k 0.01 80000000");
+        // Just over half of the headroom, so that two would not fit.
+        c.ok("BF.RESERVE k 0.01 62000000");
         c.ok("FLUSHALL SYNC");
-        assert_eq!(c.int(("BF.BULKADD k CAPACITY 80000000", &piece)), 30_000);
+        assert_eq!(c.int(("BF.BULKADD k CAPACITY 62000000", &piece)), 30_000);
         c.ok("FLUSHALL SYNC");
     }
 }
