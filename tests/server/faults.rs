@@ -9,7 +9,7 @@ use harness::{Client, Launch, Server, wait_until};
 use redis::{RedisResult, Value};
 
 use crate::frozen::dump_of;
-use crate::kinds::{KINDS, Kind};
+use crate::kinds::{KINDS, Kind, lines};
 use crate::sketches::{SKETCHES, Sketch};
 
 const FROZEN: &str = "frozen";
@@ -94,10 +94,9 @@ impl Counter {
         let (sketch, items) = (self.0, vec!["7".to_owned(); random.usize(1..4)]);
         let reply = match random.bool() {
             true => c.try_call(sketch.add(sketch.name, &items))?,
-            false => c.try_call((
-                format!("{}.BULKADD {}", sketch.prefix, sketch.name),
-                items.join("\n"),
-            ))?,
+            false => {
+                c.try_call((format!("{}.BULKADD {}", sketch.prefix, sketch.name), lines(&items)))?
+            }
         };
         self.1 += if harness::text(&reply).contains('-') { 0 } else { items.len() as i64 };
         Ok(())
@@ -271,7 +270,7 @@ fn inject(fault: Fault, primary: &mut Server, replica: &mut Server, random: &mut
             for absurd in ["BF.RESERVE huge 1e-9 1000000000", "CMS.INITBYDIM huge 200000000 4"] {
                 c.fails(absurd, "");
             }
-            c.fails(("BF.BULKADD steep NOCREATE", harness::items("", 0..11_000).join("\n")), "");
+            c.fails(("BF.BULKADD steep NOCREATE", lines(&harness::items("", 0..11_000))), "");
             c.run("DEL steep");
             primary.cap_address_space(1 << 50);
         }

@@ -2,6 +2,8 @@
 
 use harness::{Client, Launch, Server, items, wait_until};
 
+use crate::kinds::lines;
+
 const HEADROOM: u64 = 150 << 20;
 const ALLOCATED_SO_FAR: &str = "DEBUG MALLCTL thread.allocated";
 /// Each grows by a gigabyte or more at its second step.
@@ -73,7 +75,7 @@ fn a_command_tries_only_once_for_memory_that_is_not_there() {
 /// An allocator keeps the addresses of a failed attempt, and not for every thread or size of block.
 #[test]
 fn a_refused_filter_leaves_the_server_its_memory() {
-    let piece = items("", 0..30_000).join("\n");
+    let piece = lines(&items("", 0..30_000));
     for (first, refused, data) in [
         ("PING", "BF.RESERVE k 0.01 1000000000", None),
         ("PING", "CMS.INITBYDIM k 200000000 4", None),
@@ -95,7 +97,7 @@ fn a_refused_filter_leaves_the_server_its_memory() {
 
 #[test]
 fn a_deleted_filter_makes_room_for_the_next() {
-    let piece = items("", 0..30_000).join("\n");
+    let piece = lines(&items("", 0..30_000));
     let Some(server) = capped(Launch::bloomline()) else { return };
     let mut c = server.client();
     for _ in 0..3 {
