@@ -9,32 +9,32 @@ use bloomline_core::filter::bloom::{Bloom, ClassicBloom, Settings};
 use bloomline_core::filter::counting::Counting;
 use bloomline_core::filter::cuckoo::{ClassicCuckoo, Cuckoo};
 use bloomline_core::filter::window::Window;
-use bloomline_core::filter::{Adding, Filter, Outcome, Partial, catalog};
+use bloomline_core::filter::{AddOptions, FilterValue, Outcome, Partial, catalog};
 
 /// Stands in for `bf-max-filter-bytes`.
-const MOST_BYTES: u64 = 1 << 18;
+const MAX_BYTES: u64 = 1 << 18;
 
 struct Limit;
 
 impl Budget for Limit {
     fn allow(&self, needed: u64, _extra: u64) -> Result<(), Refusal> {
-        let refusal = Refusal::OverFilterLimit { needed, limit: MOST_BYTES };
-        if needed <= MOST_BYTES { Ok(()) } else { Err(refusal) }
+        let refusal = Refusal::OverFilterLimit { needed, limit: MAX_BYTES };
+        if needed <= MAX_BYTES { Ok(()) } else { Err(refusal) }
     }
 }
 
 /// Adds numbers until one is refused, and returns those that went in.
-fn add(filter: &mut dyn Filter, now: u64, numbers: std::ops::Range<u8>) -> Vec<[u8; 1]> {
+fn add(filter: &mut dyn FilterValue, now: u64, numbers: std::ops::Range<u8>) -> Vec<[u8; 1]> {
     let mut bytes: Vec<_> = numbers.map(|number| [number]).collect();
     let items: Vec<_> = bytes.iter().map(|item| &item[..]).collect();
-    let how = Adding { now, budget: &Limit, ..Adding::PLAIN };
+    let how = AddOptions { now, budget: &Limit, ..AddOptions::PLAIN };
     if let Err(refused) = filter.add(&items, &how, &mut [Outcome::Present; 256]) {
         bytes.truncate(refused.at);
     }
     bytes
 }
 
-fn filled<T: Filter>(mut skeleton: T) -> T {
+fn filled<T: FilterValue>(mut skeleton: T) -> T {
     skeleton.allocate(&Unlimited).unwrap();
     add(&mut skeleton, 0, 0..20);
     add(&mut skeleton, 500, 20..30);
@@ -42,11 +42,11 @@ fn filled<T: Filter>(mut skeleton: T) -> T {
 }
 
 /// A small filter that has grown: native for choices 0 to 5, RedisBloom's for 6 and 7.
-pub fn sample(choice: u8) -> Box<dyn Filter> {
+pub fn sample(choice: u8) -> Box<dyn FilterValue> {
     let settings = Settings { error: 0.01, capacity: 8, expansion: 2, seed: 0 };
     let bloom = || filled(Bloom::skeleton(settings).unwrap());
     let classic = || filled(ClassicBloom::skeleton(0.01, 8, 2, true).unwrap());
-    let rebuilding = |old: &mut (dyn Filter + 'static)| {
+    let rebuilding = |old: &mut (dyn FilterValue + 'static)| {
         let mut filter = bloom();
         filter.begin_rebuild(Some(old)).unwrap();
         Box::new(filter)
@@ -110,7 +110,7 @@ fn loading(family: Family, chunks: &[(i64, Vec<u8>)]) -> Partial {
 }
 
 /// Whatever has been accepted must save, and load again by every route to the same bytes.
-fn assert_reloads(filter: &dyn Filter) {
+fn assert_reloads(filter: &dyn FilterValue) {
     let (fields, kind) = (saved(filter), catalog::kind_holding(filter).unwrap());
     assert!(saved(&*(kind.load)(kind.encoding, &mut fields.clone()).unwrap()) == fields);
     assert!(saved(&*loading(filter.family(), &dump(filter)).finish()) == fields);
@@ -130,7 +130,7 @@ pub fn exercise_partial(mut partial: Partial, now: u64) {
 }
 
 /// Uses a filter that was accepted in every way that a client could.
-pub fn exercise(mut filter: Box<dyn Filter>, now: u64) {
+pub fn exercise(mut filter: Box<dyn FilterValue>, now: u64) {
     assert_reloads(&*filter);
     filter.recount();
     let bytes = add(&mut *filter, now, 10..100);
@@ -155,14 +155,14 @@ pub fn load_dump(family: Family, header: &[u8], chunks: &[(i64, Vec<u8>)], pad: 
     for (iterator, bytes) in chunks {
         let _refusals_are_fine = partial.accept(*iterator, bytes, &Unlimited);
     }
-    if pad && partial.skeleton().bytes() <= MOST_BYTES {
+    if pad && partial.skeleton().bytes() <= MAX_BYTES {
         partial.pad().unwrap();
     }
     exercise_partial(partial, now);
 }
 
 /// A filter's dump, as iterators and bytes.
-pub fn dump(filter: &dyn Filter) -> Vec<(i64, Vec<u8>)> {
+pub fn dump(filter: &dyn FilterValue) -> Vec<(i64, Vec<u8>)> {
     chunks::dump(filter)
         .map(Result::unwrap)
         .map(|it| (it.iterator, it.bytes.into_owned()))

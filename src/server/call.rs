@@ -81,6 +81,12 @@ impl<'a> Call<'a> {
         if self.ctx.is_null() { 0 } else { unsafe { api!(RedisModule_GetSelectedDb)(self.ctx) } }
     }
 
+    /// Returns the number that `CLIENT ID` gives the calling client.
+    pub fn client_id(&self) -> u64 {
+        // SAFETY: the context is valid for the call.
+        unsafe { api!(RedisModule_GetClientId)(self.ctx) }
+    }
+
     pub fn now(&self) -> u64 {
         now()
     }

@@ -8,7 +8,7 @@ use redis_module::raw::{self, RedisModuleCtx, RedisModuleString};
 
 use super::call::bytes_of;
 use super::settings::{Setting, Type};
-use super::{ERR, OK, c_text, guarded};
+use super::{ERR, OK, c_text, catch_panic};
 
 /// Sets every setting to its default, or to what the configuration file says.
 ///
@@ -86,7 +86,8 @@ unsafe fn conclude(
     error: *mut *mut RedisModuleString,
     change: impl FnOnce() -> Result<(), String>,
 ) -> c_int {
-    let Err(message) = guarded(change).unwrap_or_else(|| Err("internal error".to_owned())) else {
+    let Err(message) = catch_panic(change).unwrap_or_else(|| Err("internal error".to_owned()))
+    else {
         return OK;
     };
     // SAFETY: the caller's contract.
@@ -126,7 +127,7 @@ unsafe extern "C" fn get_text(
     // The server copies the answer at once but does not free it, so the next call does.
     static LAST_ANSWER: AtomicPtr<RedisModuleString> = AtomicPtr::new(null_mut());
     // SAFETY: as above.
-    guarded(|| unsafe {
+    catch_panic(|| unsafe {
         let answer = new_string(&setting(private).text());
         let last = LAST_ANSWER.swap(answer, Relaxed);
         if !last.is_null() {

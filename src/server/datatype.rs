@@ -7,10 +7,10 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use bloomline_core::codec::value::{Family, Value};
-use bloomline_core::filter::Filter;
+use bloomline_core::filter::FilterValue;
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleKey};
 
-use super::{c_text, census};
+use super::{c_text, metrics};
 
 #[derive(Clone)]
 pub struct DataType {
@@ -21,7 +21,7 @@ pub struct DataType {
     pub family: Option<Family>,
     pub methods: fn() -> raw::RedisModuleTypeMethods,
     pub as_value: fn(*mut c_void) -> *mut dyn Value,
-    pub as_filter: Option<fn(*mut c_void) -> *mut dyn Filter>,
+    pub as_filter: Option<fn(*mut c_void) -> *mut dyn FilterValue>,
 }
 
 /// Each with the server's own record of it.
@@ -58,7 +58,7 @@ pub unsafe fn register(
 
 /// Hands a value to the server, which will give it back to be freed.
 pub fn release(value: Box<dyn Value>) -> *mut c_void {
-    census::enter(&*value);
+    metrics::enter(&*value);
     Box::into_raw(value).cast()
 }
 
@@ -82,7 +82,7 @@ impl Pointer {
         }
     }
 
-    /// Frees what the key held; the caller enters the new value in the census. Returns the new value, and whether the server made the key anew.
+    /// Frees what the key held; the caller enters the new value in the metrics. Returns the new value, and whether the server made the key anew.
     ///
     /// # Safety
     /// `key` must be open for writing, and stay so while the result is used.
@@ -95,7 +95,7 @@ impl Pointer {
         unsafe {
             if api!(RedisModule_ModuleTypeGetType)(key) == record {
                 api!(RedisModule_ModuleTypeReplaceValue)(key, record, address, &raw mut old);
-                census::leave(&*Box::from_raw((datatype.as_value)(old)));
+                metrics::leave(&*Box::from_raw((datatype.as_value)(old)));
             } else {
                 api!(RedisModule_ModuleTypeSetValue)(key, record, address);
             }
@@ -121,7 +121,7 @@ impl Pointer {
     }
 
     #[inline(always)]
-    pub fn filter(&mut self) -> Option<&mut (dyn Filter + 'static)> {
+    pub fn filter(&mut self) -> Option<&mut (dyn FilterValue + 'static)> {
         // SAFETY: as above.
         self.datatype.as_filter.map(|as_filter| unsafe { &mut *as_filter(self.address) })
     }

@@ -1,7 +1,7 @@
 //! All that a family tells the server about itself.
 
 use bloomline_core::codec::value::{Family, Stored};
-use bloomline_core::filter::Filter;
+use bloomline_core::filter::FilterValue;
 
 use super::call::Call;
 use super::callbacks;
@@ -35,7 +35,7 @@ impl Declaration {
     }
 
     /// An AOF rewrite recreates such a value with the family's `LOADCHUNK`.
-    pub fn filter_type<F: Stored + Filter>(&mut self) {
+    pub fn filter_type<F: Stored + FilterValue>(&mut self) {
         self.types.push(callbacks::filter_type::<F>(self.family));
     }
 

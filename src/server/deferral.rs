@@ -18,7 +18,7 @@ use redis_module::raw::{self, RedisModuleBlockedClient, RedisModuleCtx, RedisMod
 use super::call::{Call, Rerun};
 use super::error::{Error, Result};
 use super::info::Info;
-use super::{OK, guarded};
+use super::{OK, catch_panic};
 
 const POLL_MS: i64 = 1;
 const STALE: &str =
@@ -184,7 +184,7 @@ unsafe extern "C" fn poll(ctx: *mut RedisModuleCtx, _data: *mut c_void) {
             unsafe { poll_later(ctx) };
         }
     };
-    guarded(|| JOBS.with_borrow_mut(release));
+    catch_panic(|| JOBS.with_borrow_mut(release));
 }
 
 /// The server skips this for a client that has gone, or that it has answered on becoming a replica.
@@ -198,7 +198,7 @@ unsafe extern "C" fn resume(
         let resumption = api!(RedisModule_GetBlockedClientPrivateData)(ctx).cast::<Resumption>();
         (Call::new(ctx, std::slice::from_raw_parts(argv, argc as usize)), &*resumption)
     };
-    guarded(|| {
+    catch_panic(|| {
         if writes_are_paused() || !can_resume() || !call.still_has_key() {
             return call.reply().error(&STALE.into());
         }
@@ -211,5 +211,5 @@ unsafe extern "C" fn resume(
 
 unsafe extern "C" fn forget(_ctx: *mut RedisModuleCtx, resumption: *mut c_void) {
     // SAFETY: it came from `poll`, and the server is done with it.
-    guarded(|| drop(unsafe { Box::from_raw(resumption.cast::<Resumption>()) }));
+    catch_panic(|| drop(unsafe { Box::from_raw(resumption.cast::<Resumption>()) }));
 }

@@ -10,7 +10,7 @@ use super::call::Call;
 use super::command::{Access, Command, Keys};
 use super::declaration::Declaration;
 use super::error::Error;
-use super::{OK, c_text, docs, guarded, number};
+use super::{OK, c_text, catch_panic, docs, number};
 
 static COMMANDS: OnceLock<Vec<&Command>> = OnceLock::new();
 
@@ -44,8 +44,8 @@ fn dispatch(index: usize, call: &Call) {
         (command.run)(call)
     };
     let panicked = || Err("ERR internal error in Bloomline; the server's log has the cause".into());
-    if let Err(error) = guarded(run).unwrap_or_else(panicked) {
-        guarded(|| {
+    if let Err(error) = catch_panic(run).unwrap_or_else(panicked) {
+        catch_panic(|| {
             if command.access != Access::Read {
                 call.note_failed_write(&error);
             }

@@ -1,6 +1,6 @@
 //! The server's RDB stream and digest, as readers and writers of fields.
 
-use bloomline_core::codec::damage::Damage;
+use bloomline_core::codec::error::DecodeError;
 use bloomline_core::codec::fields::{Reader, Writer};
 use redis_module::raw::{RedisModuleDigest, RedisModuleIO};
 
@@ -25,32 +25,32 @@ impl Writer for Rdb {
 }
 
 impl Rdb {
-    fn checked<T>(&self, value: T) -> Result<T, Damage> {
+    fn checked<T>(&self, value: T) -> Result<T, DecodeError> {
         // SAFETY: as above.
         match unsafe { api!(RedisModule_IsIOError)(self.0) } {
             0 => Ok(value),
-            _ => Err(Damage::Truncated),
+            _ => Err(DecodeError::Truncated),
         }
     }
 }
 
 impl Reader for Rdb {
-    fn read_unsigned(&mut self) -> Result<u64, Damage> {
+    fn read_unsigned(&mut self) -> Result<u64, DecodeError> {
         // SAFETY: as above.
         self.checked(unsafe { api!(RedisModule_LoadUnsigned)(self.0) })
     }
 
-    fn read_double(&mut self) -> Result<f64, Damage> {
+    fn read_double(&mut self) -> Result<f64, DecodeError> {
         // SAFETY: as above.
         self.checked(unsafe { api!(RedisModule_LoadDouble)(self.0) })
     }
 
-    fn read_string(&mut self) -> Result<Box<[u8]>, Damage> {
+    fn read_string(&mut self) -> Result<Box<[u8]>, DecodeError> {
         let mut len = 0;
         // SAFETY: as above.
         let start = unsafe { api!(RedisModule_LoadStringBuffer)(self.0, &raw mut len) };
         if start.is_null() {
-            return Err(Damage::Truncated);
+            return Err(DecodeError::Truncated);
         } else if len == 0 {
             // SAFETY: the block is ours, and an empty box would not free it.
             unsafe { api!(RedisModule_Free)(start.cast()) };

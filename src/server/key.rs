@@ -3,15 +3,15 @@
 use std::ffi::{CStr, c_int};
 use std::mem::ManuallyDrop;
 
-use bloomline_core::codec::value::{Family, Tally, Value};
-use bloomline_core::filter::Filter;
+use bloomline_core::codec::value::{Family, Gauges, Value};
+use bloomline_core::filter::FilterValue;
 use redis_module::raw::{self, RedisModuleKey};
 
 use super::call::{Call, now};
-use super::census;
 use super::datatype::Pointer;
 use super::error::{Error, Result};
 use super::options::signal_on_close;
+use super::{format, metrics};
 
 const EMPTY: c_int = raw::REDISMODULE_KEYTYPE_EMPTY as c_int;
 const NO_EXPIRY: i64 = -1;
@@ -26,8 +26,8 @@ pub struct Key<'a> {
     family: Family,
     value: Option<Pointer>,
     is_written: bool,
-    /// The value as the census knows it; `None` if the key is missing or only read.
-    counted: Option<Tally>,
+    /// The value as the metrics knows it; `None` if the key is missing or only read.
+    counted: Option<Gauges>,
 }
 
 impl Call<'_> {
@@ -62,7 +62,7 @@ impl<'a> Key<'a> {
             return Err(Error::WRONG_TYPE);
         }
         let is_written = mode & raw::REDISMODULE_WRITE != 0;
-        let counted = value.as_ref().filter(|_| is_written).map(|it| it.value().tally());
+        let counted = value.as_ref().filter(|_| is_written).map(|it| it.value().gauges());
         // Built last and in place: copying a key that was just written stalls a single command.
         Ok(Self { call, raw, family, value, is_written, counted })
     }
@@ -73,13 +73,13 @@ impl<'a> Key<'a> {
 
     /// The filter, or `None` for a missing key. An unfinished load is an error.
     #[inline]
-    pub fn find(&mut self) -> Result<Option<&mut (dyn Filter + 'static)>> {
+    pub fn find(&mut self) -> Result<Option<&mut (dyn FilterValue + 'static)>> {
         let value = self.value.as_mut();
         value.map(|value| value.filter().ok_or_else(|| STILL_LOADING.into())).transpose()
     }
 
     /// As [`Self::find`], where a missing key is an error too.
-    pub fn filter(&mut self) -> Result<&mut (dyn Filter + 'static)> {
+    pub fn filter(&mut self) -> Result<&mut (dyn FilterValue + 'static)> {
         self.find()?.ok_or(Error::NOT_FOUND)
     }
 
@@ -93,11 +93,14 @@ impl<'a> Key<'a> {
     /// of its use, stay.
     pub fn set(&mut self, value: Box<dyn Value>) {
         assert!(self.is_written, "a write to a key opened for reading");
-        self.settle_census();
+        self.update_metrics();
         let old = self.value.is_some().then(|| (self.expiry(), self.frequency()));
-        census::change(self.family, None, *self.counted.insert(value.tally()));
+        metrics::change(self.family, None, *self.counted.insert(value.gauges()));
         // SAFETY: the key is open for writing, and nothing refers to its old value any more.
-        let (value, is_new_key) = unsafe { Pointer::install(self.raw, value) };
+        let (mut value, is_new_key) = unsafe { Pointer::install(self.raw, value) };
+        if let Some(filter) = value.filter() {
+            format::note_filter(filter.format(), || self.call.is_upstream());
+        }
         self.value = Some(value);
         if let Some((expiry, frequency)) = old.filter(|_| is_new_key) {
             expiry.into_iter().for_each(|expiry| self.set_expiry(expiry));
@@ -148,11 +151,11 @@ impl<'a> Key<'a> {
     /// Subscribers may be other modules that change keys in turn, so no other may be open.
     #[inline(always)]
     pub fn close_changed(mut self, events: &[&CStr]) {
-        self.settle_census();
+        self.update_metrics();
         self.close_settled(true, events);
     }
 
-    /// As [`Self::close_changed`], for a key that has not been changed since the census was settled.
+    /// As [`Self::close_changed`], for a key that has not been changed since the metrics was settled.
     #[inline(always)]
     pub fn close_settled(self, is_changed: bool, events: &[&CStr]) {
         let (ctx, name) = (self.call.ctx, self.call.argv[1]);
@@ -173,19 +176,19 @@ impl<'a> Key<'a> {
         }
     }
 
-    /// Brings the census up to date, and gives the value's tally before and after.
+    /// Brings the metrics up to date, and gives the value's gauges before and after.
     #[inline(always)]
-    pub fn settle_census(&mut self) -> Option<(Tally, Tally)> {
+    pub fn update_metrics(&mut self) -> Option<(Gauges, Gauges)> {
         let (counted, value) = (self.counted.as_mut()?, self.value.as_ref()?);
-        let before = std::mem::replace(counted, value.value().tally());
-        census::change(self.family, Some(before), *counted);
+        let before = std::mem::replace(counted, value.value().gauges());
+        metrics::change(self.family, Some(before), *counted);
         Some((before, *counted))
     }
 }
 
 impl Drop for Key<'_> {
     fn drop(&mut self) {
-        self.settle_census();
+        self.update_metrics();
         // SAFETY: the key is open or null, and is not used again.
         unsafe { api!(RedisModule_CloseKey)(self.raw) };
     }

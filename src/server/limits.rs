@@ -10,7 +10,7 @@ use redis_module::raw;
 use super::call::Call;
 use super::info::Info;
 use super::settings::{Setting, Type};
-use super::{c_text, census};
+use super::{c_text, metrics};
 
 pub static MAX_CAPACITY: Setting =
     Setting::new("bf-max-capacity", 1 << 30, Type::Integer(1, 1 << 40));
@@ -96,7 +96,7 @@ impl<'a> Limits<'a> {
         }
         let mut evictable = 0;
         if policy.starts_with("volatile") {
-            let others = memory.number(c"used_memory_dataset").saturating_sub(census::bytes());
+            let others = memory.number(c"used_memory_dataset").saturating_sub(metrics::bytes());
             evictable = (others as f64 * self.share_of_keys_that_expire()) as u64;
         }
         used(memory).saturating_sub(evictable).saturating_add(extra)
@@ -130,6 +130,6 @@ impl Budget for Limits<'_> {
 
     fn note_growth(&self) {
         self.has_grown.set(true);
-        census::EXPANSIONS.raise();
+        metrics::EXPANSIONS.raise();
     }
 }

@@ -30,9 +30,9 @@ macro_rules! event {
 }
 
 mod allocator;
+mod background;
 mod call;
 mod callbacks;
-pub mod census;
 mod command;
 mod config;
 mod datatype;
@@ -41,11 +41,14 @@ mod deferral;
 mod dispatch;
 mod docs;
 mod error;
+mod events;
 mod fields;
+pub mod format;
 mod info;
 mod key;
 pub mod limits;
 mod log;
+pub mod metrics;
 mod module;
 pub mod number;
 mod options;
@@ -66,14 +69,14 @@ pub use key::Key;
 pub use limits::Limits;
 pub use log::log;
 pub use module::load;
-pub use replicate::{MOST_TERMS, Term, Word};
+pub use replicate::{MAX_TERMS, Term, Word};
 pub use reply::Reply;
 
 const OK: std::ffi::c_int = redis_module::raw::REDISMODULE_OK as _;
 const ERR: std::ffi::c_int = redis_module::raw::REDISMODULE_ERR as _;
 
 /// Runs a callback. A panic must not unwind into the server, so it is logged and becomes `None`.
-fn guarded<T>(callback: impl FnOnce() -> T) -> Option<T> {
+fn catch_panic<T>(callback: impl FnOnce() -> T) -> Option<T> {
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(callback)).ok()
 }
 

@@ -10,7 +10,9 @@ use super::declaration::Declaration;
 use super::log::log;
 use super::options::signal_on_close;
 use super::settings::{self, Setting};
-use super::{ERR, OK, callbacks, census, config, datatype, dispatch, guarded, limits};
+use super::{
+    ERR, OK, callbacks, catch_panic, config, datatype, dispatch, events, format, limits, metrics,
+};
 
 /// Clients look for this name, and for a version from 2.4.0 up to but not including 8.0.0.
 const NAME: &std::ffi::CStr = c"bf";
@@ -39,9 +41,10 @@ pub unsafe fn load(
         static FAMILIES: OnceLock<Vec<Declaration>> = OnceLock::new();
         let families = FAMILIES.get_or_init(declare);
         let own = families.iter().flat_map(|family| family.settings.iter().copied());
-        let all_settings: Vec<&Setting> = limits::SETTINGS.into_iter().chain(own).collect();
+        let all_settings: Vec<&Setting> =
+            limits::SETTINGS.into_iter().chain([&format::SETTING]).chain(own).collect();
         let types = families.iter().flat_map(|family| family.types.iter().cloned());
-        census::list(families.iter().map(|family| (family.family, family.reports_totals)));
+        metrics::list(families.iter().map(|family| (family.family, family.reports_totals)));
         // SAFETY: the caller's contract.
         unsafe {
             let argv = if argc > 0 { std::slice::from_raw_parts(argv, argc as usize) } else { &[] };
@@ -52,12 +55,13 @@ pub unsafe fn load(
             settings::apply_load_arguments(&all_settings, &words)?;
             datatype::register(ctx, types.chain([callbacks::loading_type()]))?;
             dispatch::register(ctx, families)?;
-            api!(RedisModule_RegisterInfoFunc)(ctx, Some(census::report));
+            events::subscribe(ctx);
+            api!(RedisModule_RegisterInfoFunc)(ctx, Some(metrics::report));
         }
         std::panic::set_hook(Box::new(|panic| log(&format!("internal error: {panic}"))));
         Ok(())
     };
-    match guarded(|| register().inspect_err(|why| log(&format!("not loaded: {why}")))) {
+    match catch_panic(|| register().inspect_err(|why| log(&format!("not loaded: {why}")))) {
         Some(Ok(())) => OK,
         _ => ERR,
     }

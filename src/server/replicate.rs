@@ -24,7 +24,7 @@ impl<'a> From<&'a str> for Word<'a> {
     }
 }
 
-pub const MOST_TERMS: usize = 10;
+pub const MAX_TERMS: usize = 10;
 
 /// A word of a creation.
 #[derive(Clone, Copy, PartialEq)]
@@ -75,9 +75,9 @@ impl Call<'_> {
     /// Propagates a creation as the family's `RESERVE`. The next one is likely to have the same words,
     /// so their strings are kept.
     pub fn replicate_reserve(&self, prefix: &str, terms: &[Term]) {
-        type Kept = [Option<(Term, *mut RedisModuleString)>; MOST_TERMS];
-        thread_local!(static KEPT: RefCell<Kept> = const { RefCell::new([None; MOST_TERMS]) });
-        let mut strings = [self.argv[1]; 1 + MOST_TERMS];
+        type Kept = [Option<(Term, *mut RedisModuleString)>; MAX_TERMS];
+        thread_local!(static KEPT: RefCell<Kept> = const { RefCell::new([None; MAX_TERMS]) });
+        let mut strings = [self.argv[1]; 1 + MAX_TERMS];
         KEPT.with_borrow_mut(|kept| {
             for ((string, kept), &term) in strings[1..].iter_mut().zip(kept).zip(terms) {
                 kept.take_if(|it| it.0 != term).into_iter().for_each(|it| free_string(it.1));

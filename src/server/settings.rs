@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use bloomline_core::base::sizing::HIGHEST_RATE;
+use bloomline_core::base::sizing::MAX_RATE;
 
 use super::error::quoted;
 use super::log::log;
@@ -92,7 +92,7 @@ impl Setting {
             Type::OptionalRate if number::double(word) == Some(0.0) => Some(0),
             Type::Rate | Type::OptionalRate => number::double(word)
                 .filter(|&rate| rate > 0.0 && rate < 1.0)
-                .map(|rate| rate.min(HIGHEST_RATE).to_bits()),
+                .map(|rate| rate.min(MAX_RATE).to_bits()),
             Type::Choice(words) => (0..)
                 .zip(words)
                 .find(|(_, it)| word.eq_ignore_ascii_case(it.as_bytes()))

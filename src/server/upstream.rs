@@ -3,9 +3,9 @@
 use bloomline_core::base::budget::Refusal;
 
 use super::call::Call;
-use super::census::UPSTREAM_FAILURES;
 use super::error::Error;
 use super::log::{halt, log};
+use super::metrics::UPSTREAM_FAILURES;
 
 impl Call<'_> {
     /// Does nothing for a client's write. Every error that a command returns comes here; one that

@@ -6,7 +6,7 @@ use bloomline_core::filter::Outcome;
 use smallvec::SmallVec;
 
 use super::dialect::Dialect;
-use super::options::{Request, Rules};
+use super::options::{Options, Rules};
 use super::read::answers;
 use super::refusal;
 use super::target::Target;
@@ -17,7 +17,7 @@ pub fn reserve(call: &Call, dialect: &'static Dialect) -> Result {
     if let Some(respell) = dialect.respell.filter(|_| rules.upstream) {
         words = (respell.reserve)(call.arg(1), &words).into();
     }
-    let request = Request::parse(&words, &dialect.reserve, rules)?;
+    let request = Options::parse(&words, &dialect.reserve, rules)?;
     (dialect.check)(&request, rules)?;
 
     let limits = Limits::of(call);
@@ -60,7 +60,7 @@ impl Added {
 fn add_items(
     call: &Call,
     dialect: &'static Dialect,
-    request: &Request,
+    request: &Options,
     items: Items,
 ) -> Result<Added> {
     let mut added = Added { outcomes: answers(items.len(), Outcome::Present)?, refusals: vec![] };
@@ -84,7 +84,7 @@ fn add_items(
     }
 
     // A RedisBloom replica would drop a command with words that only Bloomline has.
-    let is_portable = !request.has_own_words || target.is_native();
+    let is_portable = !request.has_own_words || !target.format().redisbloom_can_hold();
     target.commit(added.refusals.is_empty() && is_portable, |target| {
         propagate(call, dialect, target, call.arity() - items.len(), &added.outcomes);
     });
@@ -102,7 +102,7 @@ fn propagate(call: &Call, dialect: &Dialect, target: &Target, first: usize, outc
 }
 
 /// Adds the one item of the command.
-pub fn add_one(call: &Call, dialect: &'static Dialect, request: &Request) -> Result<Outcome> {
+pub fn add_one(call: &Call, dialect: &'static Dialect, request: &Options) -> Result<Outcome> {
     let (limits, mut outcome) = (Limits::of(call), [Outcome::Present]);
     let mut target = Target::open(call, dialect, &limits)?;
     let item: Items = &[call.arg(2)];
@@ -118,20 +118,20 @@ pub fn add_listed(call: &Call, dialect: &'static Dialect, only_new: bool) -> Res
     if let Some(respell) = dialect.respell.filter(|_| rules.upstream) {
         words = (respell.insert)(&words).into();
     }
-    let (mut request, items) = Request::parse_insert(&words, &dialect.insert, rules)?;
+    let (mut request, items) = Options::parse_insert(&words, &dialect.insert, rules)?;
     (dialect.check)(&request, rules)?;
     request.only_new |= only_new;
     add_items(call, dialect, &request, items)
 }
 
 pub fn add(call: &Call, dialect: &'static Dialect) -> Result {
-    let outcome = add_one(call, dialect, &Request::NONE)?;
+    let outcome = add_one(call, dialect, &Options::NONE)?;
     call.reply().bool(outcome == Outcome::Added);
     Ok(())
 }
 
 pub fn madd(call: &Call, dialect: &'static Dialect) -> Result {
-    let added = add_items(call, dialect, &Request::NONE, &call.args_from(2)?)?;
+    let added = add_items(call, dialect, &Options::NONE, &call.args_from(2)?)?;
     reply_each(call, dialect, &added);
     Ok(())
 }

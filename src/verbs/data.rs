@@ -1,9 +1,9 @@
 //! The one argument that carries the items of a bulk command, in any family.
 
 use bloomline_core::base::budget::Refusal;
-use bloomline_core::codec::lines::{BulkError, Data, LONGEST_DECODED_LINE};
+use bloomline_core::codec::lines::{BulkError, Data, MAX_DECODED_LINE};
 
-use super::options::{Opt, Request, Rules, Syntax};
+use super::options::{Opt, Options, Rules, Syntax};
 use crate::server::limits::MAX_BULK_BYTES;
 use crate::server::{Call, Error, Result};
 
@@ -11,14 +11,14 @@ use crate::server::{Call, Error, Result};
 pub const FORMS: [Opt; 3] = [Opt::Encoding, Opt::Width, Opt::Packed];
 
 /// Reads the options between the key and the data.
-pub fn parse(call: &Call, options: &[Opt]) -> Result<(Request, Rules)> {
+pub fn parse(call: &Call, options: &[Opt]) -> Result<(Options, Rules)> {
     let (syntax, words) = (Syntax::plain(&[], options), call.args_from(2)?);
     let rules = Rules::of(call, &syntax);
-    Ok((Request::parse(&words[..words.len() - 1], &syntax, rules)?, rules))
+    Ok((Options::parse(&words[..words.len() - 1], &syntax, rules)?, rules))
 }
 
 /// The command's last argument, checked whole.
-pub fn data<'a>(call: &Call<'a>, request: &Request) -> Result<Data<'a>> {
+pub fn data<'a>(call: &Call<'a>, request: &Options) -> Result<Data<'a>> {
     let (bytes, limit) = (call.arg(call.arity() - 1), MAX_BULK_BYTES.get());
     if bytes.len() as u64 > limit && !call.is_upstream() {
         return Err(format!(
@@ -30,7 +30,7 @@ pub fn data<'a>(call: &Call<'a>, request: &Request) -> Result<Data<'a>> {
     }
     let data = match (request.packed, request.width, request.encoding) {
         (false, None, encoding) => {
-            let longest_line = if call.is_upstream() { usize::MAX } else { LONGEST_DECODED_LINE };
+            let longest_line = if call.is_upstream() { usize::MAX } else { MAX_DECODED_LINE };
             Data::text_within(bytes, encoding.unwrap_or(encoding_rs::UTF_8), longest_line)
         }
         (false, Some(width), None) => Data::records(bytes, width),
@@ -51,7 +51,7 @@ pub fn data<'a>(call: &Call<'a>, request: &Request) -> Result<Data<'a>> {
 }
 
 /// The options with which a replica reads the data in the same way.
-pub fn form_words(request: &Request) -> Vec<String> {
+pub fn form_words(request: &Options) -> Vec<String> {
     let width = request.width.map(|width| [Opt::Width.keyword().to_owned(), width.to_string()]);
     let encoding =
         request.encoding.map(|it| [Opt::Encoding.keyword(), it.name()].map(str::to_owned));

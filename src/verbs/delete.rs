@@ -1,6 +1,6 @@
 //! `RESET` for every family, and `DEL`, `MDEL` and `COUNT` for those that store copies.
 
-use bloomline_core::filter::{Filter, Remove};
+use bloomline_core::filter::{FilterValue, Remove};
 use smallvec::SmallVec;
 
 use super::dialect::Dialect;
@@ -25,7 +25,7 @@ pub fn reset(call: &Call, dialect: &'static Dialect) -> Result {
     Ok(())
 }
 
-fn removal(filter: &mut dyn Filter) -> Result<&mut dyn Remove> {
+fn removal(filter: &mut dyn FilterValue) -> Result<&mut dyn Remove> {
     filter.removal().ok_or(Error::WRONG_TYPE)
 }
 

@@ -5,12 +5,13 @@ use std::fmt::Display;
 
 use arrayvec::ArrayVec;
 use bloomline_core::base::budget::{Refusal, boxed};
+use bloomline_core::codec::format::Format;
 use bloomline_core::codec::value::Family;
-use bloomline_core::filter::{Filter, Outcome};
+use bloomline_core::filter::{FilterValue, Outcome};
 
-use super::options::{Opt, Request, Rules, Syntax};
+use super::options::{Opt, Options, Rules, Syntax};
 use crate::server::settings::Setting;
-use crate::server::{Call, Error, MOST_TERMS, Result, Term};
+use crate::server::{Call, Error, MAX_TERMS, Result, Term};
 
 pub struct Dialect {
     pub family: Family,
@@ -20,11 +21,11 @@ pub struct Dialect {
     /// For a family that RedisBloom has: makes strict what one of its servers has passed on.
     pub respell: Option<Respell>,
     /// Refuses settings that cannot go together, before any key is looked at.
-    pub check: fn(&Request, Rules) -> Result,
+    pub check: fn(&Options, Rules) -> Result,
     /// Fills in the defaults. `None` if the family has none that could suit.
-    pub design: fn(&Request, Rules) -> Result<Option<Design>>,
+    pub design: fn(&Options, Rules) -> Result<Option<Design>>,
     /// The capacity that takes so many items at once.
-    pub capacity_for: fn(&Request, u64) -> u64,
+    pub capacity_for: fn(&Options, u64) -> u64,
     pub admission: Admission,
     /// For a family whose answers depend on the time.
     pub clock: Option<Clock>,
@@ -45,7 +46,7 @@ pub struct Respell {
     pub insert: for<'a, 'b> fn(Words<'a, 'b>) -> Vec<&'a [u8]>,
 }
 
-type Rescue = fn(&mut (dyn Filter + 'static), &[u8]) -> std::result::Result<Outcome, Refusal>;
+type Rescue = fn(&mut (dyn FilterValue + 'static), &[u8]) -> std::result::Result<Outcome, Refusal>;
 
 pub struct Admission {
     /// Whether a filter that is too full for one item is so for every new one.
@@ -57,16 +58,16 @@ pub struct Admission {
 }
 
 impl Admission {
-    pub const USUAL: Self =
+    pub const DEFAULT: Self =
         Self { full_ends_a_list: true, table_limit: None, rescue: |_, _| Err(Refusal::Full) };
 }
 
 #[derive(Clone, Copy)]
 pub struct Clock {
     /// Unix milliseconds.
-    pub time_of_add: fn(&Call, &Request) -> Result<u64>,
+    pub time_of_add: fn(&Call, &Options) -> Result<u64>,
     /// When the filter will have forgotten everything, given the time.
-    pub forgets_all_at: fn(&(dyn Filter + 'static), u64) -> u64,
+    pub forgets_all_at: fn(&(dyn FilterValue + 'static), u64) -> u64,
 }
 
 /// A family that RedisBloom has keeps its texts, and their quirks.
@@ -88,7 +89,9 @@ pub struct Texts {
 
 impl Texts {
     pub const BAD_DATA: &str = "ERR received bad data";
-    pub const USUAL: Self = Self {
+    pub const CHANGED_DURING_DUMP: &str = "ERR the filter changed during the dump; start again \
+        from iterator 0, and dump a COPY if the filter is busy";
+    pub const DEFAULT: Self = Self {
         full: "ERR filter is full",
         failed_growth: "ERR Insufficient memory",
         too_many_copies: "ERR too many copies of an item",
@@ -131,14 +134,17 @@ pub(crate) use events;
 
 /// A filter about to be created.
 pub struct Design {
-    pub skeleton: std::result::Result<Box<dyn Filter>, Refusal>,
+    pub skeleton: std::result::Result<Box<dyn FilterValue>, Refusal>,
     /// What follows `RESERVE key` to create the same filter on a server with any settings.
-    pub terms: ArrayVec<Term, MOST_TERMS>,
+    pub terms: ArrayVec<Term, MAX_TERMS>,
 }
 
 impl Design {
     #[inline]
-    pub fn new<F: Filter>(skeleton: std::result::Result<F, Refusal>, positional: &[Term]) -> Self {
+    pub fn new<F: FilterValue>(
+        skeleton: std::result::Result<F, Refusal>,
+        positional: &[Term],
+    ) -> Self {
         let skeleton = skeleton.and_then(boxed).map(|it| it as _);
         Self { skeleton, terms: positional.iter().copied().collect() }
     }
@@ -149,8 +155,10 @@ impl Design {
         self
     }
 
+    /// Names the seed and the format. A creation that arrives from a primary or an AOF without a
+    /// format is RedisBloom's.
     #[inline]
-    pub fn native(self, seed: u64) -> Self {
-        self.with(Opt::Seed, Term::Number(seed)).with(Opt::Format, Term::Keyword("V1"))
+    pub fn native(self, format: Format, seed: u64) -> Self {
+        self.with(Opt::Seed, Term::Number(seed)).with(Opt::Format, Term::Keyword(format.keyword()))
     }
 }

@@ -4,6 +4,8 @@
 //! there, so refusing or misreading it here would lose data. Bloomline's own propagated commands
 //! pass through unchanged.
 
+use bloomline_core::codec::format::Format;
+
 use super::options::Opt;
 
 /// RedisBloom's `RESERVE` skips unknown words, takes the first of a repeated option, and looks for
@@ -16,7 +18,12 @@ pub fn reserve<'a>(
     options: &[Opt],
 ) -> Vec<&'a [u8]> {
     let Some((values, rest)) = words.split_at_checked(positional) else { return words.to_vec() };
-    if matches!(rest, [.., format, b"V1"] if Opt::Format.is_spelled(format)) {
+    if let [.., keyword, name] = rest
+        && Opt::Format.is_spelled(keyword)
+        && Format::ALL
+            .iter()
+            .any(|it| *name == it.keyword().as_bytes() && !it.redisbloom_can_hold())
+    {
         return words.to_vec();
     }
     let find = |option: Opt| rest.iter().position(|word| option.is_spelled(word));

@@ -1,11 +1,10 @@
 //! `EXISTS`, `MEXISTS`, `CHECK` and `STATS`, for every family.
 
 use bloomline_core::base::budget::list;
-use bloomline_core::filter::Filter;
+use bloomline_core::filter::FilterValue;
 use smallvec::{SmallVec, smallvec};
 
 use super::dialect::Dialect;
-use super::options::Format;
 use super::readiness;
 use crate::server::{Call, Error, Key, Result};
 
@@ -26,7 +25,7 @@ pub fn answers<A: Copy>(len: usize, first: A) -> Result<SmallVec<[A; 16]>> {
 }
 
 /// The filter, provided that "absent" from it can be trusted.
-pub fn trusted<'k>(key: &'k mut Key) -> Result<&'k dyn Filter> {
+pub fn trusted<'k>(key: &'k mut Key) -> Result<&'k dyn FilterValue> {
     let filter = key.filter()?;
     if filter.is_ready() { Ok(filter) } else { Err("ERR not ready".into()) }
 }
@@ -52,7 +51,7 @@ pub fn check(call: &Call, dialect: &'static Dialect) -> Result {
     reply_each(call, dialect, trusted(&mut call.read_key(1, dialect.family)?)?)
 }
 
-fn reply_each(call: &Call, dialect: &Dialect, filter: &dyn Filter) -> Result {
+fn reply_each(call: &Call, dialect: &Dialect, filter: &dyn FilterValue) -> Result {
     let items = call.args_from(2)?;
     readiness::for_lookups(call, filter, &&items[..])?;
     let mut found = answers(items.len(), false)?;
@@ -65,10 +64,9 @@ pub fn stats(call: &Call, dialect: &'static Dialect) -> Result {
     let mut key = call.read_key(1, dialect.family)?;
     let filter = key.filter()?;
     let stats = filter.stats(time_for(call, dialect));
-    let format = if filter.is_native() { Format::V1 } else { Format::RedisBloom };
     let reply = call.reply();
     reply.map(7 + stats.details.len());
-    reply.field("format").bytes(format.name().as_bytes());
+    reply.field("format").bytes(filter.format().name().as_bytes());
     reply.field("capacity").count(stats.capacity);
     reply.field("items").count(stats.items);
     reply.field("bytes").count(filter.bytes());

@@ -8,14 +8,14 @@ use bloomline_core::base::buffer::{Buffer, Extent, LARGE, PAGE, Supply};
 use bloomline_core::base::pipeline::Items;
 use bloomline_core::codec::lines::{BATCH, Data};
 use bloomline_core::codec::regions::regions;
-use bloomline_core::filter::Filter;
+use bloomline_core::filter::FilterValue;
 
 use crate::server::{Call, Limits, Preparation, Result, any_waiting};
 
 /// Fewer items than this are left to fault their pages in, which keeps a sparse filter sparse.
-const MANY: u64 = 256;
+const PREFAULT_MIN_ITEMS: u64 = 256;
 /// The faults of so many would hold other clients up for some milliseconds.
-const TOO_MANY: u64 = 1024;
+const BLOCK_CLIENT_MIN_ITEMS: u64 = 1024;
 /// Mapping so many pages costs what one item's faults do.
 const PAGES_PER_ITEM: u64 = 4;
 
@@ -32,7 +32,7 @@ pub trait Incoming {
         count
     }
 
-    fn absent_from(&self, filter: &dyn Filter, now: u64) -> u64 {
+    fn absent_from(&self, filter: &dyn FilterValue, now: u64) -> u64 {
         let (mut absent, mut found) = (0, [false; BATCH]);
         self.visit(&mut |items| {
             filter.test(items, now, &mut found[..items.len()]);
@@ -71,7 +71,7 @@ impl Drop for Ready {
     }
 }
 
-fn unmapped<'a>(filters: impl IntoIterator<Item = &'a dyn Filter>) -> Vec<Arc<Mapping>> {
+fn unmapped<'a>(filters: impl IntoIterator<Item = &'a dyn FilterValue>) -> Vec<Arc<Mapping>> {
     let filters = filters.into_iter().filter(|_| any_unmapped());
     filters.flat_map(regions).filter_map(Buffer::mapping).collect()
 }
@@ -81,7 +81,7 @@ fn unmapped<'a>(filters: impl IntoIterator<Item = &'a dyn Filter>) -> Vec<Arc<Ma
 fn prepare(call: &Call, mut work: Preparation, items: u64) -> Result<Ready> {
     let existing: u64 = work.mappings.iter().map(|mapping| mapping.bytes_left()).sum();
     let is_long = existing + work.spare.map_or(0, |(extent, _)| extent.len) >= LARGE;
-    if is_long && items >= TOO_MANY {
+    if is_long && items >= BLOCK_CLIENT_MIN_ITEMS {
         work = call.defer(work)?;
     }
     let mapped_up_to = items.saturating_mul(PAGES_PER_ITEM * PAGE as u64);
@@ -104,11 +104,11 @@ fn spare(
 }
 
 #[inline]
-pub fn for_lookups(call: &Call, filter: &dyn Filter, incoming: &dyn Incoming) -> Result {
-    if any_unmapped() && incoming.at_most() >= MANY {
+pub fn for_lookups(call: &Call, filter: &dyn FilterValue, incoming: &dyn Incoming) -> Result {
+    if any_unmapped() && incoming.at_most() >= PREFAULT_MIN_ITEMS {
         let mappings = unmapped([filter]);
         if let Some(items) =
-            (!mappings.is_empty()).then(|| incoming.count()).filter(|&it| it >= MANY)
+            (!mappings.is_empty()).then(|| incoming.count()).filter(|&it| it >= PREFAULT_MIN_ITEMS)
         {
             prepare(call, Preparation { mappings, spare: None }, items)?;
         }
@@ -118,12 +118,12 @@ pub fn for_lookups(call: &Call, filter: &dyn Filter, incoming: &dyn Incoming) ->
 
 #[inline(always)]
 pub fn is_worth_preparing(incoming: &impl Incoming) -> bool {
-    incoming.at_most() >= MANY || any_waiting()
+    incoming.at_most() >= PREFAULT_MIN_ITEMS || any_waiting()
 }
 
 pub fn for_adds(
     call: &Call,
-    filter: &dyn Filter,
+    filter: &dyn FilterValue,
     incoming: &dyn Incoming,
     now: u64,
 ) -> Result<Option<Ready>> {
@@ -135,7 +135,7 @@ pub fn for_adds(
         return Ok(None);
     }
     let items = incoming.count();
-    if items < MANY {
+    if items < PREFAULT_MIN_ITEMS {
         return Ok(None);
     }
     // A full filter that is sent its own items again does not grow.
@@ -148,12 +148,12 @@ pub fn for_adds(
 /// For a filter that the adds are about to create.
 pub fn for_first_adds(
     call: &Call,
-    skeleton: &mut dyn Filter,
+    skeleton: &mut dyn FilterValue,
     incoming: &dyn Incoming,
     now: u64,
 ) -> Result<Option<Ready>> {
     call.wait_with_others()?;
-    let first = skeleton.vacancy(0).map(|it| it.extent).or_else(|| skeleton.next_region(0, now));
+    let first = skeleton.region_mut(0).map(|it| it.extent).or_else(|| skeleton.next_region(0, now));
     let first = first.filter(|extent| extent.is_worth_mapping());
     let spare = spare(call, first, |len| skeleton.bytes().max(len));
     let work = spare.map(|_| Preparation { mappings: Vec::new(), spare });
@@ -163,7 +163,7 @@ pub fn for_first_adds(
 /// For a command that reads or writes all of these filters, and may make a new one of this extent.
 pub fn for_whole_filters<'a>(
     call: &Call,
-    filters: impl IntoIterator<Item = &'a dyn Filter>,
+    filters: impl IntoIterator<Item = &'a dyn FilterValue>,
     new: Option<Extent>,
 ) -> Result<Ready> {
     let spare = spare(call, new.filter(|extent| extent.is_worth_mapping()), |len| len);
@@ -171,7 +171,11 @@ pub fn for_whole_filters<'a>(
 }
 
 /// Lets a large filter swap its first region for a fresh one, and free the old one in the background.
-pub fn for_reset(call: &Call, filter: &dyn Filter, keeps_a_region: bool) -> Result<Option<Ready>> {
+pub fn for_reset(
+    call: &Call,
+    filter: &dyn FilterValue,
+    keeps_a_region: bool,
+) -> Result<Option<Ready>> {
     let first = filter.region(0).map(Buffer::extent).filter(|it| keeps_a_region && it.len >= LARGE);
     let Some(first) = first.filter(|first| Limits::of(call).has_headroom(first.len)) else {
         return Ok(None);

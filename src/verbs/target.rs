@@ -3,15 +3,16 @@
 
 use bloomline_core::base::budget::{Refusal, Refused};
 use bloomline_core::base::pipeline::Items;
+use bloomline_core::codec::format::Format;
 use bloomline_core::codec::value::Family;
-use bloomline_core::filter::{Adding, Outcome, Partial};
+use bloomline_core::filter::{AddOptions, Outcome, Partial};
 use smallvec::SmallVec;
 
 use super::dialect::Dialect;
-use super::options::{Opt, Request, Rules};
+use super::options::{Opt, Options, Rules};
 use super::readiness::{self, Incoming, Ready};
 use super::refusal;
-use crate::server::{Call, Error, Key, Limits, Result, Word, census};
+use crate::server::{Call, Error, Key, Limits, Result, Word, metrics};
 
 /// RedisBloom applies its table limit only when a command starts, so one list can pass it. Past this
 /// many more tables, a long one would hold the server up.
@@ -26,7 +27,7 @@ pub struct Target<'a> {
     time: Option<u64>,
     only_new: bool,
     tell_repeats: bool,
-    most_tables: usize,
+    max_tables: usize,
     /// The expiry that a creation asked for.
     expiry: Option<u64>,
     ready: Option<Ready>,
@@ -42,7 +43,10 @@ pub struct Target<'a> {
 #[inline(always)]
 pub fn open_to_change<'a>(call: &'a Call, family: Family) -> Result<Key<'a>> {
     let mut key = call.write_key(family)?;
-    if key.value::<Partial>().is_some_and(|it| !it.skeleton().is_native() && call.is_upstream()) {
+    if key
+        .value::<Partial>()
+        .is_some_and(|it| it.skeleton().format().redisbloom_can_hold() && call.is_upstream())
+    {
         finish_with_zeros(&mut key)?;
     }
     Ok(key)
@@ -69,7 +73,7 @@ impl<'a> Target<'a> {
             time: None,
             only_new: false,
             tell_repeats: dialect.replies_tell_repeats,
-            most_tables: usize::MAX,
+            max_tables: usize::MAX,
             expiry: None,
             ready: None,
             created: false,
@@ -83,7 +87,7 @@ impl<'a> Target<'a> {
     #[inline(always)]
     pub fn prepare(
         &mut self,
-        request: &Request,
+        request: &Options,
         incoming: &impl Incoming,
         fits_them: bool,
     ) -> Result {
@@ -92,7 +96,7 @@ impl<'a> Target<'a> {
         }
         self.only_new = request.only_new;
         if let Some(limit) = self.dialect.admission.table_limit {
-            self.most_tables = limit.get() as usize;
+            self.max_tables = limit.get() as usize;
         }
         match self.key.find()? {
             Some(filter) if readiness::is_worth_preparing(incoming) => {
@@ -108,7 +112,7 @@ impl<'a> Target<'a> {
     #[inline(never)]
     fn create_for_adds(
         &mut self,
-        request: &Request,
+        request: &Options,
         incoming: &impl Incoming,
         fits_them: bool,
     ) -> Result {
@@ -117,15 +121,15 @@ impl<'a> Target<'a> {
         }
         let rules = Rules::of(self.call, &self.dialect.insert);
         let fitted =
-            || (self.dialect.capacity_for)(request, incoming.count()).min(rules.most_capacity());
+            || (self.dialect.capacity_for)(request, incoming.count()).min(rules.max_capacity());
         let capacity = request.capacity.or_else(|| fits_them.then(fitted));
         let incoming = readiness::is_worth_preparing(incoming).then_some(incoming as &dyn Incoming);
-        self.create(&Request { capacity, ..request.clone() }, rules, incoming)
+        self.create(&Options { capacity, ..request.clone() }, rules, incoming)
     }
 
     pub fn create(
         &mut self,
-        request: &Request,
+        request: &Options,
         rules: Rules,
         incoming: Option<&dyn Incoming>,
     ) -> Result {
@@ -153,11 +157,11 @@ impl<'a> Target<'a> {
 
     /// Judges the table limit once for a whole list, as RedisBloom does. False if it refuses.
     pub fn admits_list(&mut self) -> bool {
-        let limit = self.most_tables;
-        self.most_tables = limit.saturating_add(TABLE_OVERSHOOT);
+        let limit = self.max_tables;
+        self.max_tables = limit.saturating_add(TABLE_OVERSHOOT);
         let is_at_limit = limit < usize::MAX
-            && !self.is_native()
-            && self.key.filter().is_ok_and(|filter| filter.tally().layers >= limit as u64)
+            && self.format().redisbloom_can_hold()
+            && self.key.filter().is_ok_and(|filter| filter.gauges().layers >= limit as u64)
             && !self.call.is_upstream();
         if is_at_limit {
             self.note_refusal(Refusal::TooManyTables);
@@ -165,8 +169,9 @@ impl<'a> Target<'a> {
         !is_at_limit
     }
 
-    pub fn is_native(&mut self) -> bool {
-        self.key.filter().is_ok_and(|filter| filter.is_native())
+    /// Returns the format of the filter, which must have been prepared.
+    pub fn format(&mut self) -> Format {
+        self.key.filter().expect("prepared").format()
     }
 
     /// Adds the items in order and sets their outcomes, up to the first that is refused.
@@ -187,9 +192,9 @@ impl<'a> Target<'a> {
 
     #[inline(always)]
     fn add(&mut self, items: Items, outcomes: &mut [Outcome]) -> std::result::Result<(), Refused> {
-        let Self { only_new, tell_repeats, most_tables, limits: budget, .. } = *self;
+        let Self { only_new, tell_repeats, max_tables, limits: budget, .. } = *self;
         let how =
-            Adding { now: self.time.unwrap_or(0), only_new, tell_repeats, most_tables, budget };
+            AddOptions { now: self.time.unwrap_or(0), only_new, tell_repeats, max_tables, budget };
         self.key.filter().expect("prepared").add(items, &how, outcomes)
     }
 
@@ -205,8 +210,8 @@ impl<'a> Target<'a> {
         while self.call.is_upstream() {
             let mut next = refused.at;
             match refused.why {
-                Refusal::TooManyTables if self.most_tables < usize::MAX => {
-                    self.most_tables = usize::MAX
+                Refusal::TooManyTables if self.max_tables < usize::MAX => {
+                    self.max_tables = usize::MAX
                 }
                 Refusal::Full => {
                     let filter = self.key.filter().expect("prepared");
@@ -230,7 +235,7 @@ impl<'a> Target<'a> {
     }
 
     fn note_refusal(&mut self, why: Refusal) {
-        census::REFUSED_ADDS.raise();
+        metrics::REFUSED_ADDS.raise();
         self.found_no_room |= matches!(why, Refusal::Full | Refusal::TooManyTables);
         if why == Refusal::OutOfMemory {
             self.limits.note_out_of_memory();
@@ -255,7 +260,7 @@ impl<'a> Target<'a> {
             self.set_expiry();
         }
         let (was_full, is_full) =
-            self.key.settle_census().map_or((false, false), |(was, is)| (was.is_full, is.is_full));
+            self.key.update_metrics().map_or((false, false), |(was, is)| (was.is_full, is.is_full));
         // Some filters can refuse an item before they are at their capacity.
         let has_filled = if is_full { !was_full } else { self.found_no_room };
         let events = &self.dialect.events;

@@ -287,7 +287,7 @@ fn endure(seed: u64, faults: usize) {
     let mut counters: Vec<_> =
         SKETCHES.iter().filter(|it| it.name != "narrow-cms").map(|it| Counter(it, 0)).collect();
     counters.iter().for_each(|it| it.0.create(&mut primary.client(), it.0.name));
-    let (mut models, mut tally, mut checked) = (Model::all(), BTreeMap::new(), 0);
+    let (mut models, mut gauges, mut checked) = (Model::all(), BTreeMap::new(), 0);
     for round in 0..faults {
         // Each fault once, then at random.
         let fault = FAULTS.get(round).copied().unwrap_or_else(|| random.choice(FAULTS).unwrap());
@@ -332,11 +332,11 @@ fn endure(seed: u64, faults: usize) {
             assert_eq!(copy.digest_of(key), c.digest_of(key), "{key}: {context}");
         }
         assert_eq!(copy.int("DBSIZE"), c.int("DBSIZE"), "{context}");
-        *tally.entry(fault).or_insert(0) += 1;
+        *gauges.entry(fault).or_insert(0) += 1;
     }
     assert!(checked > 100 * faults, "the writer hardly ran");
     println!("seed {seed}: {faults} faults, {checked} checks of acknowledged items, none missing");
-    println!("{tally:?}");
+    println!("{gauges:?}");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use bloomline_core::base::hash::Hasher;
 use bloomline_core::codec::lines::{BATCH, Data};
 use bloomline_core::codec::regions::Regions;
 use bloomline_core::filter::bloom::{Bloom, Settings};
-use bloomline_core::filter::{Adding, Insert, Outcome, Query};
+use bloomline_core::filter::{AddOptions, Insert, Outcome, Query};
 use criterion::{BatchSize, Criterion, Throughput, criterion_group, criterion_main};
 use fastbloom::BloomFilter;
 use xxhash_rust::xxh3::xxh3_64;
@@ -38,7 +38,7 @@ fn empty_bloomline() -> Bloom {
 
 fn add_bloomline(mut filter: Bloom, lines: &[u8]) -> Bloom {
     let mut outcomes = [Outcome::Present; BATCH];
-    in_batches(lines, |items| filter.add(items, &Adding::PLAIN, &mut outcomes).expect("room"));
+    in_batches(lines, |items| filter.add(items, &AddOptions::PLAIN, &mut outcomes).expect("room"));
     filter
 }
 

@@ -5,7 +5,7 @@ use bloomline_core::base::hash::{Hash, Hasher};
 use bloomline_core::codec::lines::Data;
 use bloomline_core::{Builder, Draft, Filter};
 
-use crate::bulk::{LEAST_CAPACITY, USUAL_ERROR};
+use crate::bulk::{DEFAULT_ERROR, MIN_CAPACITY};
 use crate::input::{Input, Piece};
 use crate::shards::{Dealt, Shards};
 
@@ -35,12 +35,12 @@ fn rate(text: &str) -> Result<f64, &'static str> {
 impl Recipe {
     /// Reads the input through, unless a capacity was given.
     pub fn capacity_for(&self, input: &mut Input) -> Result<u64> {
-        self.capacity.map_or_else(|| Ok(input.count()?.max(LEAST_CAPACITY)), Ok)
+        self.capacity.map_or_else(|| Ok(input.count()?.max(MIN_CAPACITY)), Ok)
     }
 
     /// A filter for each shard, and the number of items that were read.
     pub fn build(&self, input: &mut Input, shards: &Shards) -> Result<(Vec<Filter>, u64)> {
-        let error = self.error.unwrap_or(USUAL_ERROR);
+        let error = self.error.unwrap_or(DEFAULT_ERROR);
         let builder = match self.frozen {
             true => Builder::frozen(error),
             false => Builder::bloom(error, shards.share(self.capacity_for(input)?)),

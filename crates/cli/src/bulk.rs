@@ -10,8 +10,8 @@ use crate::server::{Request, Server, parse};
 use crate::shards::Shards;
 
 /// The server's default, below which a filter saves next to nothing.
-pub const LEAST_CAPACITY: u64 = 100;
-pub const USUAL_ERROR: f64 = 0.01;
+pub const MIN_CAPACITY: u64 = 100;
+pub const DEFAULT_ERROR: f64 = 0.01;
 
 pub struct Set {
     pub server: Server,
@@ -56,7 +56,9 @@ impl Set {
     pub fn create(&mut self, capacity: u64, error: Option<f64>, seed: Option<u64>) -> Result<()> {
         let seed = seed.map(|seed| ("SEED", seed));
         let created = match self.family {
-            Family::Cbf => self.to_each("RESERVE", (error.unwrap_or(USUAL_ERROR), capacity, seed)),
+            Family::Cbf => {
+                self.to_each("RESERVE", (error.unwrap_or(DEFAULT_ERROR), capacity, seed))
+            }
             // Adding nothing creates the key, with the server's settings for what is left out.
             _ => self.to_each(
                 "BULKADD",

@@ -25,11 +25,11 @@ pub struct Dealt {
     pub order: Vec<u32>,
 }
 
-const MOST_SHARDS: u32 = 1 << 16;
+const MAX_SHARDS: u32 = 1 << 16;
 
 pub fn count(text: &str) -> Result<NonZeroU32, String> {
-    let count = text.parse().ok().filter(|count: &NonZeroU32| count.get() <= MOST_SHARDS);
-    count.ok_or(format!("give a number from 1 to {MOST_SHARDS}"))
+    let count = text.parse().ok().filter(|count: &NonZeroU32| count.get() <= MAX_SHARDS);
+    count.ok_or(format!("give a number from 1 to {MAX_SHARDS}"))
 }
 
 fn shard_key(name: &[u8], shard: u32) -> Vec<u8> {

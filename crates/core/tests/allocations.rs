@@ -14,7 +14,7 @@ use bloomline_core::filter::bloom::{self, Bloom, ClassicBloom, Settings, frozen}
 use bloomline_core::filter::counting::Counting;
 use bloomline_core::filter::cuckoo::{ClassicCuckoo, Cuckoo};
 use bloomline_core::filter::window::Window;
-use bloomline_core::filter::{Adding, Filter, Outcome, Partial};
+use bloomline_core::filter::{AddOptions, FilterValue, Outcome, Partial};
 use bloomline_core::sketch::tdigest::{Compression, TDigest};
 use bloomline_core::sketch::{cms, topk};
 
@@ -96,19 +96,19 @@ fn copies_and_loads<V: Stored>(value: &V) {
     making_is_whole(value, || saved(value), |mut fields| V::load(V::ENCODING, &mut fields).ok());
 }
 
-fn allocated<F: Filter, E>(skeleton: Result<F, E>) -> Option<F> {
+fn allocated<F: FilterValue, E>(skeleton: Result<F, E>) -> Option<F> {
     let mut filter = skeleton.ok()?;
     filter.allocate(&Unlimited).ok().map(|()| filter)
 }
 
-fn add(filter: &mut dyn Filter, number: u64) -> bool {
-    let how = Adding { now: number * 300, ..Adding::PLAIN };
+fn add(filter: &mut dyn FilterValue, number: u64) -> bool {
+    let how = AddOptions { now: number * 300, ..AddOptions::PLAIN };
     // Every fourth is the same, so that counters overflow.
     let item = if number.is_multiple_of(4) { 0 } else { number };
     filter.add(&[&item.to_le_bytes()], &how, &mut [Outcome::Present]).is_ok()
 }
 
-fn check_filter<F: Filter + Stored>(mut filter: F) {
+fn check_filter<F: FilterValue + Stored>(mut filter: F) {
     let allocations = (0..300).map(|number| change_is_atomic(&mut filter, |it| add(it, number)));
     assert!(allocations.sum::<usize>() > 0, "{} never grew", F::TYPE_NAME);
     copies_and_loads(&filter);
@@ -133,7 +133,7 @@ fn check_filter<F: Filter + Stored>(mut filter: F) {
     });
 }
 
-fn check_kind<F: Filter + Stored, E>(skeleton: impl Fn() -> Result<F, E>) {
+fn check_kind<F: FilterValue + Stored, E>(skeleton: impl Fn() -> Result<F, E>) {
     let filter = allocated(skeleton()).unwrap();
     making_is_whole(&filter, || (), |()| allocated(skeleton()));
     check_filter(filter);

@@ -43,7 +43,7 @@ const AFTER: usize = 20;
 libfuzzer_sys::fuzz_target!(|input: (u8, Vec<Edit>, Vec<Edit>, Vec<Edit>)| {
     let (choice, of_header, of_fields, of_frame) = input;
     let Ok(filter) = Filter::from_stored(sample(choice)) else { return };
-    let file = match filter.stored().is_native() {
+    let file = match !filter.stored().format().redisbloom_can_hold() {
         true => with_header_altered(&filter, &of_header),
         false => written(&filter),
     };

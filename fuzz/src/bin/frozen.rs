@@ -1,13 +1,13 @@
 //! Frozen filters: with any parts and slots, and then altered and with their checksums forged.
 #![no_main]
 
-use bloomline_core::codec::regions::{Kind, Regions, extents};
+use bloomline_core::codec::regions::{FilterType, Regions, extents};
 use bloomline_core::filter::bloom::Frozen;
-use bloomline_core::filter::{Adding, Insert, Outcome, Query};
+use bloomline_core::filter::{AddOptions, Insert, Outcome, Query};
 use bloomline_fuzz::{Edit, Fields, alter, exercise, forge_checksum};
 
 /// Several segments, so that windows lie across their edges.
-const MOST_BYTES: u64 = 3 << 16;
+const MAX_BYTES: u64 = 3 << 16;
 const RATES: [f64; 4] = [0.25, 0.01, 1e-5, 1e-9];
 
 /// Blocks, width and attempt.
@@ -31,7 +31,7 @@ fn load(mut header: Vec<u8>, filler: u8) -> Option<Frozen> {
     let mut fields = Fields([header].into());
     let mut total = 0;
     for len in extents(&mut skeleton).map(|extent| extent.len).filter(|&len| len > 0) {
-        total = len.checked_add(total).filter(|&total| total <= MOST_BYTES)?;
+        total = len.checked_add(total).filter(|&total| total <= MAX_BYTES)?;
         fields.0.push_back(vec![filler; len as usize]);
     }
     Some(Frozen::read(1, &mut fields).expect("the regions fit the header"))
@@ -55,7 +55,7 @@ libfuzzer_sys::fuzz_target!(|input: (u8, u64, u8, u8, Vec<Shape>, Vec<Edit>)| {
     let error = RATES[usize::from(rate) % RATES.len()];
     let Some(mut filter) = load(header(error, seed, &shapes), filler) else { return };
     for number in 0..adds % 16 {
-        filter.add(&[&[number]], &Adding::PLAIN, &mut [Outcome::Present]).unwrap();
+        filter.add(&[&[number]], &AddOptions::PLAIN, &mut [Outcome::Present]).unwrap();
     }
     let mut header = filter.header().unwrap();
     edits.iter().for_each(|edit| alter(&mut header, edit));

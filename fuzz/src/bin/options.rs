@@ -3,7 +3,7 @@
 
 use bloomline::families::{bf, cbf, cf, wbf};
 use bloomline::verbs::Dialect;
-use bloomline::verbs::options::{Opt, Request, Rules, Syntax};
+use bloomline::verbs::options::{Opt, Options, Rules, Syntax};
 use bloomline_core::filter::catalog;
 
 const OTHER_OPTIONS: Syntax = Syntax::plain(
@@ -20,7 +20,7 @@ const OTHER_OPTIONS: Syntax = Syntax::plain(
 );
 
 /// Accepted settings give a refusal, or a filter whose header loads again.
-fn design(dialect: &Dialect, request: &Request, rules: Rules) {
+fn design(dialect: &Dialect, request: &Options, rules: Rules) {
     let design = (dialect.check)(request, rules).and_then(|()| (dialect.design)(request, rules));
     if let Some(filter) = design.ok().flatten().and_then(|design| design.skeleton.ok()) {
         let header = filter.header().unwrap();
@@ -40,9 +40,9 @@ libfuzzer_sys::fuzz_target!(|input: (u8, bool, &[u8])| {
     let [reserving, inserting, other] = [&dialect.reserve, &dialect.insert, &OTHER_OPTIONS]
         .map(|syntax| Rules { wording: syntax.wording, upstream });
     let parsed = [
-        (Request::parse(&reserve, &dialect.reserve, reserving), reserving),
-        (Request::parse_insert(&insert, &dialect.insert, inserting).map(|it| it.0), inserting),
-        (Request::parse(&words, &OTHER_OPTIONS, other), other),
+        (Options::parse(&reserve, &dialect.reserve, reserving), reserving),
+        (Options::parse_insert(&insert, &dialect.insert, inserting).map(|it| it.0), inserting),
+        (Options::parse(&words, &OTHER_OPTIONS, other), other),
     ];
     for (request, rules) in parsed {
         match request {

@@ -1,24 +1,23 @@
 //! How `BF` filters are asked for, made, and described to replicas.
 
 use bloomline_core::base::budget::Refusal;
-use bloomline_core::base::sizing::HIGHEST_RATE;
+use bloomline_core::base::sizing::MAX_RATE;
+use bloomline_core::codec::format::Format;
 use bloomline_core::filter::bloom::{Bloom, ClassicBloom, FAMILY, Layered, Settings};
-use bloomline_core::filter::{Filter, Outcome};
+use bloomline_core::filter::{FilterValue, Outcome};
 
 use crate::server::Result;
 use crate::server::Term::{Keyword, Number, Rate};
 use crate::server::settings::{Setting, Type};
 use crate::verbs::dialect::{Admission, Design, Respell, Texts, events};
-use crate::verbs::options::{Format, MOST_EXPANSION, Opt, Request, Rules, Syntax, Wording};
+use crate::verbs::options::{FormatChoice, MAX_EXPANSION, Opt, Options, Rules, Syntax, Wording};
 use crate::verbs::{Dialect, defaults, lax};
 
 pub static EXPANSION: Setting =
-    Setting::new("bf-expansion-factor", 2, Type::Integer(0, MOST_EXPANSION));
-pub static FORMAT: Setting =
-    Setting::new("bf-format", Format::V1 as u64, Type::Choice(&Format::NAMES));
+    Setting::new("bf-expansion-factor", 2, Type::Integer(0, MAX_EXPANSION));
 
 /// What RedisBloom stores for a non-scaling filter, and what a filter that must grow falls back on.
-pub const USUAL_EXPANSION: u16 = 2;
+pub const DEFAULT_EXPANSION: u16 = 2;
 /// Follows `NONSCALING` for a filter that stores an expansion of 0. RedisBloom skips it, where its
 /// older releases would refuse `EXPANSION 0`.
 const NO_EXPANSION: &str = "0";
@@ -62,7 +61,7 @@ pub static DIALECT: Dialect = Dialect {
     check: |request, _| request.format(false).map(drop),
     design,
     capacity_for: |_, items| items.max(defaults::INITIAL_SIZE.get()),
-    admission: Admission { rescue, ..Admission::USUAL },
+    admission: Admission { rescue, ..Admission::DEFAULT },
     clock: None,
     add_command: ("BF.MADD", &[]),
     replies_tell_repeats: true,
@@ -72,7 +71,7 @@ pub static DIALECT: Dialect = Dialect {
         iterator_not_numeric: "Second argument must be numeric",
         header_for_existing_key: Texts::BAD_DATA,
         bad_header: |_, _| Texts::BAD_DATA.into(),
-        ..Texts::USUAL
+        ..Texts::DEFAULT
     },
     events: events!("bloom"),
 };
@@ -100,15 +99,14 @@ fn respell_insert<'a>(words: &[&'a [u8]]) -> Vec<&'a [u8]> {
 /// RedisBloom 2 took rates above the highest, and nothing in its commands tells it from a release
 /// that lowers them as we do. Its filter then takes items that find ours full.
 fn rescue(
-    filter: &mut (dyn Filter + 'static),
+    filter: &mut (dyn FilterValue + 'static),
     item: &[u8],
 ) -> std::result::Result<Outcome, Refusal> {
     let classic = filter.downcast_mut::<ClassicBloom>();
-    classic.filter(|it| it.settings().error == HIGHEST_RATE).ok_or(Refusal::Full)?.overfill(item)
+    classic.filter(|it| it.settings().error == MAX_RATE).ok_or(Refusal::Full)?.overfill(item)
 }
 
-pub fn settings_of(request: &Request, rules: Rules) -> Result<Settings> {
-    request.refuse_fixed_growth(request.expansion.is_some_and(|factor| factor != 0), rules)?;
+pub fn settings_of(request: &Options, rules: Rules) -> Result<Settings> {
     let expansion = request.expansion.unwrap_or(EXPANSION.get() as u16);
     Ok(Settings {
         error: request.error.unwrap_or(defaults::ERROR_RATE.rate()),
@@ -118,19 +116,30 @@ pub fn settings_of(request: &Request, rules: Rules) -> Result<Settings> {
     })
 }
 
-fn design(request: &Request, rules: Rules) -> Result<Option<Design>> {
+fn design(request: &Options, rules: Rules) -> Result<Option<Design>> {
     let settings @ Settings { error, capacity, expansion, seed } = settings_of(request, rules)?;
     let positional = [Rate(error), Number(capacity)];
-    // Bloomline names the format of every native creation that it propagates.
-    let default =
-        if rules.upstream { Format::RedisBloom } else { Format::ALL[FORMAT.get() as usize] };
-    if request.format(false)?.unwrap_or(default) == Format::V1 {
-        let design = Design::new(Bloom::skeleton(settings), &positional);
-        return Ok(Some(design.with(Opt::Expansion, Number(expansion.into())).native(seed)));
+    let format = match request.format(false)? {
+        FormatChoice::Exactly(format) => format,
+        FormatChoice::Native => Format::V1,
+        // Bloomline names the format of every native creation that it propagates.
+        FormatChoice::Open if rules.upstream => Format::RedisBloom,
+        FormatChoice::Open => defaults::format(),
+    };
+    match format {
+        Format::V2 => return Err("ERR this family has no format V2".into()),
+        Format::V1 => {
+            let design = Design::new(Bloom::skeleton(settings), &positional);
+            let design = design.with(Opt::Expansion, Number(expansion.into()));
+            return Ok(Some(design.native(format, seed)));
+        }
+        Format::RedisBloom => {}
     }
-    let stored = if request.non_scaling { request.expansion } else { Some(expansion) };
+    // RedisBloom's `RESERVE`, as which this is propagated, refuses an expansion beside `NONSCALING`.
+    let unused_expansion = request.expansion.filter(|&factor| factor == 0 || rules.upstream);
+    let stored = if request.non_scaling { unused_expansion } else { Some(expansion) };
     let skeleton =
-        ClassicBloom::skeleton(error, capacity, stored.unwrap_or(USUAL_EXPANSION), expansion > 0);
+        ClassicBloom::skeleton(error, capacity, stored.unwrap_or(DEFAULT_EXPANSION), expansion > 0);
     let mut design = Design::new(skeleton, &positional);
     design.terms.extend((expansion == 0).then(|| Keyword(Opt::NonScaling.keyword())));
     match stored {

@@ -9,7 +9,7 @@ use super::dialect::settings_of;
 use super::kinds::as_layered;
 use crate::server::number::general_format;
 use crate::server::{Call, Error, Result};
-use crate::verbs::options::{Opt, Request, Rules, Syntax};
+use crate::verbs::options::{Opt, Options, Rules, Syntax};
 use crate::verbs::refusal;
 
 pub const PLAN: Syntax =
@@ -78,7 +78,7 @@ pub fn debug(call: &Call) -> Result {
 
 pub fn plan(call: &Call) -> Result {
     let rules = Rules { wording: PLAN.wording, upstream: false };
-    let request = Request::parse(&call.args_from(1)?, &PLAN, rules)?;
+    let request = Options::parse(&call.args_from(1)?, &PLAN, rules)?;
     let settings = settings_of(&request, rules)?;
     let items = request.items.unwrap_or(settings.capacity);
     let filter = Bloom::from(Chain::planned(settings, items).map_err(|why| match why {

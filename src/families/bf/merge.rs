@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use bloomline_core::base::budget::Refusal;
 use bloomline_core::base::buffer::Buffer;
 use bloomline_core::filter::bloom::{self, FAMILY, MergeError};
-use bloomline_core::filter::{Filter, catalog};
+use bloomline_core::filter::{FilterValue, catalog};
 
 use super::kinds::{as_bloom, refuse_frozen};
 use crate::server::{Call, Error, Limits, Result};
@@ -22,8 +22,8 @@ pub fn merge(call: &Call) -> Result {
         }
     }
     let mut filters = keys.iter_mut().map(|key| key.filter()).collect::<Result<Vec<_>>>()?;
-    let own = dest.find()?.map(|filter| &*filter as &dyn Filter);
-    let sources = filters.iter().map(|filter| &**filter as &dyn Filter);
+    let own = dest.find()?.map(|filter| &*filter as &dyn FilterValue);
+    let sources = filters.iter().map(|filter| &**filter as &dyn FilterValue);
     sources.clone().chain(own).try_for_each(refuse_frozen)?;
     let new_region = own.is_none().then(|| filters[0].region(0).map(Buffer::extent)).flatten();
     let _ready = readiness::for_whole_filters(call, sources.chain(own), new_region)?;
@@ -46,7 +46,10 @@ pub fn merge(call: &Call) -> Result {
     Ok(())
 }
 
-fn empty_like(call: &Call, source: &mut (dyn Filter + 'static)) -> Result<Box<dyn Filter>> {
+fn empty_like(
+    call: &Call,
+    source: &mut (dyn FilterValue + 'static),
+) -> Result<Box<dyn FilterValue>> {
     as_bloom(source).sole_layer().map_err(explain)?;
     let out_of_memory = |_| refusal::of_creation(Refusal::OutOfMemory);
     let mut empty = catalog::skeleton_of(source).map_err(out_of_memory)?;

@@ -25,7 +25,7 @@ pub(crate) fn declare() -> Declaration {
     d.filter_type::<Bloom>();
     d.filter_type::<ClassicBloom>();
     d.filter_type::<Frozen>();
-    d.settings = vec![&defaults::ERROR_RATE, &defaults::INITIAL_SIZE, &dialect::EXPANSION, &dialect::FORMAT];
+    d.settings = vec![&defaults::ERROR_RATE, &defaults::INITIAL_SIZE, &dialect::EXPANSION];
     d.reports_totals = true;
     DIALECT.declare_adds(&mut d);
     d.command("insert", Insert, &DIALECT.insert_params(), DIALECT.runs(add::insert), "Adds items, creating the filter with these settings");

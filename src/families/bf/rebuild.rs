@@ -1,15 +1,16 @@
 //! `BF.REBUILD`.
 
 use bloomline_core::base::budget::{Budget, Refusal, boxed};
-use bloomline_core::base::sizing::HIGHEST_RATE;
+use bloomline_core::base::sizing::MAX_RATE;
+use bloomline_core::codec::format::Format;
 use bloomline_core::codec::regions::Regions;
 use bloomline_core::filter::bloom::{Bloom, FAMILY, Layered, Settings};
 
-use super::dialect::USUAL_EXPANSION;
+use super::dialect::DEFAULT_EXPANSION;
 use super::kinds::{as_layered, refuse_frozen};
 use crate::server::number::rate_word;
 use crate::server::{Call, Error, Key, Limits, Result, Word};
-use crate::verbs::options::{Format, Opt, Request, Rules, Syntax};
+use crate::verbs::options::{Opt, Options, Rules, Syntax};
 use crate::verbs::{defaults, refusal};
 
 pub const BEGIN: Syntax = Syntax::plain(&[], &[Opt::Capacity, Opt::Error, Opt::Seed, Opt::Format]);
@@ -38,15 +39,20 @@ impl Budget for Beside<'_> {
 
 /// Room for what a filter has counted, for the false positives that it did not, and an eighth more.
 fn room_for(count: u64, error: f64) -> u64 {
-    (count as f64 * (1.125 + error.min(HIGHEST_RATE))) as u64
+    (count as f64 * (1.125 + error.min(MAX_RATE))) as u64
 }
 
 fn begin<'a>(call: &'a Call) -> Result<Key<'a>> {
     let rules = Rules::of(call, &BEGIN);
-    let request = Request::parse(&call.args_from(3)?, &BEGIN, rules)?;
-    if request.format == Some(Format::RedisBloom) {
-        return Err("ERR a rebuild makes a native filter; drop FORMAT REDISBLOOM".into());
-    } else if !rules.upstream && call.is_out_of_memory() {
+    let request = Options::parse(&call.args_from(3)?, &BEGIN, rules)?;
+    let format = match request.format {
+        Some(Format::RedisBloom) => {
+            return Err("ERR a rebuild makes a native filter; drop FORMAT REDISBLOOM".into());
+        }
+        Some(Format::V2) => return Err("ERR this family has no format V2".into()),
+        Some(Format::V1) | None => Format::V1,
+    };
+    if !rules.upstream && call.is_out_of_memory() {
         // The server cannot refuse the command for us, since `COMMIT` frees memory.
         return Err("OOM command not allowed when used memory > 'maxmemory'.".into());
     }
@@ -59,7 +65,7 @@ fn begin<'a>(call: &'a Call) -> Result<Key<'a>> {
         Some(old) => {
             refuse_frozen(old)?;
             let (settings, count) = (as_layered(old).settings(), as_layered(old).cardinality());
-            let fitted = room_for(count, settings.error).min(rules.most_capacity());
+            let fitted = room_for(count, settings.error).min(rules.max_capacity());
             (Settings { capacity: settings.capacity.max(fitted), ..settings }, old.bytes())
         }
         None => {
@@ -68,9 +74,9 @@ fn begin<'a>(call: &'a Call) -> Result<Key<'a>> {
         }
     };
     let settings = Settings {
-        error: request.error.unwrap_or(old.error.min(HIGHEST_RATE)),
+        error: request.error.unwrap_or(old.error.min(MAX_RATE)),
         capacity: request.capacity.unwrap_or(old.capacity),
-        expansion: if old.expansion == 0 { USUAL_EXPANSION } else { old.expansion },
+        expansion: if old.expansion == 0 { DEFAULT_EXPANSION } else { old.expansion },
         seed: request.seed.unwrap_or(old.seed),
     };
     let mut fresh = Bloom::skeleton(settings).and_then(boxed).map_err(refusal::of_creation)?;
@@ -80,15 +86,23 @@ fn begin<'a>(call: &'a Call) -> Result<Key<'a>> {
     key.set(fresh);
     let (capacity, error) = (settings.capacity.to_string(), rate_word(settings.error));
     let seed = settings.seed.to_string();
-    let mut words = vec!["BEGIN", "CAPACITY", &capacity, "ERROR", &error, "FORMAT", "V1"];
-    // The first release has no such option, and can follow as long as it is not needed.
-    words.extend((settings.seed != old.seed).then_some(["SEED", &seed]).into_iter().flatten());
+    let words = [
+        "BEGIN",
+        "CAPACITY",
+        &capacity,
+        "ERROR",
+        &error,
+        "SEED",
+        &seed,
+        "FORMAT",
+        format.keyword(),
+    ];
     call.replicate("BF.REBUILD", words.into_iter().map(Word::from));
     Ok(key)
 }
 
 fn commit<'a>(call: &'a Call) -> Result<Key<'a>> {
-    let request = Request::parse(&call.args_from(3)?, &COMMIT, Rules::of(call, &COMMIT))?;
+    let request = Options::parse(&call.args_from(3)?, &COMMIT, Rules::of(call, &COMMIT))?;
     let mut key = call.write_key(FAMILY)?;
     refuse_frozen(key.filter()?)?;
     let filter = key.filter()?.downcast_mut::<Bloom>().filter(|filter| filter.is_rebuilding());

@@ -1,11 +1,12 @@
 //! The `CBF` family: counting filters. All of its commands are shared ones.
 
+use bloomline_core::codec::format::Format;
 use bloomline_core::filter::counting::{Counting, FAMILY};
 
 use crate::server::Term::{Number, Rate};
 use crate::server::{Declaration, Result};
 use crate::verbs::dialect::{Admission, Design, Texts, events};
-use crate::verbs::options::{Opt, Request, Rules, Syntax};
+use crate::verbs::options::{Opt, Options, Rules, Syntax};
 use crate::verbs::table::ONLY_KEY;
 use crate::verbs::{Dialect, read};
 
@@ -23,26 +24,26 @@ pub static DIALECT: Dialect = Dialect {
     reserve: Syntax::plain(&[Opt::Error, Opt::Capacity], &[Opt::Ttl, Opt::Seed, Opt::Format]),
     insert: Syntax::plain(&[], &[Opt::NoCreate]),
     respell: None,
-    check: |request, _| request.require_native(),
+    check: |request, _| request.require_v1(),
     design,
     capacity_for: |_, items| items,
     // A primary of the first release lets a stuck item be deleted too often, and then counts fewer.
     admission: Admission {
         rescue: |filter, item| filter.downcast_mut::<Counting>().expect("counting").overfill(item),
-        ..Admission::USUAL
+        ..Admission::DEFAULT
     },
     clock: None,
     add_command: ("CBF.MADD", &[]),
     replies_tell_repeats: true,
-    texts: Texts::USUAL,
+    texts: Texts::DEFAULT,
     events: events!("counting"),
 };
 
 /// The filter cannot grow, so no default could suit.
-fn design(request: &Request, _: Rules) -> Result<Option<Design>> {
+fn design(request: &Options, _: Rules) -> Result<Option<Design>> {
     let seed = request.seed.unwrap_or(0);
     Ok(request.error.zip(request.capacity).map(|(error, capacity)| {
         let positional = [Rate(error), Number(capacity)];
-        Design::new(Counting::skeleton(error, capacity, seed), &positional).native(seed)
+        Design::new(Counting::skeleton(error, capacity, seed), &positional).native(Format::V1, seed)
     }))
 }

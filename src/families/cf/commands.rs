@@ -1,30 +1,31 @@
 //! The commands that only `CF` has, or whose replies RedisBloom gives in its own way.
 
+use bloomline_core::codec::format::Format;
 use bloomline_core::filter::cuckoo::{ClassicCuckoo, Cuckoo, FAMILY, Report, Tabled};
-use bloomline_core::filter::{Filter, Outcome};
+use bloomline_core::filter::{FilterValue, Outcome};
 
 use super::dialect::DIALECT;
 use crate::server::{Call, Reply, Result};
 use crate::verbs::add;
-use crate::verbs::options::Request;
+use crate::verbs::options::Options;
 use crate::verbs::target::open_to_change;
 
 /// A filter of this family, in either format.
-fn as_cuckoo<'a>(filter: &'a mut (dyn Filter + 'static)) -> &'a mut dyn Tabled {
-    match filter.is_native() {
-        true => filter.downcast_mut::<Cuckoo>().expect("a cuckoo filter"),
-        false => filter.downcast_mut::<ClassicCuckoo>().expect("a cuckoo filter"),
+fn as_cuckoo<'a>(filter: &'a mut (dyn FilterValue + 'static)) -> &'a mut dyn Tabled {
+    match filter.format() {
+        Format::V1 | Format::V2 => filter.downcast_mut::<Cuckoo>().expect("a cuckoo filter"),
+        Format::RedisBloom => filter.downcast_mut::<ClassicCuckoo>().expect("a cuckoo filter"),
     }
 }
 
 pub fn add(call: &Call) -> Result {
-    call.reply().bool(add::add_one(call, &DIALECT, &Request::NONE)?.changed_state());
+    call.reply().bool(add::add_one(call, &DIALECT, &Options::NONE)?.changed_state());
     Ok(())
 }
 
 pub fn addnx(call: &Call) -> Result {
     call.reply().bool(
-        add::add_one(call, &DIALECT, &Request { only_new: true, ..Request::NONE })?.changed_state(),
+        add::add_one(call, &DIALECT, &Options { only_new: true, ..Options::NONE })?.changed_state(),
     );
     Ok(())
 }

@@ -1,12 +1,13 @@
 //! How `CF` filters are asked for, made, and described to replicas.
 
-use bloomline_core::filter::cuckoo::{ClassicCuckoo, Cuckoo, FAMILY, MOST_COPIES};
+use bloomline_core::codec::format::Format;
+use bloomline_core::filter::cuckoo::{ClassicCuckoo, Cuckoo, FAMILY, MAX_COPIES};
 
 use crate::server::Result;
 use crate::server::Term::{Number, Rate};
 use crate::server::settings::{Setting, Type};
 use crate::verbs::dialect::{Admission, Design, Respell, Texts, events};
-use crate::verbs::options::{Format, MOST_EXPANSION, Opt, Request, Rules, Syntax, Wording};
+use crate::verbs::options::{FormatChoice, MAX_EXPANSION, Opt, Options, Rules, Syntax, Wording};
 use crate::verbs::{Dialect, lax};
 
 static ERROR_RATE: Setting = Setting::new("cf-error-rate", 0, Type::OptionalRate);
@@ -15,8 +16,7 @@ static INITIAL_SIZE: Setting =
 static BUCKET_SIZE: Setting =
     Setting::new("cf-bucket-size", 2, Type::Integer(1, 255)).with_rule(holds_two_buckets);
 static MAX_ITERATIONS: Setting = Setting::new("cf-max-iterations", 20, Type::Integer(1, 65535));
-static EXPANSION: Setting =
-    Setting::new("cf-expansion-factor", 1, Type::Integer(0, MOST_EXPANSION));
+static EXPANSION: Setting = Setting::new("cf-expansion-factor", 1, Type::Integer(0, MAX_EXPANSION));
 static MAX_EXPANSIONS: Setting =
     Setting::new("cf-max-expansions", 32, Type::Integer(1, 65536)).also("CF_MAX_EXPANSIONS");
 pub static SETTINGS: [&Setting; 6] =
@@ -81,7 +81,7 @@ pub static DIALECT: Dialect = Dialect {
     admission: Admission {
         full_ends_a_list: false,
         table_limit: Some(&MAX_EXPANSIONS),
-        ..Admission::USUAL
+        ..Admission::DEFAULT
     },
     clock: None,
     add_command: ("CF.INSERT", &["ITEMS"]),
@@ -98,12 +98,12 @@ pub static DIALECT: Dialect = Dialect {
             false => "Invalid header".into(),
         },
         bad_chunk: Some("Couldn't load chunk!"),
-        ..Texts::USUAL
+        ..Texts::DEFAULT
     },
     events: events!("cuckoo"),
 };
 
-const _: () = assert!(MOST_COPIES == 4, "the text above names the number");
+const _: () = assert!(MAX_COPIES == 4, "the text above names the number");
 
 fn holds_two_buckets() -> std::result::Result<(), String> {
     let least = 2 * BUCKET_SIZE.get();
@@ -116,23 +116,29 @@ fn holds_two_buckets() -> std::result::Result<(), String> {
 }
 
 /// The error rate of a native filter, or `None` for RedisBloom's format.
-fn native_rate(request: &Request, upstream: bool) -> Result<Option<f64>> {
+fn native_rate(request: &Options, upstream: bool) -> Result<Option<f64>> {
     let configured = Some(ERROR_RATE.rate()).filter(|&rate| rate > 0.0);
     match request.format(true)? {
-        Some(Format::V1) => request.error.or(configured).map(Some).ok_or_else(|| {
-            "ERR a native cuckoo filter needs an error rate; give ERROR or set cf-error-rate".into()
-        }),
+        FormatChoice::Exactly(Format::V2) => Err("ERR this family has no format V2".into()),
+        FormatChoice::Exactly(Format::V1) | FormatChoice::Native => request
+            .error
+            .or(configured)
+            .map(Some)
+            .ok_or_else(|| {
+                "ERR a native cuckoo filter needs an error rate; give ERROR or set cf-error-rate"
+                    .into()
+            }),
         // Bloomline names the format of every native creation that it propagates.
-        None if !upstream => Ok(configured),
-        _ => Ok(None),
+        FormatChoice::Open if !upstream => Ok(configured),
+        FormatChoice::Open | FormatChoice::Exactly(Format::RedisBloom) => Ok(None),
     }
 }
 
-fn bucket_size(request: &Request) -> u8 {
+fn bucket_size(request: &Options) -> u8 {
     request.bucket_size.unwrap_or(BUCKET_SIZE.get() as u8)
 }
 
-fn check(request: &Request, rules: Rules) -> Result {
+fn check(request: &Options, rules: Rules) -> Result {
     // These checks depend on settings, which may differ from those that accepted the command.
     if rules.upstream {
         return Ok(());
@@ -143,14 +149,14 @@ fn check(request: &Request, rules: Rules) -> Result {
         Some(capacity) if capacity < least && rules.wording.is_plain() => {
             Err(format!("ERR capacity must be at least {least}, twice cf-bucket-size").into())
         }
-        Some(capacity) if !(least..=rules.most_capacity()).contains(&capacity) => {
+        Some(capacity) if !(least..=rules.max_capacity()).contains(&capacity) => {
             Err(rules.capacity_out_of_range())
         }
         _ => Ok(()),
     }
 }
 
-fn design(request: &Request, rules: Rules) -> Result<Option<Design>> {
+fn design(request: &Options, rules: Rules) -> Result<Option<Design>> {
     let capacity = request.capacity_or(&INITIAL_SIZE, rules)?;
     let positional = [Number(capacity)];
     if let Some(error) = native_rate(request, rules.upstream)? {
@@ -159,11 +165,11 @@ fn design(request: &Request, rules: Rules) -> Result<Option<Design>> {
         let design = Design::new(Cuckoo::skeleton(error, capacity, expansion, seed), &positional);
         let design =
             design.with(Opt::Error, Rate(error)).with(Opt::Expansion, Number(expansion.into()));
-        return Ok(Some(design.native(seed)));
+        return Ok(Some(design.native(Format::V1, seed)));
     }
     let bucket_size = bucket_size(request);
     let iterations = request.max_iterations.unwrap_or(MAX_ITERATIONS.get() as u16);
-    let expansion = request.expansion.unwrap_or(EXPANSION.get() as u16).min(MOST_EXPANSION as u16);
+    let expansion = request.expansion.unwrap_or(EXPANSION.get() as u16).min(MAX_EXPANSION as u16);
     let skeleton = ClassicCuckoo::skeleton(capacity, bucket_size, iterations, expansion);
     let design = Design::new(skeleton, &positional)
         .with(Opt::BucketSize, Number(bucket_size.into()))
@@ -174,7 +180,7 @@ fn design(request: &Request, rules: Rules) -> Result<Option<Design>> {
 
 /// In RedisBloom's format a capacity is a number of slots, and a table can refuse an item when
 /// only a third of them are taken.
-fn capacity_for(request: &Request, items: u64) -> u64 {
+fn capacity_for(request: &Options, items: u64) -> u64 {
     let is_native = matches!(native_rate(request, false), Ok(Some(_)));
     (if is_native { items } else { 3 * items }).max(INITIAL_SIZE.get())
 }

@@ -18,13 +18,13 @@ pub const PARAMS: &[Param] = &[
 ];
 
 #[derive(Default)]
-struct Options {
+struct MergeOptions {
     /// `Some(None)` if the one given is too large.
     compression: Option<Option<Compression>>,
     overrides: bool,
 }
 
-impl Options {
+impl MergeOptions {
     fn parse(call: &Call, first: usize) -> Result<Self> {
         let (mut options, mut is_wrong) = (Self::default(), false);
         let mut words = (first..call.arity()).map(|index| call.arg(index));
@@ -49,7 +49,7 @@ pub fn merge(call: &Call) -> Result {
         count if count as usize > call.arity() - FIRST_SOURCE => return Err(Error::WrongArity),
         count => FIRST_SOURCE + count as usize,
     };
-    let options = Options::parse(call, end)?;
+    let options = MergeOptions::parse(call, end)?;
     let merged = merged(call, key.value(), end, &options)?;
     let expiry = key.expiry();
     match key.value() {
@@ -73,7 +73,7 @@ fn merged(
     call: &Call,
     mut old: Option<&mut TDigest>,
     end: usize,
-    options: &Options,
+    options: &MergeOptions,
 ) -> Result<TDigest> {
     let keeps_old = old.is_some() && !options.overrides;
     let (mut sources, mut largest) = (Sources::<TDigest>::of(call), None);

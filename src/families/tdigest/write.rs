@@ -65,8 +65,8 @@ pub fn bulk_add(
     data: &Data,
     limits: &Limits,
 ) -> std::result::Result<usize, Stopped> {
-    const MOST_KEPT: usize = 200_000;
-    let mut kept = list(MOST_KEPT.min(data.size() + BATCH)).map_err(Error::of_working_memory)?;
+    const MAX_KEPT: usize = 200_000;
+    let mut kept = list(MAX_KEPT.min(data.size() + BATCH)).map_err(Error::of_working_memory)?;
     let (mut count, mut values) = (0, [0.0; BATCH]);
     data.try_for_each_batch(|batch| {
         let values = numbers(batch.items, &mut values, count)?;

@@ -8,7 +8,7 @@ use bloomline_core::sketch::topk::{FAMILY, TopK};
 use crate::server::{Call, Error, Key, Limits, Result, Word, number};
 use crate::verbs::sketch::{self, Sketch, Stopped, existing, parsed};
 
-const MOST_INCREMENT: i64 = 100_000;
+const MAX_INCREMENT: i64 = 100_000;
 const BAD_INCREMENT: &str = "TopK: increment must be an integer greater or equal to 0                            and smaller or equal to 100,000";
 const NOT_APPLIED: &str = "ERR not applied, because another pair has a bad increment";
 
@@ -28,7 +28,7 @@ pub fn incrby(call: &Call) -> Result {
     existing::<TopK>(&mut key)?;
     let increment = |word| {
         // Early releases of RedisBloom had no upper bound.
-        let is_allowed = |&it: &i64| it >= 0 && (it <= MOST_INCREMENT || call.is_upstream());
+        let is_allowed = |&it: &i64| it >= 0 && (it <= MAX_INCREMENT || call.is_upstream());
         Ok(number::integer(word).filter(is_allowed).map(|it| it.try_into().unwrap_or(u32::MAX)))
     };
     let (items, increments) = (parsed(call, items, Ok)?, parsed(call, increments, increment)?);

@@ -1,12 +1,13 @@
 //! The `WBF` family: window filters, and how their adds deal with time.
 
+use bloomline_core::codec::format::Format;
 use bloomline_core::filter::window::{FAMILY, Window};
 
 use crate::server::Access::{Insert, Read};
 use crate::server::Term::{Number, Rate};
 use crate::server::{Call, Declaration, Result};
 use crate::verbs::dialect::{Admission, Clock, Design, Texts, events};
-use crate::verbs::options::{Opt, Request, Rules, Syntax};
+use crate::verbs::options::{Opt, Options, Rules, Syntax};
 use crate::verbs::table::ONLY_KEY;
 use crate::verbs::{Dialect, add, defaults, read};
 
@@ -51,7 +52,7 @@ pub static DIALECT: Dialect = Dialect {
     design,
     // A capacity is for a whole window, and these items all fall into one quarter of it.
     capacity_for: |_, items| (4 * items).max(defaults::INITIAL_SIZE.get()),
-    admission: Admission::USUAL,
+    admission: Admission::DEFAULT,
     clock: Some(Clock {
         time_of_add,
         forgets_all_at: |filter, now| {
@@ -60,31 +61,31 @@ pub static DIALECT: Dialect = Dialect {
     }),
     add_command: ("WBF.INSERT", &["ITEMS"]),
     replies_tell_repeats: true,
-    texts: Texts::USUAL,
+    texts: Texts::DEFAULT,
     events: events!("window"),
 };
 
-fn check(request: &Request, _: Rules) -> Result {
+fn check(request: &Options, _: Rules) -> Result {
     if request.ttl_seconds.is_some() {
         return Err("ERR a window filter takes no TTL: WBF.INSERT gives a new key the expiry at \
             which it has forgotten everything"
             .into());
     }
-    request.require_native()
+    request.require_v1()
 }
 
-fn design(request: &Request, rules: Rules) -> Result<Option<Design>> {
+fn design(request: &Options, rules: Rules) -> Result<Option<Design>> {
     let Some(seconds) = request.window else { return Ok(None) };
     let error = request.error.unwrap_or(defaults::ERROR_RATE.rate());
     let capacity = request.capacity_or(&defaults::INITIAL_SIZE, rules)?;
     let seed = request.seed.unwrap_or(0);
     let skeleton = Ok(Window::skeleton(error, capacity, seconds, seed));
     let positional = [Rate(error), Number(capacity), Number(seconds.into())];
-    Ok(Some(Design::new(skeleton, &positional).native(seed)))
+    Ok(Some(Design::new(skeleton, &positional).native(Format::V1, seed)))
 }
 
 /// Unix milliseconds. A primary's time stands whatever this server's clock says.
-fn time_of_add(call: &Call, request: &Request) -> Result<u64> {
+fn time_of_add(call: &Call, request: &Options) -> Result<u64> {
     let now = call.now();
     match request.at {
         Some(at) if call.is_upstream() => Ok(at),

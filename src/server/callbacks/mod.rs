@@ -11,9 +11,9 @@ use std::ptr::{NonNull, null_mut};
 use bloomline_core::base::blocks::{Blocks, Heap};
 use bloomline_core::base::budget::{Refusal, boxed};
 use bloomline_core::codec::chunks;
-use bloomline_core::codec::damage::Damage;
+use bloomline_core::codec::error::DecodeError;
 use bloomline_core::codec::value::{Family, Stored};
-use bloomline_core::filter::{Filter, Partial};
+use bloomline_core::filter::{FilterValue, Partial};
 use redis_module::raw::{self, RedisModuleIO, RedisModuleString};
 
 use super::call::Call;
@@ -23,7 +23,7 @@ use super::fields::{Digest, Rdb};
 use super::limits::Limits;
 use super::log::{halt, log};
 use super::rewrite::Rewrite;
-use super::{census, guarded};
+use super::{catch_panic, format, metrics};
 
 /// The server frees a value in the background if its effort is over 64, so from 1 MiB.
 const BYTES_PER_EFFORT: u64 = 16 << 10;
@@ -45,7 +45,7 @@ impl<V: Stored> Recreate<V> for ByRestore {
     }
 }
 
-impl<F: Filter> Recreate<F> for ByChunks {
+impl<F: FilterValue> Recreate<F> for ByChunks {
     fn emit(filter: &F, aof: Rewrite) -> Result<(), Refusal> {
         aof.load_chunks(filter.family(), chunks::dump(filter))
     }
@@ -61,9 +61,13 @@ pub fn value_type<V: Stored>(family: Family) -> DataType {
     data_type::<V, ByRestore>(Some(family))
 }
 
-pub fn filter_type<F: Stored + Filter>(family: Family) -> DataType {
-    let as_filter = |address: *mut c_void| address.cast::<F>() as *mut dyn Filter;
-    DataType { as_filter: Some(as_filter), ..data_type::<F, ByChunks>(Some(family)) }
+pub fn filter_type<F: Stored + FilterValue>(family: Family) -> DataType {
+    let as_filter = |address: *mut c_void| address.cast::<F>() as *mut dyn FilterValue;
+    let methods = || raw::RedisModuleTypeMethods {
+        rdb_load: Some(load_filter::<F>),
+        ..(data_type::<F, ByChunks>(None).methods)()
+    };
+    DataType { as_filter: Some(as_filter), methods, ..data_type::<F, ByChunks>(Some(family)) }
 }
 
 /// Of an unfinished `LOADCHUNK`, in any family.
@@ -98,7 +102,7 @@ fn data_type<V: Stored, R: Recreate<V>>(family: Option<Family>) -> DataType {
 }
 
 /// Hands over a value that was loaded or copied, or tells why there is none.
-fn deliver<V: Stored>(verb: &str, made: Result<V, Damage>) -> *mut c_void {
+fn deliver<V: Stored>(verb: &str, made: Result<V, DecodeError>) -> *mut c_void {
     let damage = match made.and_then(|value| Ok(boxed(value)?)) {
         Ok(value) => return release(value),
         Err(damage) => damage,
@@ -106,14 +110,27 @@ fn deliver<V: Stored>(verb: &str, made: Result<V, Damage>) -> *mut c_void {
     let message = format!("cannot {verb} a {} key: {damage}", V::TYPE_NAME);
     log(&message);
     Call::detached().note_failed_write(&match damage {
-        Damage::OutOfMemory => Error::Refused(Refusal::OutOfMemory, message.into()),
+        DecodeError::OutOfMemory => Error::Refused(Refusal::OutOfMemory, message.into()),
         _ => message.into(),
     });
     null_mut()
 }
 
 unsafe extern "C" fn rdb_load<V: Stored>(io: *mut RedisModuleIO, encoding: c_int) -> *mut c_void {
-    guarded(|| deliver("load", V::load(encoding as u32, &mut Rdb(io)))).unwrap_or(null_mut())
+    catch_panic(|| deliver("load", V::load(encoding as u32, &mut Rdb(io)))).unwrap_or(null_mut())
+}
+
+unsafe extern "C" fn load_filter<F: Stored + FilterValue>(
+    io: *mut RedisModuleIO,
+    encoding: c_int,
+) -> *mut c_void {
+    // SAFETY: the server's own arguments.
+    let loaded = unsafe { rdb_load::<F>(io, encoding) };
+    // SAFETY: it is null, or a filter that nothing else refers to yet.
+    if let Some(filter) = unsafe { loaded.cast::<F>().as_ref() } {
+        catch_panic(|| format::note_filter(filter.format(), || Call::detached().is_upstream()));
+    }
+    loaded
 }
 
 /// A save has no way to report a failure, and a torn file would replace a good one. So the process,
@@ -141,7 +158,7 @@ unsafe extern "C" fn aof_rewrite<V: Stored, R: Recreate<V>>(
 unsafe extern "C" fn digest<V: Stored>(md: *mut raw::RedisModuleDigest, value: *mut c_void) {
     // SAFETY: as above.
     unsafe {
-        guarded(|| (*value.cast::<V>()).save(&mut Digest(md)));
+        catch_panic(|| (*value.cast::<V>()).save(&mut Digest(md)));
         api!(RedisModule_DigestEndSequence)(md);
     }
 }
@@ -155,7 +172,7 @@ unsafe fn visit<V: Stored>(value: *mut c_void, heap: &mut dyn Heap) -> *mut c_vo
     let (mut owner, mut blocks) =
         (ManuallyDrop::new(unsafe { Box::from_raw(value.cast::<V>()) }), Blocks(heap));
     blocks.boxed(&mut owner);
-    guarded(|| owner.visit_blocks(&mut blocks));
+    catch_panic(|| owner.visit_blocks(&mut blocks));
     Box::into_raw(ManuallyDrop::into_inner(owner)).cast()
 }
 
@@ -219,14 +236,14 @@ unsafe extern "C" fn free_effort<V: Stored>(
     value: *const c_void,
 ) -> usize {
     // SAFETY: as above.
-    let bytes = guarded(|| unsafe { &*value.cast::<V>() }.bytes()).unwrap_or(0);
+    let bytes = catch_panic(|| unsafe { &*value.cast::<V>() }.bytes()).unwrap_or(0);
     1 + (bytes / BYTES_PER_EFFORT) as usize
 }
 
 /// May run on a background thread.
 unsafe extern "C" fn free<V: Stored>(value: *mut c_void) {
     // SAFETY: the value came from `release`, and the server is done with it.
-    guarded(|| census::leave(&*unsafe { Box::from_raw(value.cast::<V>()) }));
+    catch_panic(|| metrics::leave(&*unsafe { Box::from_raw(value.cast::<V>()) }));
 }
 
 unsafe extern "C" fn copy<V: Stored>(
@@ -243,7 +260,7 @@ unsafe extern "C" fn copy<V: Stored>(
             null_mut()
         }
     };
-    guarded(copy).unwrap_or(null_mut())
+    catch_panic(copy).unwrap_or(null_mut())
 }
 
 #[cfg(test)]

@@ -30,11 +30,11 @@ impl Stored for Broken {
     const TYPE_NAME: &'static str = "BLbroken-";
     const ENCODING: u32 = 1;
 
-    fn load(_: u32, _: &mut dyn Reader) -> Result<Self, Damage> {
-        Err(Damage::Truncated)
+    fn load(_: u32, _: &mut dyn Reader) -> Result<Self, DecodeError> {
+        Err(DecodeError::Truncated)
     }
 
-    fn duplicate(&self) -> Result<Self, Damage> {
+    fn duplicate(&self) -> Result<Self, DecodeError> {
         Ok(Self(0))
     }
 }

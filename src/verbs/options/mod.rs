@@ -1,11 +1,11 @@
 //! The options of all commands, and the rules by which they are judged.
 
 mod opt;
-mod request;
+mod parse;
 mod syntax;
 mod values;
 
-pub use opt::{Format, Opt, ReplyForm};
-pub use request::Request;
+pub use opt::{FormatChoice, Opt, ReplyForm};
+pub use parse::Options;
 pub use syntax::{Rules, Syntax, Wording};
-pub use values::MOST_EXPANSION;
+pub use values::MAX_EXPANSION;

@@ -1,6 +1,11 @@
 //! The options, and how they are spelled.
 
+use bloomline_core::codec::format::Format;
+
 use crate::server::{Param, ValueType};
+
+const FORMATS: [&str; Format::ALL.len()] =
+    [Format::V2.keyword(), Format::V1.keyword(), Format::RedisBloom.keyword()];
 
 /// In the order in which `RESERVE` judges them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,7 +44,7 @@ impl Opt {
             Self::Expansion => ("EXPANSION", "expansion", ValueType::Integer),
             Self::Ttl => ("TTL", "seconds", ValueType::Integer),
             Self::Seed => ("SEED", "seed", ValueType::Integer),
-            Self::Format => ("FORMAT", "format", ValueType::OneOf(&["V1", "REDISBLOOM"])),
+            Self::Format => ("FORMAT", "format", ValueType::OneOf(&FORMATS)),
             Self::NoCreate => ("NOCREATE", "nocreate", ValueType::None),
             Self::Nx => ("NX", "nx", ValueType::None),
             Self::At => ("AT", "unix-ms", ValueType::Integer),
@@ -87,29 +92,18 @@ impl ReplyForm {
     const NAMES: [&str; 4] = ["COUNT", "FLAGS", "PRESENT", "ABSENT"];
 
     pub fn parse(word: &[u8]) -> Option<Self> {
-        position(&Self::NAMES, word).map(|index| Self::ALL[index])
+        let is_named = |name: &&str| word.eq_ignore_ascii_case(name.as_bytes());
+        Self::NAMES.iter().position(is_named).map(|index| Self::ALL[index])
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    V1,
-    RedisBloom,
-}
-
-impl Format {
-    pub const ALL: [Self; 2] = [Self::V1, Self::RedisBloom];
-    pub const NAMES: [&str; 2] = ["v1", "redisbloom"];
-
-    pub fn name(self) -> &'static str {
-        Self::NAMES[self as usize]
-    }
-
-    pub fn parse(word: &[u8]) -> Option<Self> {
-        position(&Self::NAMES, word).map(|index| Self::ALL[index])
-    }
-}
-
-fn position(names: &[&str], word: &[u8]) -> Option<usize> {
-    names.iter().position(|name| word.eq_ignore_ascii_case(name.as_bytes()))
+/// What a command's options say about the format of the filter that it creates.
+#[derive(Clone, Copy, Debug)]
+pub enum FormatChoice {
+    /// The options name this format, or can only mean it.
+    Exactly(Format),
+    /// The options need a native format, and any will do.
+    Native,
+    /// The options leave the format to the server's settings.
+    Open,
 }

@@ -1,6 +1,6 @@
 //! Which options a command takes, and in what words it refuses them.
 
-use bloomline_core::base::sizing::MOST_CAPACITY;
+use bloomline_core::base::sizing::MAX_STORED_CAPACITY;
 
 use super::opt::Opt;
 use crate::server::limits::MAX_CAPACITY;
@@ -75,11 +75,11 @@ impl Rules {
         Self { wording: syntax.wording, upstream: call.is_upstream() }
     }
 
-    pub fn most_capacity(self) -> u64 {
-        if self.upstream { MOST_CAPACITY } else { MAX_CAPACITY.get() }
+    pub fn max_capacity(self) -> u64 {
+        if self.upstream { MAX_STORED_CAPACITY } else { MAX_CAPACITY.get() }
     }
 
     pub fn capacity_out_of_range(self) -> Error {
-        (self.wording.capacity_out_of_range)(self.most_capacity()).into()
+        (self.wording.capacity_out_of_range)(self.max_capacity()).into()
     }
 }

@@ -1,24 +1,24 @@
 //! The values of options.
 
-use bloomline_core::base::sizing::HIGHEST_RATE;
+use bloomline_core::base::sizing::MAX_RATE;
 use encoding_rs::Encoding;
 
 use super::opt::Opt;
 use super::syntax::Rules;
 use crate::server::{Result, number, quoted};
 
-pub const MOST_EXPANSION: u64 = 32768;
+pub const MAX_EXPANSION: u64 = 32768;
 
 pub fn rate(word: &[u8], rules: Rules) -> Result<f64> {
     match number::double(word).ok_or(rules.wording.rate_not_numeric)? {
-        rate if rate > 0.0 && rate < 1.0 => Ok(rate.min(HIGHEST_RATE)),
+        rate if rate > 0.0 && rate < 1.0 => Ok(rate.min(MAX_RATE)),
         _ => Err(rules.wording.rate_out_of_range.into()),
     }
 }
 
 pub fn capacity(word: &[u8], rules: Rules) -> Result<u64> {
     let capacity = number::integer(word).ok_or(rules.wording.capacity_not_numeric)?.max(0) as u64;
-    match rules.wording.options_bound_capacity || (1..=rules.most_capacity()).contains(&capacity) {
+    match rules.wording.options_bound_capacity || (1..=rules.max_capacity()).contains(&capacity) {
         true => Ok(capacity),
         false => Err(rules.capacity_out_of_range()),
     }

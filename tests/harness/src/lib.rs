@@ -11,6 +11,8 @@
 mod client;
 mod cluster;
 mod memory;
+pub mod proxy;
+pub mod sentinel;
 mod server;
 
 use std::time::{Duration, Instant};

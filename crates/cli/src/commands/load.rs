@@ -5,10 +5,10 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use bloomline_core::base::sizing::HIGHEST_RATE;
+use bloomline_core::base::sizing::MAX_RATE;
 
 use crate::building::Recipe;
-use crate::bulk::{LEAST_CAPACITY, Loaded, Set};
+use crate::bulk::{Loaded, MIN_CAPACITY, Set};
 use crate::input::{self, Input};
 use crate::report::{self, counted, quoted};
 use crate::server::family::Family;
@@ -103,7 +103,7 @@ impl Load {
             report::message(format!("the input is empty, so {name} was not created"));
             return report::print(summary(family, &Loaded::default()));
         } else if existing == 0 {
-            let counted = items.map(|items| items.max(LEAST_CAPACITY));
+            let counted = items.map(|items| items.max(MIN_CAPACITY));
             let capacity = capacity.or(counted).expect("given or counted");
             set.create(set.shards.share(capacity), error, seed)?;
         } else if error.is_some() || capacity.is_some() || seed.is_some() {
@@ -119,7 +119,7 @@ impl Load {
         if !input.has_pipe() || (capacity.is_none() && !is_self_sized) {
             let items = self.require_enough(input.count()?)?;
             // With room for the live writes.
-            capacity = capacity.or(Some((items + items / 8).max(LEAST_CAPACITY)));
+            capacity = capacity.or(Some((items + items / 8).max(MIN_CAPACITY)));
         }
         let options = (
             capacity.map(|capacity| ("CAPACITY", set.shards.share(capacity))),
@@ -190,7 +190,7 @@ fn inherit(set: &mut Set, recipe: Recipe) -> Result<Recipe> {
             Err(why) if Refusal::says(&why, "not found") => continue,
             stats => stats.with_context(|| quoted(key))?,
         };
-        let error = recipe.error.or(stats.get("error_target").map(|it: f64| it.min(HIGHEST_RATE)));
+        let error = recipe.error.or(stats.get("error_target").map(|it: f64| it.min(MAX_RATE)));
         return Ok(Recipe { error, seed: recipe.seed.or(stats.get("seed")), ..recipe });
     }
     Ok(recipe)

@@ -11,7 +11,7 @@ use super::decode::wrong_encoding;
 use super::text::{count_line_ends, first_line};
 
 /// Of a line, and of a row that spans lines.
-pub const LONGEST_ROW: usize = 1 << 20;
+pub const MAX_ROW: usize = 1 << 20;
 
 /// Whole lines.
 #[derive(Default)]
@@ -56,7 +56,7 @@ pub struct Blocks<R> {
 impl<R: Read> Blocks<R> {
     pub fn new(stream: R, block_bytes: usize) -> Self {
         let rest = Block { text: Vec::new(), first_line: 1 };
-        Self { stream: Some(stream), step: block_bytes.min(LONGEST_ROW), rest }
+        Self { stream: Some(stream), step: block_bytes.min(MAX_ROW), rest }
     }
 
     fn read(&mut self, mut stream: R) -> Result<Block> {
@@ -67,7 +67,7 @@ impl<R: Read> Blocks<R> {
             let text = &block.text;
             let is_last = read.map_err(|why| block.fault(text.len(), why))? < self.step;
             // Only the first line can be longer than one step.
-            if first_line(text).0.len() > LONGEST_ROW {
+            if first_line(text).0.len() > MAX_ROW {
                 return Err(block.fault(0, "the line is longer than the limit of 1 MiB"));
             } else if is_last {
                 return Ok(block);

@@ -6,14 +6,14 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 
 /// Reading is serial, so more would only hold more pieces in memory.
-const MOST_WORKERS: usize = 6;
+const MAX_WORKERS: usize = 6;
 
 /// The threads are not scoped: after a failure nobody should wait for one that is reading a pipe.
 pub fn map<I, T: Send + 'static>(
     source: impl Iterator<Item = I> + Send + 'static,
     work: impl Fn(I) -> T + Send + Sync + 'static,
 ) -> impl Iterator<Item = T> {
-    let workers = thread::available_parallelism().map_or(1, NonZeroUsize::get).min(MOST_WORKERS);
+    let workers = thread::available_parallelism().map_or(1, NonZeroUsize::get).min(MAX_WORKERS);
     let (queue, queued) = sync_channel(workers);
     let shared = Arc::new((Mutex::new((source, queue)), work));
     let spawn = |_| {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use bloomline_core::codec::lines::Data;
 use encoding_rs::UTF_8;
 
-use super::blocks::{Block, LONGEST_ROW};
+use super::blocks::{Block, MAX_ROW};
 use super::fields::Malformed;
 use super::layout::Start;
 use super::parallel;
@@ -45,8 +45,8 @@ impl Rows {
         while let rest @ [_, ..] = &block.text[rows.end..] {
             let (start, packed_before) = (rows.end, rows.packed.len());
             match take_row(rest, &mut rows) {
-                Ok(len) if len <= LONGEST_ROW + 2 => rows.end += len,
-                Err(Malformed::Unfinished) if rest.len() <= LONGEST_ROW => {
+                Ok(len) if len <= MAX_ROW + 2 => rows.end += len,
+                Err(Malformed::Unfinished) if rest.len() <= MAX_ROW => {
                     rows.packed.truncate(packed_before);
                     break;
                 }

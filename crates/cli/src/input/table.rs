@@ -11,7 +11,7 @@ use super::piece::Rows;
 use super::text::line_starts;
 use crate::report::{counted, names, quoted};
 
-const USUAL_DELIMITERS: [Delimiter; 4] =
+const DEFAULT_DELIMITERS: [Delimiter; 4] =
     [Delimiter::Byte(b','), Delimiter::Byte(b';'), Delimiter::Byte(b'\t'), Delimiter::Byte(b'|')];
 /// How far down a header may be.
 const HEADER_LINES: usize = 1000;
@@ -70,7 +70,7 @@ impl Row {
 }
 
 fn delimiters(options: &Options) -> &[Delimiter] {
-    options.delimiter.as_ref().map_or(&USUAL_DELIMITERS, std::slice::from_ref)
+    options.delimiter.as_ref().map_or(&DEFAULT_DELIMITERS, std::slice::from_ref)
 }
 
 /// Each line read as the start of a row, under each delimiter that it is well formed with.

@@ -18,7 +18,7 @@ use redis::{Connection, FromRedisValue, RedisError, ToRedisArgs, Value};
 pub use request::{Refusal, Reply, Request, parse, plain_slot};
 
 /// While a slot moves, a request can be sent on or told to wait. This bounds that to ten seconds.
-const MOST_ATTEMPTS: usize = 100;
+const MAX_ATTEMPTS: usize = 100;
 const PAUSE: Duration = Duration::from_millis(100);
 
 pub struct Server {
@@ -105,7 +105,7 @@ impl Server {
 
     /// Takes a request wherever the cluster sends it.
     fn follow(&mut self, request: &Request, mut reply: Reply) -> Result<Reply> {
-        for _ in 0..MOST_ATTEMPTS {
+        for _ in 0..MAX_ATTEMPTS {
             let (Err(refusal), Some(slot)) = (&reply, request.slot) else { break };
             let (index, is_asking) = match refusal.text().split(' ').collect::<Vec<_>>()[..] {
                 ["MOVED", _, address] => {

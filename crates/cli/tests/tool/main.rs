@@ -2,6 +2,7 @@
 
 mod connections;
 mod files;
+mod input;
 mod list;
 mod load;
 mod moving;

@@ -9,6 +9,7 @@ pub mod line;
 pub mod modulus;
 pub mod pipeline;
 pub mod sizing;
+pub mod slices;
 
 #[cfg(test)]
 pub(crate) mod tests;

@@ -15,7 +15,7 @@ use super::cpu::{Cpu, accelerated};
 /// A batch of items, each any bytes.
 pub type Items<'a> = &'a [&'a [u8]];
 
-const LONGEST_RING: usize = 64;
+const MAX_RING: usize = 64;
 const BURST: usize = 16;
 
 /// The steps before an item is probed. They and the probe must be `#[inline(always)]`, to be
@@ -81,9 +81,9 @@ pub fn try_rolling<L: Lookup, A>(
     accelerated(
         #[inline(always)]
         move |cpu| {
-            const { assert!(L::RING.is_multiple_of(BURST) && L::RING <= LONGEST_RING) };
+            const { assert!(L::RING.is_multiple_of(BURST) && L::RING <= MAX_RING) };
             let (first, later) = items.split_at(L::RING.min(items.len()));
-            let mut ring = ArrayVec::<_, LONGEST_RING>::new();
+            let mut ring = ArrayVec::<_, MAX_RING>::new();
             for item in first {
                 ring.push(lookup.hash(item));
             }

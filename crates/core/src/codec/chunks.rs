@@ -10,7 +10,8 @@ use std::borrow::Cow;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::damage::Damage;
+use super::error::DecodeError;
+use super::format::Format;
 use super::regions::{Regions, extents, regions};
 use crate::base::budget::{Refusal, list};
 
@@ -59,19 +60,27 @@ impl<'a> Chunk<'a> {
     }
 }
 
-/// The data of a chunk, and its stamp if it is native.
+/// Tells whether the chunks of this format carry a stamp and a checksum.
+pub fn is_sealed(format: Format) -> bool {
+    match format {
+        Format::RedisBloom => false,
+        Format::V1 | Format::V2 => true,
+    }
+}
+
+/// Returns the data of a chunk and, if it is sealed, its stamp.
 pub fn unseal(
-    is_native: bool,
+    is_sealed: bool,
     iterator: i64,
     bytes: &[u8],
-) -> Result<(&[u8], Option<u32>), Damage> {
-    if !is_native {
+) -> Result<(&[u8], Option<u32>), DecodeError> {
+    if !is_sealed {
         return Ok((bytes, None));
     }
-    let (checked, checksum) = bytes.split_last_chunk().ok_or(Damage::Malformed)?;
-    let (data, stamp) = checked.split_last_chunk().ok_or(Damage::Malformed)?;
+    let (checked, checksum) = bytes.split_last_chunk().ok_or(DecodeError::Malformed)?;
+    let (data, stamp) = checked.split_last_chunk().ok_or(DecodeError::Malformed)?;
     if xxh3_64_with_seed(checked, iterator as u64) != u64::from_le_bytes(*checksum) {
-        return Err(Damage::Checksum);
+        return Err(DecodeError::Checksum);
     }
     Ok((data, Some(u32::from_le_bytes(*stamp))))
 }
@@ -91,7 +100,7 @@ fn locate(sizes: impl Iterator<Item = u64>, mut offset: u64) -> Option<(usize, u
 pub fn scan(filter: &dyn Regions, iterator: i64) -> Result<Option<Chunk<'_>>, Refusal> {
     let stamp = filter.stamp().value();
     if iterator == 0 {
-        return Ok(Some(match filter.is_native() {
+        return Ok(Some(match is_sealed(filter.format()) {
             true => Chunk::sealed(HEADER_ITERATOR, filter.header()?, stamp)?,
             false => Chunk { iterator: HEADER_ITERATOR, bytes: filter.header()?.into() },
         }));
@@ -100,7 +109,7 @@ pub fn scan(filter: &dyn Regions, iterator: i64) -> Result<Option<Chunk<'_>>, Re
     let place = u64::try_from(iterator).ok().and_then(|iterator| locate(sizes, iterator - 1));
     let Some((index, start, left)) = place else { return Ok(None) };
     let region = filter.region(index).expect("located");
-    if !filter.is_native() {
+    if !is_sealed(filter.format()) {
         let data = &region.tail(start)[..REDISBLOOM_CHUNK.min(left as usize)];
         return Chunk::new(iterator + data.len() as i64, data, None).map(Some);
     }
@@ -137,7 +146,7 @@ pub fn place<'a>(
     bytes: &'a [u8],
 ) -> Result<Placed<'a>, ChunkError> {
     let (data, stamp) =
-        unseal(filter.is_native(), iterator, bytes).map_err(|_| ChunkError::BadData)?;
+        unseal(is_sealed(filter.format()), iterator, bytes).map_err(|_| ChunkError::BadData)?;
     if iterator <= 0 || iterator < data.len() as i64 {
         return Err(ChunkError::BadData);
     }
@@ -155,6 +164,6 @@ pub fn place<'a>(
 impl Placed<'_> {
     /// Writes over a complete filter, as RedisBloom does with any chunk at any time.
     pub fn overwrite(&self, filter: &mut dyn Regions) {
-        filter.vacancy(self.region).expect("placed").buffer.write(self.start, self.data);
+        filter.region_mut(self.region).expect("placed").buffer.write(self.start, self.data);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::damage::Damage;
+use super::error::DecodeError;
 
 pub trait Writer {
     fn unsigned(&mut self, value: u64);
@@ -16,17 +16,17 @@ pub trait Writer {
 }
 
 pub trait Reader {
-    fn read_unsigned(&mut self) -> Result<u64, Damage>;
-    fn read_double(&mut self) -> Result<f64, Damage>;
-    fn read_string(&mut self) -> Result<Box<[u8]>, Damage>;
+    fn read_unsigned(&mut self) -> Result<u64, DecodeError>;
+    fn read_double(&mut self) -> Result<f64, DecodeError>;
+    fn read_string(&mut self) -> Result<Box<[u8]>, DecodeError>;
 
-    fn read_signed(&mut self) -> Result<i64, Damage> {
+    fn read_signed(&mut self) -> Result<i64, DecodeError> {
         self.read_unsigned().map(|value| value as i64)
     }
 }
 
 /// A field that must fit a smaller type.
-pub fn narrow<T: TryFrom<u64>>(field: u64) -> Result<T, Damage> {
+pub fn narrow<T: TryFrom<u64>>(field: u64) -> Result<T, DecodeError> {
     T::try_from(field).map_err(|_| "a field is out of range".into())
 }
 
@@ -49,15 +49,15 @@ impl Writer for Fields {
 }
 
 impl Reader for Fields {
-    fn read_unsigned(&mut self) -> Result<u64, Damage> {
-        Ok(u64::from_le_bytes(*self.read_string()?.first_chunk().ok_or(Damage::Truncated)?))
+    fn read_unsigned(&mut self) -> Result<u64, DecodeError> {
+        Ok(u64::from_le_bytes(*self.read_string()?.first_chunk().ok_or(DecodeError::Truncated)?))
     }
 
-    fn read_double(&mut self) -> Result<f64, Damage> {
+    fn read_double(&mut self) -> Result<f64, DecodeError> {
         self.read_unsigned().map(f64::from_bits)
     }
 
-    fn read_string(&mut self) -> Result<Box<[u8]>, Damage> {
-        self.0.pop_front().map(Vec::into_boxed_slice).ok_or(Damage::Truncated)
+    fn read_string(&mut self) -> Result<Box<[u8]>, DecodeError> {
+        self.0.pop_front().map(Vec::into_boxed_slice).ok_or(DecodeError::Truncated)
     }
 }

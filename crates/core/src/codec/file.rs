@@ -14,7 +14,7 @@ use std::io::{self, Read, Write};
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::damage::Damage;
+use super::error::DecodeError;
 use super::fields::{Reader, Writer};
 
 pub const MAGIC: &[u8] = b"BLOOMFLT";
@@ -30,7 +30,7 @@ pub enum FileError {
     #[error("the filter file is cut short at byte {0}")]
     Truncated(u64),
     #[error("the filter file cannot be read in the block at byte {0}: {1}")]
-    Damaged(u64, Damage),
+    Damaged(u64, DecodeError),
     #[error(transparent)]
     Io(#[from] io::Error),
 }
@@ -97,7 +97,7 @@ impl<W: Write> Writer for FileWriter<W> {
 /// What `parse` makes of a file's fields, all of which it must take.
 pub fn read<T>(
     mut input: impl Read,
-    parse: impl FnOnce(&mut dyn Reader) -> Result<T, Damage>,
+    parse: impl FnOnce(&mut dyn Reader) -> Result<T, DecodeError>,
 ) -> Result<T, FileError> {
     let mut magic = Vec::new();
     input.by_ref().take(MAGIC.len() as u64).read_to_end(&mut magic)?;
@@ -127,7 +127,7 @@ struct FileReader<R> {
     /// How much of the block has been parsed.
     taken: usize,
     checksum: u64,
-    /// Why a field could not be read, which a [`Damage`] has no room for.
+    /// Why a field could not be read, which a [`DecodeError`] has no room for.
     failure: Option<FileError>,
 }
 
@@ -137,7 +137,7 @@ impl<R: Read> FileReader<R> {
         Self { input, offset, block_offset: offset, block, taken: 0, checksum, failure: None }
     }
 
-    fn damaged(&self, damage: Damage) -> FileError {
+    fn damaged(&self, damage: DecodeError) -> FileError {
         FileError::Damaged(self.block_offset, damage)
     }
 
@@ -163,24 +163,24 @@ impl<R: Read> FileReader<R> {
         self.checksum = xxh3_64_with_seed(&self.block, self.checksum);
         match u64::from_le_bytes(self.array()?) == self.checksum {
             true => Ok(len > 0),
-            false => Err(self.damaged(Damage::Checksum)),
+            false => Err(self.damaged(DecodeError::Checksum)),
         }
     }
 
     /// Allocates only as the bytes arrive, whatever `len` claims.
-    fn field(&mut self, len: usize) -> Result<Vec<u8>, Damage> {
+    fn field(&mut self, len: usize) -> Result<Vec<u8>, DecodeError> {
         let mut field = Vec::new();
         while field.len() < len {
             if self.taken == self.block.len()
                 && !self.next_block().map_err(|why| self.failure = Some(why)).unwrap_or(false)
             {
-                return Err(Damage::Truncated);
+                return Err(DecodeError::Truncated);
             }
             let missing = len - field.len();
             let bytes = &self.block[self.taken..][..missing.min(self.block.len() - self.taken)];
             if field.capacity() - field.len() < bytes.len() {
                 let more = missing.min(field.len().max(BLOCK));
-                field.try_reserve_exact(more).map_err(|_| Damage::OutOfMemory)?;
+                field.try_reserve_exact(more).map_err(|_| DecodeError::OutOfMemory)?;
             }
             field.extend_from_slice(bytes);
             self.taken += bytes.len();
@@ -190,15 +190,15 @@ impl<R: Read> FileReader<R> {
 }
 
 impl<R: Read> Reader for FileReader<R> {
-    fn read_unsigned(&mut self) -> Result<u64, Damage> {
+    fn read_unsigned(&mut self) -> Result<u64, DecodeError> {
         Ok(u64::from_le_bytes(self.field(8)?.try_into().expect("eight bytes")))
     }
 
-    fn read_double(&mut self) -> Result<f64, Damage> {
+    fn read_double(&mut self) -> Result<f64, DecodeError> {
         self.read_unsigned().map(f64::from_bits)
     }
 
-    fn read_string(&mut self) -> Result<Box<[u8]>, Damage> {
+    fn read_string(&mut self) -> Result<Box<[u8]>, DecodeError> {
         let len = super::fields::narrow(self.read_unsigned()?)?;
         self.field(len).map(Vec::into_boxed_slice)
     }

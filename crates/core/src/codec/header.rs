@@ -15,12 +15,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::damage::Damage;
+use super::error::DecodeError;
 use crate::base::budget::{Refusal, list};
 
 const MAGIC: &[u8; 8] = b"BLOOMLNE";
 /// Of one struct of fields.
-const MOST_FIELD_BYTES: usize = 128;
+const MAX_FIELD_BYTES: usize = 128;
 
 /// The tag of the kind that a native header claims to be; `None` for any other bytes.
 pub fn tag_of(header: &[u8]) -> Option<u8> {
@@ -39,7 +39,7 @@ impl Encoder {
     }
 
     pub fn put(&mut self, fields: &impl Serialize) -> Result<(), Refusal> {
-        let mut bytes = [0; MOST_FIELD_BYTES];
+        let mut bytes = [0; MAX_FIELD_BYTES];
         let len = bincode::serde::encode_into_slice(fields, &mut bytes, legacy()).expect("numbers");
         self.0.try_reserve(len)?;
         self.0.extend_from_slice(&bytes[..len]);
@@ -73,15 +73,15 @@ impl<'a> Decoder<'a> {
     }
 
     /// Checks the frame, and gives the fields and their version, which is from 1 to `newest`.
-    pub fn native(header: &'a [u8], tag: u8, newest: u8) -> Result<(Self, u8), Damage> {
-        let (checked, checksum) = header.split_last_chunk().ok_or(Damage::Malformed)?;
+    pub fn native(header: &'a [u8], tag: u8, newest: u8) -> Result<(Self, u8), DecodeError> {
+        let (checked, checksum) = header.split_last_chunk().ok_or(DecodeError::Malformed)?;
         let Some(&[version, stored_tag, ref fields @ ..]) = checked.strip_prefix(MAGIC) else {
-            return Err(Damage::Malformed);
+            return Err(DecodeError::Malformed);
         };
         if xxh3_64(checked) != u64::from_le_bytes(*checksum) {
-            Err(Damage::Checksum)
+            Err(DecodeError::Checksum)
         } else if !(1..=newest).contains(&version) {
-            Err(Damage::UnknownVersion(version.into()))
+            Err(DecodeError::UnknownVersion(version.into()))
         } else if stored_tag != tag {
             Err("the header is that of another family".into())
         } else {
@@ -89,15 +89,18 @@ impl<'a> Decoder<'a> {
         }
     }
 
-    pub fn take<T: DeserializeOwned>(&mut self) -> Result<T, Damage> {
+    pub fn take<T: DeserializeOwned>(&mut self) -> Result<T, DecodeError> {
         let decoded = bincode::serde::decode_from_slice(self.0, legacy());
-        let (fields, len) = decoded.map_err(|_| Damage::Malformed)?;
+        let (fields, len) = decoded.map_err(|_| DecodeError::Malformed)?;
         self.0 = &self.0[len..];
         Ok(fields)
     }
 
     /// Reads a length of at most `most`, and that many elements.
-    pub fn list<H: DeserializeOwned, T: From<H>>(&mut self, most: usize) -> Result<Vec<T>, Damage> {
+    pub fn list<H: DeserializeOwned, T: From<H>>(
+        &mut self,
+        most: usize,
+    ) -> Result<Vec<T>, DecodeError> {
         let len = self.take()?;
         self.elements::<H, T>(len, most)
     }
@@ -107,9 +110,9 @@ impl<'a> Decoder<'a> {
         &mut self,
         len: u64,
         most: usize,
-    ) -> Result<Vec<T>, Damage> {
+    ) -> Result<Vec<T>, DecodeError> {
         if len > self.0.len() as u64 {
-            return Err(Damage::Malformed);
+            return Err(DecodeError::Malformed);
         } else if len > most as u64 {
             return Err("the number of layers is out of range".into());
         }
@@ -121,7 +124,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// Refuses a header that has more.
-    pub fn finish(self) -> Result<(), Damage> {
-        if self.0.is_empty() { Ok(()) } else { Err(Damage::Malformed) }
+    pub fn finish(self) -> Result<(), DecodeError> {
+        if self.0.is_empty() { Ok(()) } else { Err(DecodeError::Malformed) }
     }
 }

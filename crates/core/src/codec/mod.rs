@@ -1,9 +1,10 @@
 //! Bytes at rest and in transit (docs/format.md). Nothing here names a kind.
 
 pub mod chunks;
-pub mod damage;
+pub mod error;
 pub mod fields;
 pub mod file;
+pub mod format;
 pub mod header;
 pub mod lines;
 pub mod regions;

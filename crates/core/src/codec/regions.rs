@@ -3,8 +3,9 @@
 //! In an RDB file a native filter is its header, then its regions as strings of at most 64 KiB, so
 //! that a load needs no second copy.
 
-use super::damage::Damage;
+use super::error::DecodeError;
 use super::fields::{Reader, Writer};
+use super::format::Format;
 use super::stamp::Stamp;
 use super::value::{Family, Stored, Value};
 use crate::base::budget::{Budget, Refusal, total};
@@ -18,10 +19,7 @@ pub const REDISBLOOM_ENCODING: u32 = 4;
 /// A filter starts as a *skeleton*: its header, with every region still empty. Constructors and
 /// header parsers return skeletons, so the size is known before anything is allocated.
 pub trait Regions: Value {
-    /// False for RedisBloom's formats.
-    fn is_native(&self) -> bool {
-        true
-    }
+    fn format(&self) -> Format;
 
     fn header(&self) -> Result<Vec<u8>, Refusal>;
 
@@ -29,7 +27,7 @@ pub trait Regions: Value {
     fn region(&self, index: usize) -> Option<&Buffer>;
 
     /// The same, with the extent that the header gives it.
-    fn vacancy(&mut self, index: usize) -> Option<Vacancy<'_>>;
+    fn region_mut(&mut self, index: usize) -> Option<RegionMut<'_>>;
 
     fn stamp(&self) -> &Stamp;
 
@@ -41,13 +39,13 @@ pub trait Regions: Value {
     }
 }
 
-pub struct Vacancy<'a> {
+pub struct RegionMut<'a> {
     pub extent: Extent,
     pub buffer: &'a mut Buffer,
 }
 
 /// One type of filter. It is [`Stored`] by this alone.
-pub trait Kind: Regions + Sized {
+pub trait FilterType: Regions + Sized {
     /// Nine characters, as `TYPE` shows them.
     const NAME: &'static str;
     const FAMILY: Family;
@@ -55,12 +53,12 @@ pub trait Kind: Regions + Sized {
     const TAG: Option<u8> = Some(Self::FAMILY.tag);
 
     /// The skeleton, checked so that no later operation can overflow, loop or misindex.
-    fn from_header(header: &[u8]) -> Result<Self, Damage>;
+    fn from_header(header: &[u8]) -> Result<Self, DecodeError>;
 
     /// Reads what [`Value::save`] wrote, at an encoding that is not too new.
-    fn read(encoding: u32, input: &mut dyn Reader) -> Result<Self, Damage> {
+    fn read(encoding: u32, input: &mut dyn Reader) -> Result<Self, DecodeError> {
         if encoding != NATIVE_ENCODING {
-            return Err(Damage::UnknownVersion(encoding));
+            return Err(DecodeError::UnknownVersion(encoding));
         }
         let mut filter = Self::from_header(&input.read_string()?)?;
         fill(&mut filter, |_, extent| {
@@ -70,24 +68,24 @@ pub trait Kind: Regions + Sized {
                 check_fit(&region, piece.len())?;
                 region.adopt(piece)?;
             }
-            Ok::<_, Damage>(region.finish())
+            Ok::<_, DecodeError>(region.finish())
         })?;
         Ok(filter)
     }
 }
 
-impl<K: Kind> Stored for K {
+impl<K: FilterType> Stored for K {
     const TYPE_NAME: &'static str = K::NAME;
     const ENCODING: u32 = if K::TAG.is_some() { NATIVE_ENCODING } else { REDISBLOOM_ENCODING };
 
-    fn load(encoding: u32, input: &mut dyn Reader) -> Result<Self, Damage> {
+    fn load(encoding: u32, input: &mut dyn Reader) -> Result<Self, DecodeError> {
         if encoding > Self::ENCODING {
-            return Err(Damage::UnknownVersion(encoding));
+            return Err(DecodeError::UnknownVersion(encoding));
         }
         K::read(encoding, input)
     }
 
-    fn duplicate(&self) -> Result<Self, Damage> {
+    fn duplicate(&self) -> Result<Self, DecodeError> {
         let mut copy = K::from_header(&self.header()?)?;
         fill(&mut copy, |index, extent| {
             let (source, mut copy) = (self.region(index).expect("a region"), Filling::new(extent));
@@ -103,7 +101,7 @@ pub fn regions(filter: &(impl Regions + ?Sized)) -> impl Iterator<Item = &Buffer
 }
 
 pub fn extents(filter: &mut (impl Regions + ?Sized)) -> impl Iterator<Item = Extent> {
-    (0..).map_while(|index| filter.vacancy(index).map(|vacancy| vacancy.extent))
+    (0..).map_while(|index| filter.region_mut(index).map(|region| region.extent))
 }
 
 /// Gives each region of a skeleton the buffer that `make` returns for its index and extent.
@@ -112,13 +110,13 @@ pub fn fill<E>(
     mut make: impl FnMut(usize, Extent) -> Result<Buffer, E>,
 ) -> Result<(), E> {
     for index in 0.. {
-        let Some(vacancy) = skeleton.vacancy(index) else { break };
-        *vacancy.buffer = make(index, vacancy.extent)?;
+        let Some(region) = skeleton.region_mut(index) else { break };
+        *region.buffer = make(index, region.extent)?;
     }
     Ok(())
 }
 
-pub fn check_fit(region: &Filling, len: usize) -> Result<(), Damage> {
+pub fn check_fit(region: &Filling, len: usize) -> Result<(), DecodeError> {
     let fits = (1..=region.missing()).contains(&(len as u64));
     if fits { Ok(()) } else { Err("the data does not fit the header".into()) }
 }

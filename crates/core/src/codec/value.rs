@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use super::damage::Damage;
+use super::error::DecodeError;
 use super::fields::{Reader, Writer};
 use crate::base::blocks::Blocks;
 use crate::base::budget::Refusal;
@@ -10,7 +10,7 @@ use crate::base::budget::Refusal;
 /// The types that share a prefix of commands.
 #[derive(Clone, Copy, Debug)]
 pub struct Family {
-    /// Unique, and below [`Self::MOST`]. Native headers store it.
+    /// Unique, and below [`Self::MAX_COUNT`]. Native headers store it.
     pub tag: u8,
     pub prefix: &'static str,
     /// As in keyspace events and `INFO`.
@@ -18,7 +18,7 @@ pub struct Family {
 }
 
 impl Family {
-    pub const MOST: usize = 16;
+    pub const MAX_COUNT: usize = 16;
 }
 
 impl PartialEq for Family {
@@ -29,7 +29,7 @@ impl PartialEq for Family {
 
 /// What `INFO` adds up over all keys.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Tally {
+pub struct Gauges {
     pub bytes: u64,
     pub items: u64,
     pub layers: u64,
@@ -46,8 +46,8 @@ pub trait Value: Any + Send + Sync {
     fn bytes(&self) -> u64;
 
     /// Taken before and after every write, so it must be as quick as [`Self::bytes`].
-    fn tally(&self) -> Tally {
-        Tally { bytes: self.bytes(), ..Tally::default() }
+    fn gauges(&self) -> Gauges {
+        Gauges { bytes: self.bytes(), ..Gauges::default() }
     }
 
     /// Writes the fields that [`Stored::load`] reads. Digests are taken of the same.
@@ -65,9 +65,9 @@ pub trait Stored: Value + Sized {
 
     /// Applies no configured limit: it cannot tell a user's `RESTORE` from a primary's, and a
     /// refusal would lose the key. It validates the structure, and allocates only as data arrives.
-    fn load(encoding: u32, input: &mut dyn Reader) -> Result<Self, Damage>;
+    fn load(encoding: u32, input: &mut dyn Reader) -> Result<Self, DecodeError>;
 
-    fn duplicate(&self) -> Result<Self, Damage>;
+    fn duplicate(&self) -> Result<Self, DecodeError>;
 }
 
 impl dyn Value {

@@ -3,13 +3,13 @@
 use super::bloom::{Bloom, ClassicBloom, Frozen};
 use super::counting::Counting;
 use super::cuckoo::{ClassicCuckoo, Cuckoo};
-use super::traits::Filter;
+use super::traits::FilterValue;
 use super::window::Window;
 use crate::base::budget::boxed;
-use crate::codec::damage::Damage;
+use crate::codec::error::DecodeError;
 use crate::codec::fields::Reader;
 use crate::codec::header::tag_of;
-use crate::codec::regions::Kind;
+use crate::codec::regions::FilterType;
 use crate::codec::value::{Family, Stored};
 
 /// A family's usual native kind comes before its others.
@@ -23,7 +23,7 @@ pub static KINDS: &[Entry] = &[
     Entry::of::<ClassicCuckoo>(),
 ];
 
-type Loaded = Result<Box<dyn Filter>, Damage>;
+type Loaded = Result<Box<dyn FilterValue>, DecodeError>;
 
 pub struct Entry {
     pub type_name: &'static str,
@@ -36,7 +36,7 @@ pub struct Entry {
 }
 
 impl Entry {
-    const fn of<K: Kind + Filter>() -> Self {
+    const fn of<K: FilterType + FilterValue>() -> Self {
         Self {
             type_name: K::NAME,
             family: K::FAMILY,
@@ -59,11 +59,11 @@ pub fn kind_of(family: Family, header: &[u8]) -> &'static Entry {
     claimed.or_else(|| kinds().next()).expect("a family of filters")
 }
 
-pub fn kind_holding(filter: &dyn Filter) -> Result<&'static Entry, Damage> {
+pub fn kind_holding(filter: &dyn FilterValue) -> Result<&'static Entry, DecodeError> {
     Ok(kind_of(filter.family(), &filter.header()?))
 }
 
-pub fn skeleton_of(filter: &dyn Filter) -> Result<Box<dyn Filter>, Damage> {
+pub fn skeleton_of(filter: &dyn FilterValue) -> Result<Box<dyn FilterValue>, DecodeError> {
     let header = filter.header()?;
     (kind_of(filter.family(), &header).from_header)(&header)
 }

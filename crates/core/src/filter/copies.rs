@@ -1,6 +1,6 @@
 //! Batches for the filters in which every add stores a copy: counting and cuckoo.
 
-use super::traits::{Adding, Outcome, Remove};
+use super::traits::{AddOptions, Outcome, Remove};
 use crate::base::budget::{Refusal, Refused};
 use crate::base::cpu::{Cpu, accelerated};
 use crate::base::pipeline::{Items, Lookup, rolling, try_rolling};
@@ -14,7 +14,12 @@ pub trait Copies: Lookup + Sized {
         self.copies(item, cpu) > 0
     }
 
-    fn insert(&mut self, item: Self::Hashed, how: &Adding, cpu: Cpu) -> Result<Outcome, Refusal>;
+    fn insert(
+        &mut self,
+        item: Self::Hashed,
+        how: &AddOptions,
+        cpu: Cpu,
+    ) -> Result<Outcome, Refusal>;
 
     fn delete(&mut self, item: Self::Hashed, cpu: Cpu) -> bool;
 }
@@ -32,7 +37,7 @@ pub fn test(filter: &impl Copies, items: Items, found: &mut [bool]) {
 pub fn add(
     filter: &mut impl Copies,
     items: Items,
-    how: &Adding,
+    how: &AddOptions,
     outcomes: &mut [Outcome],
 ) -> Result<(), Refused> {
     try_rolling(

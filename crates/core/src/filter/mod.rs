@@ -5,6 +5,7 @@ pub mod catalog;
 mod copies;
 pub mod counting;
 pub mod cuckoo;
+pub mod elastic;
 mod layers;
 mod occupancy;
 mod partial;
@@ -16,4 +17,4 @@ pub mod window;
 pub(crate) mod tests;
 
 pub use partial::Partial;
-pub use traits::{Adding, Filter, Insert, Outcome, Query, Remove, Stats};
+pub use traits::{AddOptions, FilterValue, Insert, Outcome, Query, Remove, Stats};

@@ -6,12 +6,12 @@
 use std::ptr::NonNull;
 
 use super::catalog;
-use super::traits::Filter;
+use super::traits::FilterValue;
 use crate::base::blocks::Blocks;
 use crate::base::budget::{Budget, Refusal, collected, list};
 use crate::base::buffer::Filling;
 use crate::codec::chunks::{self, Chunk, ChunkError, HEADER_ITERATOR};
-use crate::codec::damage::Damage;
+use crate::codec::error::DecodeError;
 use crate::codec::fields::{Reader, Writer};
 use crate::codec::regions::{self, NATIVE_ENCODING, check_fit, extents};
 use crate::codec::value::{Family, Stored, Value};
@@ -19,7 +19,7 @@ use crate::codec::value::{Family, Stored, Value};
 pub struct Partial {
     family: Family,
     /// Taken by [`Self::finish`].
-    skeleton: Option<Box<dyn Filter>>,
+    skeleton: Option<Box<dyn FilterValue>>,
     /// The header as it was sent, and the stamp in its seal.
     first_chunk: Box<[u8]>,
     stamp: Option<u32>,
@@ -31,7 +31,7 @@ pub struct Partial {
 
 impl Partial {
     /// Starts a load from the first chunk of a dump, in either format.
-    pub fn begin(family: Family, first_chunk: &[u8]) -> Result<Self, Damage> {
+    pub fn begin(family: Family, first_chunk: &[u8]) -> Result<Self, DecodeError> {
         let kind = catalog::kind_of(family, first_chunk);
         let (header, stamp) = chunks::unseal(kind.tag.is_some(), HEADER_ITERATOR, first_chunk)?;
         let mut skeleton = (kind.from_header)(header)?;
@@ -45,11 +45,11 @@ impl Partial {
     }
 
     /// The filter to be, without its regions.
-    pub fn skeleton(&self) -> &(dyn Filter + 'static) {
+    pub fn skeleton(&self) -> &(dyn FilterValue + 'static) {
         self.skeleton.as_deref().expect("not finished")
     }
 
-    pub fn into_skeleton(self) -> Box<dyn Filter> {
+    pub fn into_skeleton(self) -> Box<dyn FilterValue> {
         self.skeleton.expect("not finished")
     }
 
@@ -99,7 +99,7 @@ impl Partial {
     }
 
     /// The filter, once it is complete. What is left can only be measured and dropped.
-    pub fn finish(&mut self) -> Box<dyn Filter> {
+    pub fn finish(&mut self) -> Box<dyn FilterValue> {
         let mut filter = self.skeleton.take().expect("not finished");
         let mut buffers = self.regions.drain(..).map(Filling::finish);
         regions::fill(&mut *filter, |_, _| buffers.next().ok_or(())).expect("one for each region");
@@ -153,10 +153,10 @@ impl Stored for Partial {
     const TYPE_NAME: &'static str = "BLloading";
     const ENCODING: u32 = NATIVE_ENCODING;
 
-    fn load(encoding: u32, input: &mut dyn Reader) -> Result<Self, Damage> {
+    fn load(encoding: u32, input: &mut dyn Reader) -> Result<Self, DecodeError> {
         const WRONG_LENGTH: &str = "the length of an unfinished load is wrong";
         if encoding != Self::ENCODING {
-            return Err(Damage::UnknownVersion(encoding));
+            return Err(DecodeError::UnknownVersion(encoding));
         }
         let family = catalog::family_tagged(input.read_unsigned()?).ok_or("unknown family")?;
         let mut partial = Self::begin(family, &input.read_string()?)?;
@@ -172,7 +172,7 @@ impl Stored for Partial {
         Ok(partial)
     }
 
-    fn duplicate(&self) -> Result<Self, Damage> {
+    fn duplicate(&self) -> Result<Self, DecodeError> {
         let mut copy = Self::begin(self.family, &self.first_chunk)?;
         self.pieces().try_for_each(|piece| copy.append(piece))?;
         Ok(copy)

@@ -24,7 +24,12 @@ pub trait Query {
 pub trait Insert {
     /// Adds the items in order and sets their outcomes, up to the first that is refused. That one
     /// changes nothing.
-    fn add(&mut self, items: Items, how: &Adding, outcomes: &mut [Outcome]) -> Result<(), Refused>;
+    fn add(
+        &mut self,
+        items: Items,
+        how: &AddOptions,
+        outcomes: &mut [Outcome],
+    ) -> Result<(), Refused>;
 
     /// The region that the filter would allocate on the way to holding so many more new items, where
     /// that can be told.
@@ -60,27 +65,27 @@ pub trait Remove {
 }
 
 /// A value that has all that the shared verbs need.
-pub trait Filter: Regions + Query + Insert {}
+pub trait FilterValue: Regions + Query + Insert {}
 
-impl<T: Regions + Query + Insert> Filter for T {}
+impl<T: Regions + Query + Insert> FilterValue for T {}
 
-impl dyn Filter {
-    pub fn is<F: Filter>(&self) -> bool {
+impl dyn FilterValue {
+    pub fn is<F: FilterValue>(&self) -> bool {
         (self as &dyn Any).is::<F>()
     }
 
-    pub fn downcast<F: Filter>(&self) -> Option<&F> {
+    pub fn downcast<F: FilterValue>(&self) -> Option<&F> {
         (self as &dyn Any).downcast_ref()
     }
 
-    pub fn downcast_mut<F: Filter>(&mut self) -> Option<&mut F> {
+    pub fn downcast_mut<F: FilterValue>(&mut self) -> Option<&mut F> {
         (self as &mut dyn Any).downcast_mut()
     }
 }
 
 /// The circumstances of an add.
 #[derive(Clone, Copy)]
-pub struct Adding<'a> {
+pub struct AddOptions<'a> {
     /// Unix milliseconds. Only window filters read it.
     pub now: u64,
     /// Leave an item that tests positive as it is: no further copy, no refresh.
@@ -88,17 +93,17 @@ pub struct Adding<'a> {
     /// If false, a filter may save a lookup by reporting a repeat as [`Outcome::Added`].
     pub tell_repeats: bool,
     /// A cuckoo filter in RedisBloom's format refuses every add once it has so many tables.
-    pub most_tables: usize,
+    pub max_tables: usize,
     pub budget: &'a dyn Budget,
 }
 
-impl Adding<'_> {
+impl AddOptions<'_> {
     /// A plain add with no limits.
-    pub const PLAIN: Adding<'static> = Adding {
+    pub const PLAIN: AddOptions<'static> = AddOptions {
         now: 0,
         only_new: false,
         tell_repeats: true,
-        most_tables: usize::MAX,
+        max_tables: usize::MAX,
         budget: &Unlimited,
     };
 }

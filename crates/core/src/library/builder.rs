@@ -7,12 +7,12 @@ use super::filter::Filter;
 use crate::base::budget::Unlimited;
 use crate::base::hash::{Hash, Hasher};
 use crate::base::pipeline::Items;
-use crate::base::sizing::HIGHEST_RATE;
+use crate::base::sizing::MAX_RATE;
 use crate::codec::lines::BATCH;
 use crate::codec::regions::Regions;
 use crate::filter::bloom::frozen;
 use crate::filter::bloom::{Bloom, Settings};
-use crate::filter::{Adding, Insert, Outcome};
+use crate::filter::{AddOptions, Insert, Outcome};
 
 /// As on a server, by default.
 const EXPANSION: u16 = 2;
@@ -94,7 +94,7 @@ impl Builder {
         let threads = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
         let Some(capacity) = capacity else {
             let form = Form::Frozen(frozen::Builder::new(error, seed).map_err(Error::of)?);
-            return Ok(Draft { form, hasher: Hasher::new(seed, HIGHEST_RATE), threads });
+            return Ok(Draft { form, hasher: Hasher::new(seed, MAX_RATE), threads });
         };
         let settings = Settings { error, capacity: capacity.max(1), expansion: EXPANSION, seed };
         let mut bloom = Bloom::skeleton(settings).map_err(Error::of)?;
@@ -127,7 +127,9 @@ impl Draft {
             Form::Frozen(builder) => builder.add(items).map_err(Error::of),
             Form::Bloom(bloom) => {
                 let outcomes = &mut [Outcome::Present; BATCH][..items.len()];
-                bloom.add(items, &Adding::PLAIN, outcomes).map_err(|refused| Error::of(refused.why))
+                bloom
+                    .add(items, &AddOptions::PLAIN, outcomes)
+                    .map_err(|refused| Error::of(refused.why))
             }
         }
     }

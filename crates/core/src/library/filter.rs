@@ -31,7 +31,7 @@ use crate::filter::{self, Stats, catalog, window};
 /// });
 /// # Ok::<(), bloomline_core::Error>(())
 /// ```
-pub struct Filter(Box<dyn filter::Filter>);
+pub struct Filter(Box<dyn filter::FilterValue>);
 
 const fn is_shared<T: Send + Sync>() {}
 const _: () = is_shared::<(Filter, Error)>();
@@ -112,12 +112,12 @@ impl Filter {
     }
 
     #[doc(hidden)]
-    pub fn from_stored(stored: Box<dyn filter::Filter>) -> Result<Self, Error> {
+    pub fn from_stored(stored: Box<dyn filter::FilterValue>) -> Result<Self, Error> {
         if stored.is_ready() { Ok(Self(stored)) } else { Err(Error::of(Cause::NotReady)) }
     }
 
     #[doc(hidden)]
-    pub fn stored(&self) -> &dyn filter::Filter {
+    pub fn stored(&self) -> &dyn filter::FilterValue {
         &*self.0
     }
 

@@ -1,7 +1,7 @@
 //! What the sketches' tests share.
 
 use crate::base::budget::{Budget, Refusal};
-use crate::codec::damage::Damage;
+use crate::codec::error::DecodeError;
 use crate::codec::fields::Fields;
 use crate::codec::value::{Stored, Value};
 
@@ -30,7 +30,7 @@ pub fn reloaded<S: Stored>(value: &S) -> S {
 
 /// Why the value does not load once one of its fields is replaced.
 #[track_caller]
-pub fn damaged<S: Stored>(value: &S, field: usize, bytes: &[u8]) -> Damage {
+pub fn damaged<S: Stored>(value: &S, field: usize, bytes: &[u8]) -> DecodeError {
     let mut fields = saved(value);
     fields.0[field] = bytes.to_vec();
     S::load(S::ENCODING, &mut fields).err().expect("the damage went unnoticed")
@@ -39,7 +39,7 @@ pub fn damaged<S: Stored>(value: &S, field: usize, bytes: &[u8]) -> Damage {
 pub fn assert_every_truncation_is_refused<S: Stored>(value: &S) {
     let mut fields = saved(value);
     while fields.0.pop_back().is_some() {
-        assert_eq!(S::load(S::ENCODING, &mut fields.clone()).err(), Some(Damage::Truncated));
+        assert_eq!(S::load(S::ENCODING, &mut fields.clone()).err(), Some(DecodeError::Truncated));
     }
 }
 

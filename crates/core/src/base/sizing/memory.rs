@@ -6,7 +6,7 @@ use std::cell::RefCell;
 use libm::pow;
 
 use super::part::PartRate;
-use super::{Cells, MOST_PROBES};
+use super::{Cells, MAX_PROBES};
 use crate::base::hash::{reduce, scatter};
 
 /// Recent answers to one kind of question.
@@ -36,11 +36,11 @@ impl<Q: Copy + PartialEq, A: Copy, const SLOTS: usize> Memo<Q, A, SLOTS> {
 /// The most items that fit some lines is their number times a *load* that depends on the rate and the
 /// probes alone, plus a few: at most half the probes, since few lines are filled more evenly than
 /// many. So each exact answer bounds that load, and soon the bounds answer nearly every question.
-const FEWEST_EXTRA: f64 = -1.0;
-const MOST_EXTRA: f64 = 5.0;
+const MIN_EXTRA: f64 = -1.0;
+const MAX_EXTRA: f64 = 5.0;
 /// Beyond these, rounding could come near those margins.
 const TRUSTED_ITEMS: std::ops::Range<f64> = 20.0..1e6;
-const LOWEST_TRUSTED_RATE: f64 = 1e-4;
+const MIN_TRUSTED_RATE: f64 = 1e-4;
 
 /// The rate that each of so many parts must keep to.
 #[derive(Clone, Copy)]
@@ -48,7 +48,7 @@ pub struct PartLimit {
     cells: Cells,
     error: f64,
     /// For each number of probes, the least and the most that the load can be.
-    loads: [(f64, f64); MOST_PROBES as usize],
+    loads: [(f64, f64); MAX_PROBES as usize],
 }
 
 impl PartLimit {
@@ -65,19 +65,19 @@ impl PartLimit {
     #[inline]
     pub fn admits(&mut self, items: f64, lines: u32, probes: u8) -> bool {
         let exactly = || PartRate::of(self.cells, probes).at(items, lines) <= self.error;
-        if !TRUSTED_ITEMS.contains(&items) || self.error < LOWEST_TRUSTED_RATE {
+        if !TRUSTED_ITEMS.contains(&items) || self.error < MIN_TRUSTED_RATE {
             return exactly();
         }
         let ((least, most), count) = (&mut self.loads[usize::from(probes) - 1], f64::from(lines));
-        if items <= *least * count + FEWEST_EXTRA {
+        if items <= *least * count + MIN_EXTRA {
             true
-        } else if items > *most * count + MOST_EXTRA {
+        } else if items > *most * count + MAX_EXTRA {
             false
         } else if exactly() {
-            *least = least.max((items - MOST_EXTRA) / count);
+            *least = least.max((items - MAX_EXTRA) / count);
             true
         } else {
-            *most = most.min((items - FEWEST_EXTRA) / count);
+            *most = most.min((items - MIN_EXTRA) / count);
             false
         }
     }
@@ -94,7 +94,7 @@ mod tests {
         for round in 0..1500 {
             let cells = [Cells::Bits, Cells::Counters][round % 2];
             let (error, probes) =
-                (10f64.powf(-4.0 * random.f64()).min(0.7), random.u8(1..=MOST_PROBES));
+                (10f64.powf(-4.0 * random.f64()).min(0.7), random.u8(1..=MAX_PROBES));
             let rate = PartRate::of(cells, probes);
             for lines in [30_000, 3000, 300, 40, 9, 4, 3, 2, 1] {
                 let fits = |tenths| rate.at(tenths as f64 / 10.0, lines) > error;

@@ -20,16 +20,16 @@ use super::buffer::{Buffer, Extent, LINE};
 use super::cpu::Cache;
 use super::hash::{Hash, reduce};
 
-const LOWEST_RATE: f64 = 1e-24;
-pub const HIGHEST_RATE: f64 = 0.25;
-pub const MOST_LAYERS: usize = 96;
-pub const MOST_CAPACITY: u64 = 1 << 48;
+const MIN_RATE: f64 = 1e-24;
+pub const MAX_RATE: f64 = 0.25;
+pub const MAX_LAYERS: usize = 96;
+pub const MAX_STORED_CAPACITY: u64 = 1 << 48;
 /// A hundred years, in seconds.
-pub const LONGEST_WINDOW: u64 = 3_155_760_000;
+pub const MAX_WINDOW: u64 = 3_155_760_000;
 
 /// Seven 9-bit fields fill a 64-bit hash.
-const MOST_PROBES: u8 = 7;
-const MOST_PARTS: u8 = 32;
+const MAX_PROBES: u8 = 7;
+const MAX_PARTS: u8 = 32;
 /// Each part costs a cache miss, so a layer has as few as keep it this close to the textbook size.
 const TOLERATED_OVERHEAD: f64 = 1.05;
 const LAYERS_BEFORE_DOUBLING: usize = 32;
@@ -75,7 +75,7 @@ impl Growth {
     pub fn factor(self, index: usize) -> Result<u64, Refusal> {
         match (self.expansion, index) {
             (0, _) => Err(Refusal::Full),
-            (_, MOST_LAYERS..) => Err(Refusal::CannotGrow),
+            (_, MAX_LAYERS..) => Err(Refusal::CannotGrow),
             (expansion, LAYERS_BEFORE_DOUBLING..) => Ok(expansion.max(2).into()),
             (expansion, _) => Ok(expansion.into()),
         }
@@ -83,13 +83,13 @@ impl Growth {
 
     pub fn validate(self, layers: usize) -> Result<(), &'static str> {
         validate_rate(self.error)?;
-        let most = if self.expansion == 0 { 1 } else { MOST_LAYERS };
+        let most = if self.expansion == 0 { 1 } else { MAX_LAYERS };
         require((1..=most).contains(&layers), "the number of layers is out of range")
     }
 }
 
 pub fn clamp_rate(error: f64) -> f64 {
-    error.clamp(LOWEST_RATE, HIGHEST_RATE)
+    error.clamp(MIN_RATE, MAX_RATE)
 }
 
 /// The rate to size a fixed filter for. 0.8% more bits keep a *measured* rate below the promise,
@@ -106,11 +106,11 @@ pub fn offered(counted: u64, rate: f64) -> f64 {
 }
 
 pub fn validate_rate(error: f64) -> Result<(), &'static str> {
-    require((LOWEST_RATE..=HIGHEST_RATE).contains(&error), "the error rate is out of range")
+    require((MIN_RATE..=MAX_RATE).contains(&error), "the error rate is out of range")
 }
 
 pub fn validate_capacity(capacity: u64, count: u64) -> Result<(), &'static str> {
-    require((1..=MOST_CAPACITY).contains(&capacity), "a capacity is out of range")?;
+    require((1..=MAX_STORED_CAPACITY).contains(&capacity), "a capacity is out of range")?;
     require(count <= capacity, "a count exceeds its capacity")
 }
 
@@ -124,14 +124,14 @@ impl Geometry {
 
     fn search(cells: Cells, items: f64, error: f64) -> Option<Self> {
         let textbook_lines = items * -log(error) / (LN_2 * LN_2) / f64::from(cells as u16);
-        let most_parts = (ceil(-log(error) / LN_2 / 3.0) as u8).clamp(1, MOST_PARTS);
+        let most_parts = (ceil(-log(error) / LN_2 / 3.0) as u8).clamp(1, MAX_PARTS);
         let mut allowed_lines = ceil(textbook_lines * TOLERATED_OVERHEAD);
         while allowed_lines <= f64::from(u32::MAX) {
             for parts in 1..=most_parts {
                 let mut best = None;
                 let mut most = allowed_lines as u32 / u32::from(parts);
                 PartLimit::with(cells, error, parts, |limit| {
-                    for probes in 1..=MOST_PROBES {
+                    for probes in 1..=MAX_PROBES {
                         let mut fits = |lines: u64| limit.admits(items, lines as u32, probes);
                         if most > 0 && fits(most.into()) {
                             let lines_per_part = first_where(1, most.into(), fits) as u32;
@@ -202,8 +202,8 @@ impl Geometry {
     }
 
     pub fn validate(self) -> Result<(), &'static str> {
-        let parts = (1..=MOST_PARTS).contains(&self.parts);
-        let probes = (1..=MOST_PROBES).contains(&self.probes);
+        let parts = (1..=MAX_PARTS).contains(&self.parts);
+        let probes = (1..=MAX_PROBES).contains(&self.probes);
         require(self.lines_per_part > 0 && parts && probes, "a layer's geometry is out of range")
     }
 }

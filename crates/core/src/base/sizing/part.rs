@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use libm::{exp, log1p};
 
-use super::{Cells, MOST_PROBES};
+use super::{Cells, MAX_PROBES};
 
 /// The exact false-positive rate of one part.
 ///
@@ -13,7 +13,7 @@ use super::{Cells, MOST_PROBES};
 /// clear unless it takes their line and hits one of them.
 pub struct PartRate {
     /// For each j: the signed weight, and the chance that an item in the line hits one of j cells.
-    terms: [(f64, f64); MOST_PROBES as usize + 1],
+    terms: [(f64, f64); MAX_PROBES as usize + 1],
 }
 
 impl PartRate {
@@ -21,7 +21,7 @@ impl PartRate {
     const ROUNDING: f64 = 1e-13;
 
     pub fn of(cells: Cells, probes: u8) -> &'static Self {
-        static ALL: LazyLock<[[PartRate; MOST_PROBES as usize]; 2]> = LazyLock::new(|| {
+        static ALL: LazyLock<[[PartRate; MAX_PROBES as usize]; 2]> = LazyLock::new(|| {
             [Cells::Bits, Cells::Counters]
                 .map(|cells| std::array::from_fn(|i| PartRate::new(cells, i as u8 + 1)))
         });
@@ -32,7 +32,7 @@ impl PartRate {
         let cells = f64::from(cells as u16);
         // E[C(distinct, j)], probe by probe: a probe completes a j-set from a (j-1)-set and a cell
         // that is new.
-        let mut sets = [0.0; MOST_PROBES as usize + 1];
+        let mut sets = [0.0; MAX_PROBES as usize + 1];
         sets[0] = 1.0;
         for _ in 0..probes {
             for j in (1..sets.len()).rev() {

@@ -22,7 +22,7 @@ use split::{count_line_ends, split};
 use crate::base::cpu::accelerated;
 
 /// Of text that needs decoding, which must hold a whole line at a time.
-pub const LONGEST_DECODED_LINE: usize = 1 << 20;
+pub const MAX_DECODED_LINE: usize = 1 << 20;
 const LENGTH_BYTES: usize = size_of::<u32>();
 
 /// Data that has been checked whole.
@@ -63,7 +63,7 @@ fn is_plain_ascii(text: &[u8]) -> bool {
 impl<'a> Data<'a> {
     /// A byte-order mark overrides `encoding`.
     pub fn text(bytes: &'a [u8], encoding: &'static Encoding) -> Result<Self, BulkError> {
-        Self::text_within(bytes, encoding, LONGEST_DECODED_LINE)
+        Self::text_within(bytes, encoding, MAX_DECODED_LINE)
     }
 
     pub fn text_within(

@@ -135,7 +135,7 @@ fn a_fault_far_into_decoded_text_is_named_by_its_line() {
 fn a_decoded_line_may_be_long_but_not_without_bound() {
     let line = |len| [b"a\n", &vec![0x80; len][..], b"\nb"].concat();
     assert_eq!(lines_of(&Data::text(&line(300_000), WINDOWS_1252).unwrap())[1].len(), 900_000);
-    let expected = BulkError::LongLine { line: 2, limit: LONGEST_DECODED_LINE };
+    let expected = BulkError::LongLine { line: 2, limit: MAX_DECODED_LINE };
     assert_eq!(Data::text(&line(400_000), WINDOWS_1252).err(), Some(expected));
     assert_eq!(Data::text_within(&line(400_000), WINDOWS_1252, usize::MAX).unwrap().count(), 3);
 }

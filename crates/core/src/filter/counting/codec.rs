@@ -18,12 +18,13 @@ use crate::base::blocks::Blocks;
 use crate::base::budget::Refusal;
 use crate::base::buffer::Buffer;
 use crate::base::sizing::{self, Geometry, require};
-use crate::codec::damage::Damage;
+use crate::codec::error::DecodeError;
 use crate::codec::fields::Writer;
+use crate::codec::format::Format;
 use crate::codec::header::{Decoder, Encoder};
-use crate::codec::regions::{self, Kind, Regions, Vacancy};
+use crate::codec::regions::{self, FilterType, RegionMut, Regions};
 use crate::codec::stamp::Stamp;
-use crate::codec::value::{Family, Tally, Value};
+use crate::codec::value::{Family, Gauges, Value};
 use crate::filter::layers::codec::GeometryHeader;
 
 const WITHOUT_EXCESS: u8 = 1;
@@ -41,11 +42,11 @@ struct Header {
     saturated: u64,
 }
 
-impl Kind for Counting {
+impl FilterType for Counting {
     const NAME: &'static str = "BLcount--";
     const FAMILY: Family = FAMILY;
 
-    fn from_header(header: &[u8]) -> Result<Self, Damage> {
+    fn from_header(header: &[u8]) -> Result<Self, DecodeError> {
         let (mut fields, version) = Decoder::native(header, FAMILY.tag, WITH_EXCESS)?;
         let Header { error, seed, geometry, capacity, count, saturated } = fields.take()?;
         let entries = match version {
@@ -69,6 +70,10 @@ impl Kind for Counting {
 }
 
 impl Regions for Counting {
+    fn format(&self) -> Format {
+        Format::V1
+    }
+
     fn header(&self) -> Result<Vec<u8>, Refusal> {
         let &Self { error, seed, geometry, capacity, count, saturated, .. } = self;
         let has_excess = self.excess.len() > 0;
@@ -86,8 +91,9 @@ impl Regions for Counting {
         (index == 0).then_some(&self.counters)
     }
 
-    fn vacancy(&mut self, index: usize) -> Option<Vacancy<'_>> {
-        (index == 0).then(|| Vacancy { extent: self.geometry.extent(), buffer: &mut self.counters })
+    fn region_mut(&mut self, index: usize) -> Option<RegionMut<'_>> {
+        (index == 0)
+            .then(|| RegionMut { extent: self.geometry.extent(), buffer: &mut self.counters })
     }
 
     fn stamp(&self) -> &Stamp {
@@ -104,10 +110,10 @@ impl Value for Counting {
         FIXED_BYTES + self.geometry.extent().len + self.excess.bytes()
     }
 
-    fn tally(&self) -> Tally {
+    fn gauges(&self) -> Gauges {
         let (items, capacity) = (self.count, self.capacity);
         let is_full = items >= capacity;
-        Tally { bytes: self.bytes(), items, layers: 1, capacity, is_full, is_rebuilding: false }
+        Gauges { bytes: self.bytes(), items, layers: 1, capacity, is_full, is_rebuilding: false }
     }
 
     fn save(&self, out: &mut dyn Writer) -> Result<(), Refusal> {

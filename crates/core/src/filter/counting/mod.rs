@@ -12,7 +12,7 @@ use excess::Excess;
 
 use super::copies::{self, Copies};
 use super::occupancy::{Occupancy, sum_over_words};
-use super::traits::{Adding, Insert, Outcome, Query, Remove, Stats};
+use super::traits::{AddOptions, Insert, Outcome, Query, Remove, Stats};
 use crate::base::budget::{Budget, Refusal, Refused};
 use crate::base::buffer::Buffer;
 use crate::base::cpu::{Cache, Cpu};
@@ -68,7 +68,7 @@ impl Counting {
     /// Stores an item in a filter that is full, at the cost of its rate.
     pub fn overfill(&mut self, item: &[u8]) -> Result<Outcome, Refusal> {
         let (count, mut outcome) = (std::mem::take(&mut self.count), [Outcome::Present]);
-        let stored = self.add(&[item], &Adding::PLAIN, &mut outcome);
+        let stored = self.add(&[item], &AddOptions::PLAIN, &mut outcome);
         self.count = count;
         stored.map(|()| outcome[0]).map_err(|refused| refused.why)
     }
@@ -98,7 +98,7 @@ impl Counting {
             for counter in numbered(offset, line.saturated(mask)) {
                 // A copy would have this add in its counters and not in its table, and could lose items.
                 if self.excess.raise(counter) && std::mem::take(self.is_excess_dumped.get_mut()) {
-                    self.stamp.renew();
+                    self.stamp.note_move();
                 }
             }
             for counter in numbered(offset, newly_saturated(line, mask)) {
@@ -209,7 +209,7 @@ impl Copies for Counting {
     }
 
     #[inline(always)]
-    fn insert(&mut self, hash: Hash, how: &Adding, _: Cpu) -> Result<Outcome, Refusal> {
+    fn insert(&mut self, hash: Hash, how: &AddOptions, _: Cpu) -> Result<Outcome, Refusal> {
         if self.count == self.capacity {
             return Err(Refusal::Full);
         }
@@ -237,7 +237,7 @@ impl Copies for Counting {
             self.lower(hash, part);
         }
         self.count = self.count.saturating_sub(1);
-        self.stamp.renew();
+        self.stamp.note_move();
         true
     }
 }
@@ -263,7 +263,12 @@ impl Query for Counting {
 }
 
 impl Insert for Counting {
-    fn add(&mut self, items: Items, how: &Adding, outcomes: &mut [Outcome]) -> Result<(), Refused> {
+    fn add(
+        &mut self,
+        items: Items,
+        how: &AddOptions,
+        outcomes: &mut [Outcome],
+    ) -> Result<(), Refused> {
         copies::add(self, items, how, outcomes)
     }
 

@@ -5,5 +5,5 @@ mod native;
 mod tabled;
 
 pub use classic::ClassicCuckoo;
-pub use native::{Cuckoo, MOST_COPIES};
+pub use native::{Cuckoo, MAX_COPIES};
 pub use tabled::{FAMILY, Report, Tabled};

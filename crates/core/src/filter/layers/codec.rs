@@ -13,7 +13,7 @@ use super::layer::Layer;
 use crate::base::blocks::Blocks;
 use crate::base::buffer::Buffer;
 use crate::base::sizing::Geometry;
-use crate::codec::regions::Vacancy;
+use crate::codec::regions::RegionMut;
 
 #[derive(Serialize, Deserialize)]
 pub struct GeometryHeader {
@@ -54,8 +54,8 @@ impl From<LayerHeader> for Layer {
 }
 
 impl Layer {
-    pub fn vacancy(&mut self) -> Vacancy<'_> {
-        Vacancy { extent: self.geometry.extent(), buffer: &mut self.bits }
+    pub fn region_mut(&mut self) -> RegionMut<'_> {
+        RegionMut { extent: self.geometry.extent(), buffer: &mut self.bits }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::base::budget::{Budget, Refusal, total};
 use crate::base::buffer::Buffer;
-use crate::base::sizing::{self, Cells, Geometry, MOST_CAPACITY};
+use crate::base::sizing::{self, Cells, Geometry, MAX_STORED_CAPACITY};
 use crate::filter::occupancy::Occupancy;
 use crate::filter::stack::either;
 
@@ -19,7 +19,7 @@ pub struct Layer {
 impl Layer {
     /// The skeleton of a layer that stays within `error` until it has counted `capacity` items.
     pub fn sized(capacity: u64, error: f64) -> Result<Self, Refusal> {
-        let geometry = (capacity <= MOST_CAPACITY)
+        let geometry = (capacity <= MAX_STORED_CAPACITY)
             .then(|| Geometry::fit(Cells::Bits, sizing::offered(capacity, error), error))
             .flatten()
             .ok_or(Refusal::CannotGrow)?;

@@ -23,7 +23,7 @@ fn the_portable_probe_gives_identical_bits_and_answers() {
         assert_eq!(is_accelerated(), !portable);
         let mut results = Vec::new();
         for error in [0.25, 0.1, 0.03, 1e-2, 5e-3, 1e-3, 1e-4, 1e-9] {
-            let note = |filter: &mut dyn Filter| {
+            let note = |filter: &mut dyn FilterValue| {
                 add(filter, 0..70_000);
                 let mut found = Vec::new();
                 in_batches(60_000..130_000, |items| {
@@ -47,7 +47,7 @@ fn the_portable_probe_gives_identical_bits_and_answers() {
 
 #[test]
 fn a_refused_add_changes_nothing() {
-    fn check<T: Filter>(mut filter: T) {
+    fn check<T: FilterValue>(mut filter: T) {
         let mut refusals = 0;
         // Repeats crowd buckets, so that cuckoo filters fail by running out of moves.
         for number in (0..3000).map(|number| number / 4) {
@@ -82,7 +82,7 @@ proptest! {
             clock = clock.saturating_add_signed(thousandths * i64::from(seconds));
             let mut outcome = [Outcome::Present];
             let was_positive = positives(&filter, clock, [item]) == 1;
-            let how = Adding { now: clock, only_new, ..Adding::PLAIN };
+            let how = AddOptions { now: clock, only_new, ..AddOptions::PLAIN };
             filter.add(&[&item.to_le_bytes()], &how, &mut outcome).unwrap();
             prop_assert_eq!(outcome[0] != Outcome::Added, was_positive);
             if !(only_new && was_positive) {
@@ -99,7 +99,7 @@ proptest! {
 
     #[test]
     fn a_batch_does_what_its_items_do_one_by_one(items in prop::collection::vec(0u64..400, 1..500)) {
-        fn check<T: Filter>(make: impl Fn() -> T, items: &[u64]) -> bool {
+        fn check<T: FilterValue>(make: impl Fn() -> T, items: &[u64]) -> bool {
             let (mut together, mut apart) = (make(), make());
             let taken = add(&mut together, items.iter().copied()) as usize;
             let singly: u64 = items[..taken].iter().map(|&item| add(&mut apart, [item])).sum();

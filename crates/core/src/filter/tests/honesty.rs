@@ -14,7 +14,7 @@ const FAMILIES: [&str; 5] = ["bloom", "frozen", "cuckoo", "counting", "window"];
 const STEPS: usize = 12;
 
 struct Trial {
-    filter: Box<dyn Filter>,
+    filter: Box<dyn FilterValue>,
     /// A copy of each, for a family that stores copies.
     live: Vec<u64>,
     settings: Settings,
@@ -29,7 +29,7 @@ impl Trial {
             (random.choice([0.2, 0.05, 0.01]).unwrap(), random.u64(5000..20_000));
         let settings = Settings { error, capacity, expansion: random.u16(..3), seed };
         let mut live = Vec::new();
-        let filter: Box<dyn Filter> = match family {
+        let filter: Box<dyn FilterValue> = match family {
             "bloom" => Box::new(bloom(error, capacity, settings.expansion, seed)),
             "cuckoo" => Box::new(cuckoo(error, capacity, settings.expansion, seed)),
             "counting" => Box::new(allocated(Counting::skeleton(error, capacity, seed).unwrap())),
@@ -68,7 +68,8 @@ impl Trial {
     /// What is added after the header may be missing from the copy, so it is not counted as live.
     fn dump_under_adds(&mut self) {
         let mut items = self.new_items(1);
-        let meanwhile = |filter: &mut dyn Filter| _ = add(filter, items.split_off(items.len() / 4));
+        let meanwhile =
+            |filter: &mut dyn FilterValue| _ = add(filter, items.split_off(items.len() / 4));
         if let Some(copy) = dumped(&mut *self.filter, meanwhile) {
             self.filter = copy;
         }
@@ -155,7 +156,7 @@ fn soak_every_family_keeps_its_promises_in_a_thousand_sequences() {
 fn the_fullest_chunk_of_a_dump_decides_the_count() {
     const CAPACITY: u64 = 5_000_000;
     let (mut filter, mut next) = (bloom(0.01, CAPACITY, 0, 0), 0);
-    let more = |filter: &mut dyn Filter| next += add(filter, next..next + CAPACITY / 4);
+    let more = |filter: &mut dyn FilterValue| next += add(filter, next..next + CAPACITY / 4);
     let mut copy = dumped(&mut filter, more).unwrap();
     add(&mut *copy, next..next + CAPACITY);
     assert!(rate_at(&*copy, 0, 1_000_000) <= 0.01);

@@ -8,14 +8,14 @@ mod stored;
 use super::bloom::{Bloom, Settings};
 use super::counting::Counting;
 use super::cuckoo::Cuckoo;
-use super::{Adding, Filter, Outcome, Partial};
+use super::{AddOptions, FilterValue, Outcome, Partial};
 use crate::base::budget::Unlimited;
 use crate::base::buffer::Buffer;
 use crate::base::pipeline::Items;
 use crate::codec::chunks::{self, Chunk};
 use crate::codec::regions::regions;
 
-pub fn allocated<T: Filter>(mut skeleton: T) -> T {
+pub fn allocated<T: FilterValue>(mut skeleton: T) -> T {
     skeleton.allocate(&Unlimited).unwrap();
     skeleton
 }
@@ -44,22 +44,33 @@ fn in_batches(numbers: impl IntoIterator<Item = u64>, mut visit: impl FnMut(Item
 }
 
 /// How many numbers went in before the first refusal.
-pub fn add_at(filter: &mut dyn Filter, now: u64, numbers: impl IntoIterator<Item = u64>) -> u64 {
+pub fn add_at(
+    filter: &mut dyn FilterValue,
+    now: u64,
+    numbers: impl IntoIterator<Item = u64>,
+) -> u64 {
     let mut taken = 0;
     in_batches(numbers, |items| {
-        let result =
-            filter.add(items, &Adding { now, ..Adding::PLAIN }, &mut [Outcome::Present; 1000]);
+        let result = filter.add(
+            items,
+            &AddOptions { now, ..AddOptions::PLAIN },
+            &mut [Outcome::Present; 1000],
+        );
         taken += result.map_or_else(|refused| refused.at, |()| items.len()) as u64;
         result.is_ok()
     });
     taken
 }
 
-pub fn add(filter: &mut dyn Filter, numbers: impl IntoIterator<Item = u64>) -> u64 {
+pub fn add(filter: &mut dyn FilterValue, numbers: impl IntoIterator<Item = u64>) -> u64 {
     add_at(filter, 0, numbers)
 }
 
-pub fn positives(filter: &dyn Filter, now: u64, numbers: impl IntoIterator<Item = u64>) -> u64 {
+pub fn positives(
+    filter: &dyn FilterValue,
+    now: u64,
+    numbers: impl IntoIterator<Item = u64>,
+) -> u64 {
     let mut count = 0;
     in_batches(numbers, |items| {
         let mut found = vec![false; items.len()];
@@ -70,7 +81,7 @@ pub fn positives(filter: &dyn Filter, now: u64, numbers: impl IntoIterator<Item 
     count
 }
 
-pub fn remove(filter: &mut dyn Filter, numbers: impl IntoIterator<Item = u64>) {
+pub fn remove(filter: &mut dyn FilterValue, numbers: impl IntoIterator<Item = u64>) {
     in_batches(numbers, |items| {
         let mut removed = vec![false; items.len()];
         filter.removal().unwrap().remove(items, &mut removed);
@@ -79,20 +90,20 @@ pub fn remove(filter: &mut dyn Filter, numbers: impl IntoIterator<Item = u64>) {
     });
 }
 
-fn rate_at(filter: &dyn Filter, now: u64, lookups: u64) -> f64 {
+fn rate_at(filter: &dyn FilterValue, now: u64, lookups: u64) -> f64 {
     positives(filter, now, (0..lookups).map(|number| !number)) as f64 / lookups as f64
 }
 
-fn contents(filter: &dyn Filter) -> Vec<u8> {
+fn contents(filter: &dyn FilterValue) -> Vec<u8> {
     regions(filter).flat_map(Buffer::pieces).flatten().copied().collect()
 }
 
 /// The copy that a client gets by a dump, with `meanwhile` run before each data chunk. `None` if the
 /// load is refused.
 fn dumped(
-    filter: &mut dyn Filter,
-    mut meanwhile: impl FnMut(&mut dyn Filter),
-) -> Option<Box<dyn Filter>> {
+    filter: &mut dyn FilterValue,
+    mut meanwhile: impl FnMut(&mut dyn FilterValue),
+) -> Option<Box<dyn FilterValue>> {
     let Chunk { mut iterator, bytes } = chunks::scan(filter, 0).unwrap().unwrap();
     let mut partial = Partial::begin(filter.family(), &bytes).unwrap();
     while !partial.is_complete() {

@@ -9,7 +9,7 @@ use crate::filter::window::Window;
 
 /// Enough lookups to expect 3,000 false positives, so that noise is below the filters' margin.
 #[track_caller]
-fn assert_within(filter: &dyn Filter, error: f64) {
+fn assert_within(filter: &dyn FilterValue, error: f64) {
     let (measured, stats) = (rate_at(filter, 0, (3000.0 / error).max(3e6) as u64), filter.stats(0));
     assert!(measured <= error && stats.error_now <= error, "{measured} with {stats:?}");
 }
@@ -62,7 +62,7 @@ fn tiny_bloom_filters_keep_their_rate_on_average() {
 fn deletable_filters_keep_their_rate_when_full_and_after_churn() {
     const LIVE: u64 = 200_000;
     for error in [1e-2, 1e-3] {
-        let filters: [Box<dyn Filter>; 2] =
+        let filters: [Box<dyn FilterValue>; 2] =
             [Box::new(counting(error, LIVE)), Box::new(cuckoo(error, LIVE, 0, 0))];
         for mut filter in filters {
             assert_eq!(add(&mut *filter, 0..LIVE + 1), LIVE);

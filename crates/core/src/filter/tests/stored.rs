@@ -6,7 +6,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::base::tests::seeded;
-use crate::codec::damage::Damage;
+use crate::codec::error::DecodeError;
 use crate::codec::fields::{Fields, Writer};
 use crate::codec::regions::Regions;
 use crate::codec::value::Stored;
@@ -15,19 +15,19 @@ use crate::filter::catalog;
 use crate::filter::cuckoo::ClassicCuckoo;
 use crate::filter::window::Window;
 
-fn saved(filter: &dyn Filter) -> Fields {
+fn saved(filter: &dyn FilterValue) -> Fields {
     let mut fields = Fields::default();
     filter.save(&mut fields).unwrap();
     fields
 }
 
 /// Loads fields as the type of `like`.
-fn loaded(like: &dyn Filter, mut fields: Fields) -> Result<Box<dyn Filter>, Damage> {
+fn loaded(like: &dyn FilterValue, mut fields: Fields) -> Result<Box<dyn FilterValue>, DecodeError> {
     let kind = catalog::kind_holding(like)?;
     (kind.load)(kind.encoding, &mut fields)
 }
 
-fn reloaded(filter: &mut dyn Filter, by_chunks: bool) -> Box<dyn Filter> {
+fn reloaded(filter: &mut dyn FilterValue, by_chunks: bool) -> Box<dyn FilterValue> {
     if by_chunks { dumped(filter, |_| {}).unwrap() } else { loaded(filter, saved(filter)).unwrap() }
 }
 
@@ -36,7 +36,7 @@ fn any_filter() -> impl Strategy<Value = (usize, f64, u64, u16)> {
     (0..6usize, prop::sample::select(vec![0.25, 0.01, 1e-12, 1e-24]), 4..40u64, 1..4u16)
 }
 
-fn make((kind, error, capacity, expansion): (usize, f64, u64, u16)) -> Box<dyn Filter> {
+fn make((kind, error, capacity, expansion): (usize, f64, u64, u16)) -> Box<dyn FilterValue> {
     match kind {
         0 => Box::new(bloom(error, capacity, expansion, 0)),
         1 => Box::new(cuckoo(error, capacity, expansion, 0)),
@@ -117,7 +117,7 @@ fn a_huge_header_without_its_data_is_refused() {
     let settings = Settings { error: 0.01, capacity: 1 << 37, expansion: 2, seed: 0 };
     let header = Bloom::skeleton(settings).unwrap().header().unwrap();
     let mut fields = Fields([header, vec![0; 1 << 16]].into());
-    assert_eq!(Bloom::load(1, &mut fields).err(), Some(Damage::Truncated));
+    assert_eq!(Bloom::load(1, &mut fields).err(), Some(DecodeError::Truncated));
 }
 
 /// The fields of RedisBloom's older encodings, as its specification lists them.

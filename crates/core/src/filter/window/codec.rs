@@ -11,15 +11,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{FAMILY, GENERATIONS, LATEST_TIME, MOST_LAYERS_PER_GENERATION, Window};
+use super::{FAMILY, GENERATIONS, LATEST_TIME, MAX_LAYERS_PER_GENERATION, Window};
 use crate::base::blocks::Blocks;
 use crate::base::budget::{Budget, Refusal};
 use crate::base::buffer::Buffer;
-use crate::base::sizing::{self, LONGEST_WINDOW, require};
-use crate::codec::damage::Damage;
+use crate::base::sizing::{self, MAX_WINDOW, require};
+use crate::codec::error::DecodeError;
 use crate::codec::fields::Writer;
+use crate::codec::format::Format;
 use crate::codec::header::{Decoder, Encoder};
-use crate::codec::regions::{self, Kind, Regions, Vacancy};
+use crate::codec::regions::{self, FilterType, RegionMut, Regions};
 use crate::codec::stamp::Stamp;
 use crate::codec::value::{Family, Value};
 use crate::filter::layers::codec::{LayerHeader, visit_blocks};
@@ -44,24 +45,24 @@ impl Window {
         sizing::validate_rate(self.error)?;
         sizing::validate_capacity(self.capacity, 0)?;
         let seconds = u64::from(self.seconds);
-        require((1..=LONGEST_WINDOW).contains(&seconds), "the window is out of range")?;
+        require((1..=MAX_WINDOW).contains(&seconds), "the window is out of range")?;
         require(self.latest <= LATEST_TIME / self.quarter(), "the latest write is out of range")?;
         let counts = self.layer_counts.iter().map(|&n| usize::from(n));
         require(counts.sum::<usize>() == self.layers.len(), "the generations and layers disagree")?;
-        let bounded = self.layer_counts.iter().all(|&n| n <= MOST_LAYERS_PER_GENERATION);
+        let bounded = self.layer_counts.iter().all(|&n| n <= MAX_LAYERS_PER_GENERATION);
         require(bounded, "a generation has too many layers")?;
         self.layers.iter().try_for_each(Layer::validate)
     }
 }
 
-impl Kind for Window {
+impl FilterType for Window {
     const NAME: &'static str = "BLwindow-";
     const FAMILY: Family = FAMILY;
 
-    fn from_header(header: &[u8]) -> Result<Self, Damage> {
+    fn from_header(header: &[u8]) -> Result<Self, DecodeError> {
         let (mut fields, _) = Decoder::native(header, FAMILY.tag, VERSION)?;
         let Header { error, seed, capacity, seconds, latest, layer_counts } = fields.take()?;
-        let most = GENERATIONS * usize::from(MOST_LAYERS_PER_GENERATION);
+        let most = GENERATIONS * usize::from(MAX_LAYERS_PER_GENERATION);
         let (layers, stamp) = (fields.list::<LayerHeader, Layer>(most)?.into(), Stamp::default());
         fields.finish()?;
         let filter = Self { error, seed, capacity, seconds, latest, layer_counts, layers, stamp };
@@ -71,6 +72,10 @@ impl Kind for Window {
 }
 
 impl Regions for Window {
+    fn format(&self) -> Format {
+        Format::V1
+    }
+
     fn header(&self) -> Result<Vec<u8>, Refusal> {
         let &Self { error, seed, capacity, seconds, latest, layer_counts, .. } = self;
         let mut out = Encoder::native(FAMILY.tag, VERSION)?;
@@ -83,8 +88,8 @@ impl Regions for Window {
         self.layers.get(index).map(|layer| &layer.bits)
     }
 
-    fn vacancy(&mut self, index: usize) -> Option<Vacancy<'_>> {
-        self.layers.get_mut(index).map(Layer::vacancy)
+    fn region_mut(&mut self, index: usize) -> Option<RegionMut<'_>> {
+        self.layers.get_mut(index).map(Layer::region_mut)
     }
 
     fn stamp(&self) -> &Stamp {

@@ -8,7 +8,7 @@ mod codec;
 
 use super::layers::layer::{self, Layer};
 use super::layers::probe;
-use super::traits::{Adding, Insert, Outcome, Query, Stats};
+use super::traits::{AddOptions, Insert, Outcome, Query, Stats};
 use crate::base::budget::{Budget, Refusal, Refused, shift};
 use crate::base::buffer::{Extent, discard};
 use crate::base::hash::Hasher;
@@ -23,7 +23,7 @@ pub const FAMILY: Family = Family { tag: 3, prefix: "WBF", name: "window" };
 pub const LATEST_TIME: u64 = 1 << 56;
 
 const GENERATIONS: usize = 5;
-const MOST_LAYERS_PER_GENERATION: u8 = 48;
+const MAX_LAYERS_PER_GENERATION: u8 = 48;
 /// The part of a generation's error that its first layer gets. The rest is for bursts.
 const FIRST_SHARE: f64 = 0.8;
 
@@ -91,7 +91,7 @@ impl Window {
         let generation_error = self.error / GENERATIONS as f64;
         let (capacity, share) = match index {
             0 => (expected, FIRST_SHARE),
-            MOST_LAYERS_PER_GENERATION => return Err(Refusal::CannotGrow),
+            MAX_LAYERS_PER_GENERATION => return Err(Refusal::CannotGrow),
             _ => (
                 expected.saturating_mul(1 << (index - 1)),
                 (1.0 - FIRST_SHARE) * sizing::error_share(usize::from(index) - 1),
@@ -120,7 +120,7 @@ impl Window {
         self.layer_counts[GENERATIONS - 1] += 1;
         self.latest = generation;
         if stale > 0 {
-            self.stamp.renew();
+            self.stamp.note_move();
         }
         Ok(())
     }
@@ -155,7 +155,12 @@ impl Query for Window {
 }
 
 impl Insert for Window {
-    fn add(&mut self, items: Items, how: &Adding, outcomes: &mut [Outcome]) -> Result<(), Refused> {
+    fn add(
+        &mut self,
+        items: Items,
+        how: &AddOptions,
+        outcomes: &mut [Outcome],
+    ) -> Result<(), Refused> {
         let generation = self.generation(how.now);
         let mut skipped = 0;
         if self.own_layers(generation) == 0 {

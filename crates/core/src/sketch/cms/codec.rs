@@ -15,7 +15,7 @@
 use super::{CellSize, CountMin, FAMILY, Shape};
 use crate::base::blocks::Blocks;
 use crate::base::budget::{self, Refusal};
-use crate::codec::damage::Damage;
+use crate::codec::error::DecodeError;
 use crate::codec::fields::{Reader, Writer};
 use crate::codec::value::{Family, Stored, Value};
 
@@ -50,9 +50,9 @@ impl Stored for CountMin {
     const TYPE_NAME: &'static str = "CMSk-TYPE";
     const ENCODING: u32 = 0;
 
-    fn load(encoding: u32, input: &mut dyn Reader) -> Result<Self, Damage> {
+    fn load(encoding: u32, input: &mut dyn Reader) -> Result<Self, DecodeError> {
         if encoding > WITH_CELL_SIZE {
-            return Err(Damage::UnknownVersion(encoding));
+            return Err(DecodeError::UnknownVersion(encoding));
         }
         let (width, depth) = (input.read_unsigned()?, input.read_unsigned()?);
         let count = input.read_unsigned()?;
@@ -77,7 +77,7 @@ impl Stored for CountMin {
         Ok(Self { shape, count, table })
     }
 
-    fn duplicate(&self) -> Result<Self, Damage> {
+    fn duplicate(&self) -> Result<Self, DecodeError> {
         Ok(Self { table: budget::collected(self.table.iter().copied())?, ..*self })
     }
 }

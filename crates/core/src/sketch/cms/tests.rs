@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::*;
 use crate::base::budget::Unlimited;
-use crate::codec::damage::Damage;
+use crate::codec::error::DecodeError;
 use crate::codec::value::Stored;
 use crate::sketch::testing::*;
 
@@ -183,7 +183,7 @@ fn encoding_1_loads() {
         let mut fields = saved(&sketch);
         fields.0.truncate(4);
         fields.0.insert(3, (size as u64).to_le_bytes().to_vec());
-        assert_eq!(CountMin::load(2, &mut fields.clone()), Err(Damage::UnknownVersion(2)));
+        assert_eq!(CountMin::load(2, &mut fields.clone()), Err(DecodeError::UnknownVersion(2)));
         assert_eq!(CountMin::load(1, &mut fields), Ok(sketch));
     }
 }
@@ -193,7 +193,7 @@ fn damaged_fields_are_refused() {
     let sketch = sketch(5, 2, CellSize::Eight);
     assert_every_truncation_is_refused(&sketch);
     for (field, number) in [(0, 0), (0, 6), (0, u64::MAX), (1, 0), (1, 1 << 62), (4, 4), (4, 3)] {
-        assert!(matches!(damaged(&sketch, field, &number.to_le_bytes()), Damage::Invalid(_)));
+        assert!(matches!(damaged(&sketch, field, &number.to_le_bytes()), DecodeError::Invalid(_)));
     }
     assert_eq!(damaged(&sketch, 3, &[0xff; 80]), "a cell is out of range".into());
 }

@@ -12,10 +12,10 @@
 //! There is no place for unmerged nodes, so what is saved is a folded copy. The live digest stays
 //! as it is, and a `DUMP` or `SAVE` therefore cannot make it part from its replicas.
 
-use super::{Compression, FAMILY, MOST_OBSERVATIONS, Node, TDigest};
+use super::{Compression, FAMILY, MAX_OBSERVATIONS, Node, TDigest};
 use crate::base::blocks::Blocks;
 use crate::base::budget::Refusal;
-use crate::codec::damage::Damage;
+use crate::codec::error::DecodeError;
 use crate::codec::fields::{Reader, Writer};
 use crate::codec::value::{Family, Stored, Value};
 
@@ -60,9 +60,9 @@ impl Stored for TDigest {
     const TYPE_NAME: &'static str = "TDIS-TYPE";
     const ENCODING: u32 = 0;
 
-    fn load(encoding: u32, input: &mut dyn Reader) -> Result<Self, Damage> {
+    fn load(encoding: u32, input: &mut dyn Reader) -> Result<Self, DecodeError> {
         if encoding > Self::ENCODING {
-            return Err(Damage::UnknownVersion(encoding));
+            return Err(DecodeError::UnknownVersion(encoding));
         }
         let (compression, min, max) =
             (input.read_double()?, input.read_double()?, input.read_double()?);
@@ -88,12 +88,12 @@ impl Stored for TDigest {
         Ok(Self { nodes, merged_nodes, merged_weight, min, max, folds, ..Self::new(compression) })
     }
 
-    fn duplicate(&self) -> Result<Self, Damage> {
+    fn duplicate(&self) -> Result<Self, DecodeError> {
         Ok(self.try_clone()?)
     }
 }
 
-fn read_nodes(len: usize, input: &mut dyn Reader) -> Result<Vec<Node>, Damage> {
+fn read_nodes(len: usize, input: &mut dyn Reader) -> Result<Vec<Node>, DecodeError> {
     let mut nodes = Vec::new();
     while nodes.len() < len {
         // The length is only a claim, so the list is doubled as the means arrive.
@@ -109,21 +109,21 @@ fn read_nodes(len: usize, input: &mut dyn Reader) -> Result<Vec<Node>, Damage> {
     Ok(nodes)
 }
 
-fn checked_weight(nodes: &[Node], total: f64) -> Result<u64, Damage> {
+fn checked_weight(nodes: &[Node], total: f64) -> Result<u64, DecodeError> {
     let is_whole = |node: &Node| node.weight >= 1.0 && node.weight as u64 as f64 == node.weight;
     let sum: f64 = nodes.iter().map(|node| node.weight).sum();
     let rounding = if total < EXACT { 0.0 } else { total * 1e-6 };
     if nodes.iter().all(is_whole)
         && (sum - total).abs() <= rounding
-        && total <= MOST_OBSERVATIONS as f64
+        && total <= MAX_OBSERVATIONS as f64
     {
-        Ok(MOST_OBSERVATIONS.min(total as u64))
+        Ok(MAX_OBSERVATIONS.min(total as u64))
     } else {
         Err("the weights are not whole numbers that add up to the total".into())
     }
 }
 
-fn check_means(nodes: &mut [Node], min: f64, max: f64, total: f64) -> Result<(), Damage> {
+fn check_means(nodes: &mut [Node], min: f64, max: f64, total: f64) -> Result<(), DecodeError> {
     if !(min.is_finite() && max.is_finite() && min <= max) {
         return Err("the minimum or maximum is out of range".into());
     }

@@ -19,7 +19,7 @@ use crate::codec::value::Family;
 pub const FAMILY: Family = Family { tag: 6, prefix: "TDIGEST", name: "tdigest" };
 
 /// Counts are replied as signed integers.
-const MOST_OBSERVATIONS: u64 = i64::MAX as u64;
+const MAX_OBSERVATIONS: u64 = i64::MAX as u64;
 
 /// How finely a digest divides its values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -72,7 +72,7 @@ impl From<Refusal> for NotAdded {
 
 /// Of the folded nodes, or of those that wait.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Tally {
+pub struct Gauges {
     pub nodes: u64,
     pub weight: u64,
 }
@@ -112,12 +112,15 @@ impl TDigest {
         self.merged_weight + self.unmerged_weight
     }
 
-    pub fn merged(&self) -> Tally {
-        Tally { nodes: self.merged_nodes.into(), weight: self.merged_weight }
+    pub fn merged(&self) -> Gauges {
+        Gauges { nodes: self.merged_nodes.into(), weight: self.merged_weight }
     }
 
-    pub fn unmerged(&self) -> Tally {
-        Tally { nodes: self.nodes.len() as u64 - self.merged().nodes, weight: self.unmerged_weight }
+    pub fn unmerged(&self) -> Gauges {
+        Gauges {
+            nodes: self.nodes.len() as u64 - self.merged().nodes,
+            weight: self.unmerged_weight,
+        }
     }
 
     pub fn folds(&self) -> u64 {
@@ -198,7 +201,7 @@ impl TDigest {
         weight: u64,
         budget: &dyn Budget,
     ) -> Result<Vec<Node>, NotAdded> {
-        if weight > MOST_OBSERVATIONS - self.observations() {
+        if weight > MAX_OBSERVATIONS - self.observations() {
             return Err(NotAdded::TooManyObservations);
         }
         let (wanted, full) = (self.nodes.len() + nodes, self.compression.capacity() - 1);

@@ -5,7 +5,7 @@ use fastrand::Rng;
 use super::number::decimal;
 use super::*;
 use crate::base::budget::Unlimited;
-use crate::codec::damage::Damage;
+use crate::codec::error::DecodeError;
 use crate::codec::value::{Stored, Value};
 use crate::sketch::testing::*;
 
@@ -219,7 +219,7 @@ fn damaged_fields_are_refused() {
     let plausible = [(0, 0.0), (0, 100.5), (1, 1.5), (2, 2.5), (7, 4.0), (10, 0.5), (12, 0.0f64)];
     let integers = [(3, 0), (3, 1 << 40), (4, 611), (4, u64::MAX), (5, 1)];
     for (field, bits) in doubles.chain(plausible.map(|it| (it.0, it.1.to_bits()))).chain(integers) {
-        assert!(matches!(damaged(&digest, field, &bits.to_le_bytes()), Damage::Invalid(_)));
+        assert!(matches!(damaged(&digest, field, &bits.to_le_bytes()), DecodeError::Invalid(_)));
     }
-    assert_eq!(TDigest::load(1, &mut saved(&digest)), Err(Damage::UnknownVersion(1)));
+    assert_eq!(TDigest::load(1, &mut saved(&digest)), Err(DecodeError::UnknownVersion(1)));
 }

@@ -19,7 +19,7 @@ use super::heap::{Heap, Listing};
 use super::{Cell, FAMILY, Shape, TopK};
 use crate::base::blocks::Blocks;
 use crate::base::budget::{self, Refusal};
-use crate::codec::damage::Damage;
+use crate::codec::error::DecodeError;
 use crate::codec::fields::{Reader, Writer, narrow};
 use crate::codec::value::{Family, Stored, Value};
 
@@ -70,9 +70,9 @@ impl Stored for TopK {
     const TYPE_NAME: &'static str = "TopK-TYPE";
     const ENCODING: u32 = 0;
 
-    fn load(encoding: u32, input: &mut dyn Reader) -> Result<Self, Damage> {
+    fn load(encoding: u32, input: &mut dyn Reader) -> Result<Self, DecodeError> {
         if encoding > Self::ENCODING {
-            return Err(Damage::UnknownVersion(encoding));
+            return Err(DecodeError::UnknownVersion(encoding));
         }
         let shape = Shape {
             k: narrow(input.read_unsigned()?)?,
@@ -96,13 +96,13 @@ impl Stored for TopK {
             let mut name = input.read_string()?.into_vec();
             name.pop().ok_or("a name has no end")?;
             let [fingerprint, count] = [FINGERPRINT, COUNT].map(|it| u32::from_le_bytes(entry[it]));
-            Ok::<_, Damage>(Listing { fingerprint, name, count })
+            Ok::<_, DecodeError>(Listing { fingerprint, name, count })
         }))?;
         let gambles = u32::from_le_bytes(entries[0][PADDING]);
         Ok(Self { grid, table, heap, decay: Decay::new(shape.decay)?, gambles, name_allowance: 0 })
     }
 
-    fn duplicate(&self) -> Result<Self, Damage> {
+    fn duplicate(&self) -> Result<Self, DecodeError> {
         let copied = |bytes: &[u8]| budget::collected(bytes.iter().copied());
         let heap = Heap::of(self.heap.listings().map(|Listing { fingerprint, name, count }| {
             copied(name).map(|name| Listing { fingerprint, name: name.into_vec(), count })

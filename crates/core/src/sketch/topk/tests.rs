@@ -5,7 +5,7 @@ use murmur2::murmur2;
 
 use super::*;
 use crate::base::budget::Unlimited;
-use crate::codec::damage::Damage;
+use crate::codec::error::DecodeError;
 use crate::codec::value::Stored;
 use crate::sketch::testing::*;
 
@@ -247,11 +247,14 @@ fn damaged_fields_are_refused() {
     for (field, number) in (0..4).flat_map(|field| numbers.map(|it| (field, it))) {
         // As doubles, the small numbers are valid decays.
         if field < 3 || !Shape::is_valid_decay(f64::from_bits(number)) {
-            assert!(matches!(damaged(&topk, field, &number.to_le_bytes()), Damage::Invalid(_)));
+            assert!(matches!(
+                damaged(&topk, field, &number.to_le_bytes()),
+                DecodeError::Invalid(_)
+            ));
         }
     }
     for field in 4..8 {
-        assert!(matches!(damaged(&topk, field, &[]), Damage::Invalid(_)));
+        assert!(matches!(damaged(&topk, field, &[]), DecodeError::Invalid(_)));
     }
-    assert_eq!(TopK::load(1, &mut saved(&topk)).err(), Some(Damage::UnknownVersion(1)));
+    assert_eq!(TopK::load(1, &mut saved(&topk)).err(), Some(DecodeError::UnknownVersion(1)));
 }

@@ -13,17 +13,18 @@
 use serde::{Deserialize, Serialize};
 
 use super::layer::{ClassicLayer, NON_SCALING};
-use super::{ClassicBloom, MOST_LAYERS};
+use super::{ClassicBloom, MAX_LAYERS};
 use crate::base::blocks::Blocks;
 use crate::base::budget::{Refusal, list, total};
 use crate::base::buffer::{Buffer, Extent};
 use crate::base::sizing::require;
-use crate::codec::damage::Damage;
+use crate::codec::error::DecodeError;
 use crate::codec::fields::{Reader, Writer, narrow};
+use crate::codec::format::Format;
 use crate::codec::header::{Decoder, Encoder};
-use crate::codec::regions::{Kind, Regions, Vacancy};
+use crate::codec::regions::{FilterType, RegionMut, Regions};
 use crate::codec::stamp::Stamp;
-use crate::codec::value::{Family, Tally, Value};
+use crate::codec::value::{Family, Gauges, Value};
 use crate::filter::bloom::layered::{FAMILY, Layered};
 
 const LAYERS_OUT_OF_RANGE: &str = "the number of layers is out of range";
@@ -65,7 +66,7 @@ impl From<LayerHeader> for ClassicLayer {
 }
 
 impl ClassicBloom {
-    fn checked(flags: u32, expansion: u32, layers: Vec<ClassicLayer>) -> Result<Self, Damage> {
+    fn checked(flags: u32, expansion: u32, layers: Vec<ClassicLayer>) -> Result<Self, DecodeError> {
         require(flags < 2 * NON_SCALING, "unknown flags")?;
         require(!layers.is_empty(), LAYERS_OUT_OF_RANGE)?;
         layers.iter().try_for_each(|layer| layer.validate(flags))?;
@@ -78,33 +79,35 @@ impl ClassicBloom {
         out.list(self.layers.iter().map(LayerHeader::from))
     }
 
-    pub(in crate::filter::bloom) fn decode_nested(fields: &mut Decoder) -> Result<Self, Damage> {
+    pub(in crate::filter::bloom) fn decode_nested(
+        fields: &mut Decoder,
+    ) -> Result<Self, DecodeError> {
         let (flags, expansion) = fields.take()?;
-        Self::checked(flags, expansion, fields.list::<LayerHeader, _>(MOST_LAYERS)?)
+        Self::checked(flags, expansion, fields.list::<LayerHeader, _>(MAX_LAYERS)?)
     }
 }
 
-impl Kind for ClassicBloom {
+impl FilterType for ClassicBloom {
     const NAME: &'static str = "MBbloom--";
     const FAMILY: Family = FAMILY;
     const TAG: Option<u8> = None;
 
-    fn from_header(header: &[u8]) -> Result<Self, Damage> {
+    fn from_header(header: &[u8]) -> Result<Self, DecodeError> {
         let mut fields = Decoder::new(header);
         let Header { count, layers, flags, expansion } = fields.take()?;
-        let layers = fields.elements::<LayerHeader, _>(layers.into(), MOST_LAYERS)?;
+        let layers = fields.elements::<LayerHeader, _>(layers.into(), MAX_LAYERS)?;
         fields.finish()?;
         let filter = Self::checked(flags, expansion, layers)?;
         require(filter.cardinality() == count, "the layers' counts do not add up")?;
         Ok(filter)
     }
 
-    fn read(encoding: u32, input: &mut dyn Reader) -> Result<Self, Damage> {
+    fn read(encoding: u32, input: &mut dyn Reader) -> Result<Self, DecodeError> {
         let _total_count = input.read_unsigned()?;
         let layer_count = input.read_unsigned()?;
         let flags = if encoding >= 2 { narrow(input.read_unsigned()?)? } else { 0 };
         let expansion = if encoding >= 4 { narrow(input.read_unsigned()?)? } else { 2 };
-        require(layer_count <= MOST_LAYERS as u64, LAYERS_OUT_OF_RANGE)?;
+        require(layer_count <= MAX_LAYERS as u64, LAYERS_OUT_OF_RANGE)?;
         let mut layers = list(layer_count as usize)?;
         for _ in 0..layer_count {
             layers.push(read_layer(encoding, input)?);
@@ -113,7 +116,7 @@ impl Kind for ClassicBloom {
     }
 }
 
-fn read_layer(encoding: u32, input: &mut dyn Reader) -> Result<ClassicLayer, Damage> {
+fn read_layer(encoding: u32, input: &mut dyn Reader) -> Result<ClassicLayer, DecodeError> {
     let capacity = input.read_unsigned()?;
     let error = input.read_double()?;
     let hashes = narrow(input.read_unsigned()?)?;
@@ -132,8 +135,8 @@ fn read_layer(encoding: u32, input: &mut dyn Reader) -> Result<ClassicLayer, Dam
 }
 
 impl Regions for ClassicBloom {
-    fn is_native(&self) -> bool {
-        false
+    fn format(&self) -> Format {
+        Format::RedisBloom
     }
 
     fn header(&self) -> Result<Vec<u8>, Refusal> {
@@ -148,9 +151,9 @@ impl Regions for ClassicBloom {
         self.layers.get(index).map(|layer| &layer.array)
     }
 
-    fn vacancy(&mut self, index: usize) -> Option<Vacancy<'_>> {
+    fn region_mut(&mut self, index: usize) -> Option<RegionMut<'_>> {
         let layer = self.layers.get_mut(index)?;
-        Some(Vacancy { extent: Extent::flat(layer.bytes), buffer: &mut layer.array })
+        Some(RegionMut { extent: Extent::flat(layer.bytes), buffer: &mut layer.array })
     }
 
     fn stamp(&self) -> &Stamp {
@@ -168,11 +171,11 @@ impl Value for ClassicBloom {
         total(self.layers.iter().map(|layer| layer.bytes + 64)).saturating_add(32)
     }
 
-    fn tally(&self) -> Tally {
+    fn gauges(&self) -> Gauges {
         let capacity = total(self.layers.iter().map(|layer| layer.capacity));
         let (items, layers) = (self.cardinality(), self.layers.len() as u64);
         let is_full = !self.scales() && items >= capacity;
-        Tally { bytes: self.bytes(), items, layers, capacity, is_full, is_rebuilding: false }
+        Gauges { bytes: self.bytes(), items, layers, capacity, is_full, is_rebuilding: false }
     }
 
     fn save(&self, out: &mut dyn Writer) -> Result<(), Refusal> {

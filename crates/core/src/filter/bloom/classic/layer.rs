@@ -16,8 +16,8 @@ const LN_2: f64 = 0.693147180559945;
 const LN_2_SQUARED: f64 = 0.480453013918201;
 
 /// The lowest rate that a double can hold needs 1,075.
-const MOST_HASHES: u32 = 2048;
-const MOST_BYTES: u64 = 1 << 56;
+const MAX_HASHES: u32 = 2048;
+const MAX_BYTES: u64 = 1 << 56;
 
 pub struct ClassicLayer {
     pub bytes: u64,
@@ -37,7 +37,7 @@ impl ClassicLayer {
         // The system's `ln`, as RedisBloom uses: the result is stored, down to its last bit.
         let bits_per_item = -error.ln() / LN_2_SQUARED;
         let ideal = capacity as f64 * bits_per_item;
-        if capacity == 0 || ideal >= MOST_BYTES as f64 {
+        if capacity == 0 || ideal >= MAX_BYTES as f64 {
             return Err(Refusal::CannotGrow);
         }
         let (mut wanted, mut log2_bits) = ((ideal as u64).max(1), 0);
@@ -73,7 +73,7 @@ impl ClassicLayer {
     pub(super) fn validate(&self, flags: u32) -> Result<(), &'static str> {
         require(self.error > 0.0 && self.error < 1.0, "a layer's error rate is out of range")?;
         require(self.capacity > 0, "a layer has no capacity")?;
-        require((1..=MOST_BYTES).contains(&self.bytes), "a layer's size is out of range")?;
+        require((1..=MAX_BYTES).contains(&self.bytes), "a layer's size is out of range")?;
         // Only the very first encoding, with its narrow hash, did not use all of its last word.
         let slack = if flags & WIDE_HASH == 0 { 63 } else { 0 };
         let allowed = (self.bytes * 8).saturating_sub(slack).max(1)..=self.bytes * 8;
@@ -81,6 +81,6 @@ impl ClassicLayer {
         let positions_fit = self.log2_bits < 64 && self.positions() <= self.bits;
         require(positions_fit, "a layer has more positions than bits")?;
         let agrees = self.hashes == Self::hashes_for(self.bits_per_item);
-        require(agrees && (1..=MOST_HASHES).contains(&self.hashes), "a layer's hash count is wrong")
+        require(agrees && (1..=MAX_HASHES).contains(&self.hashes), "a layer's hash count is wrong")
     }
 }

@@ -17,10 +17,10 @@ use crate::codec::regions::allocate_more;
 use crate::codec::stamp::Stamp;
 use crate::codec::value::Value;
 use crate::filter::stack::{either, keep_first};
-use crate::filter::traits::{Adding, Insert, Outcome, Query, Stats};
+use crate::filter::traits::{AddOptions, Insert, Outcome, Query, Stats};
 
 /// Halving takes any rate to zero within 1,075 layers.
-const MOST_LAYERS: usize = 2048;
+const MAX_LAYERS: usize = 2048;
 
 #[derive(Default)]
 pub struct ClassicBloom {
@@ -65,7 +65,7 @@ impl ClassicBloom {
     fn next_layer(&self) -> Result<ClassicLayer, Refusal> {
         if !self.scales() {
             return Err(Refusal::Full);
-        } else if self.layers.len() == MOST_LAYERS {
+        } else if self.layers.len() == MAX_LAYERS {
             return Err(Refusal::CannotGrow);
         }
         let newest = self.layers.last().expect("a layer");
@@ -108,7 +108,12 @@ impl Query for ClassicBloom {
 }
 
 impl Insert for ClassicBloom {
-    fn add(&mut self, items: Items, how: &Adding, outcomes: &mut [Outcome]) -> Result<(), Refused> {
+    fn add(
+        &mut self,
+        items: Items,
+        how: &AddOptions,
+        outcomes: &mut [Outcome],
+    ) -> Result<(), Refused> {
         let (wide, mut done) = (self.has_wide_hash(), 0);
         while let Err(full) =
             probe::fill(&mut self.layers, wide, &items[done..], &mut outcomes[done..])

@@ -8,12 +8,12 @@ use super::Frozen;
 use super::distinct::{BUCKETS, Collector};
 use super::ribbon::{Shape, WIDEST};
 use super::solver::Solver;
-use super::table::{self, LOWEST_RATE, MOST_ITEMS, RATE_SHARE, Table};
+use super::table::{self, MAX_ITEMS, MIN_RATE, RATE_SHARE, Table};
 use crate::base::budget::{Refusal, list};
 use crate::base::buffer::Buffer;
 use crate::base::hash::reduce;
 use crate::base::pipeline::Items;
-use crate::base::sizing::HIGHEST_RATE;
+use crate::base::sizing::MAX_RATE;
 
 /// Parts have from half this many items to this many. Larger ones need more spare slots or more
 /// attempts, and smaller ones a longer directory.
@@ -24,9 +24,9 @@ const UNPOISONED: &str = "no thread of the build has panicked";
 /// Why a frozen filter was not built.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum BuildError {
-    #[error("a frozen filter's error rate must be from {LOWEST_RATE:e} to {HIGHEST_RATE}")]
+    #[error("a frozen filter's error rate must be from {MIN_RATE:e} to {MAX_RATE}")]
     Rate,
-    #[error("a frozen filter holds at most {MOST_ITEMS} distinct items; split the list")]
+    #[error("a frozen filter holds at most {MAX_ITEMS} distinct items; split the list")]
     TooManyItems,
     #[error("the items' hashes are too close together to be frozen; use another seed")]
     Unsolvable,
@@ -52,7 +52,7 @@ pub struct Builder {
 impl Builder {
     /// `error` is the rate of the whole filter, later adds included.
     pub fn new(error: f64, seed: u64) -> Result<Self, BuildError> {
-        if !(LOWEST_RATE..=HIGHEST_RATE).contains(&error) {
+        if !(MIN_RATE..=MAX_RATE).contains(&error) {
             return Err(BuildError::Rate);
         }
         Ok(Self { error, seed, collector: Mutex::default() })
@@ -107,7 +107,7 @@ impl Builder {
 
 /// The width of each part's fingerprints: the fewest bits that keep the table within its share.
 fn widths(items: u64, error: f64) -> Result<Vec<u8>, BuildError> {
-    if items > MOST_ITEMS {
+    if items > MAX_ITEMS {
         return Err(BuildError::TooManyItems);
     }
     let parts =

@@ -19,18 +19,19 @@
 use serde::{Deserialize, Serialize};
 
 use super::ribbon::Shape;
-use super::table::{MOST_ITEMS, MOST_PARTS, Table};
+use super::table::{MAX_ITEMS, MAX_PARTS, Table};
 use super::{EXPANSION, Frozen};
 use crate::base::blocks::Blocks;
 use crate::base::budget::Refusal;
 use crate::base::buffer::Buffer;
 use crate::base::sizing::require;
-use crate::codec::damage::Damage;
+use crate::codec::error::DecodeError;
 use crate::codec::fields::Writer;
+use crate::codec::format::Format;
 use crate::codec::header::{Decoder, Encoder};
-use crate::codec::regions::{self, Kind, Regions, Vacancy};
+use crate::codec::regions::{self, FilterType, RegionMut, Regions};
 use crate::codec::stamp::Stamp;
-use crate::codec::value::{Family, Tally, Value};
+use crate::codec::value::{Family, Gauges, Value};
 use crate::filter::bloom::layered::FAMILY;
 use crate::filter::bloom::native::Chain;
 use crate::filter::layers::codec::visit_blocks;
@@ -48,18 +49,18 @@ struct Header {
     room: u64,
 }
 
-impl Kind for Frozen {
+impl FilterType for Frozen {
     const NAME: &'static str = "BLfrozen-";
     const FAMILY: Family = FAMILY;
     const TAG: Option<u8> = Some(TAG);
 
-    fn from_header(header: &[u8]) -> Result<Self, Damage> {
+    fn from_header(header: &[u8]) -> Result<Self, DecodeError> {
         let (mut fields, _) = Decoder::native(header, TAG, VERSION)?;
         let Header { error, seed, items, room } = fields.take()?;
-        let table = Table::skeleton(error, seed, items, &fields.list::<Shape, _>(MOST_PARTS)?)?;
+        let table = Table::skeleton(error, seed, items, &fields.list::<Shape, _>(MAX_PARTS)?)?;
         let chain = fields.take::<bool>()?.then(|| Chain::decode(&mut fields)).transpose()?;
         fields.finish()?;
-        require((1..=MOST_ITEMS).contains(&room), "a capacity is out of range")?;
+        require((1..=MAX_ITEMS).contains(&room), "a capacity is out of range")?;
         if let Some(added) = chain.as_ref().map(Chain::settings) {
             let agrees = (added.capacity, added.expansion, added.seed) == (room, EXPANSION, seed);
             require(agrees, "the list and the later adds differ in their settings")?;
@@ -70,6 +71,10 @@ impl Kind for Frozen {
 }
 
 impl Regions for Frozen {
+    fn format(&self) -> Format {
+        Format::V1
+    }
+
     fn header(&self) -> Result<Vec<u8>, Refusal> {
         let (table, mut out) = (&self.table, Encoder::native(TAG, VERSION)?);
         let (error, seed, items) = (table.error(), table.seed(), table.items());
@@ -87,10 +92,10 @@ impl Regions for Frozen {
         }
     }
 
-    fn vacancy(&mut self, index: usize) -> Option<Vacancy<'_>> {
+    fn region_mut(&mut self, index: usize) -> Option<RegionMut<'_>> {
         match index.checked_sub(1) {
-            None => Some(Vacancy { extent: self.table.extent(), buffer: &mut self.table.slots }),
-            Some(layer) => self.chain.as_mut()?.layers.get_mut(layer).map(Layer::vacancy),
+            None => Some(RegionMut { extent: self.table.extent(), buffer: &mut self.table.slots }),
+            Some(layer) => self.chain.as_mut()?.layers.get_mut(layer).map(Layer::region_mut),
         }
     }
 
@@ -105,14 +110,14 @@ impl Value for Frozen {
     }
 
     fn bytes(&self) -> u64 {
-        self.tally().bytes
+        self.gauges().bytes
     }
 
     /// The table counts as a layer that is full. The room for adds counts before it is allocated.
-    fn tally(&self) -> Tally {
-        let unmade = Tally { capacity: self.room, ..Tally::default() };
-        let added = self.chain.as_ref().map_or(unmade, Chain::tally);
-        Tally {
+    fn gauges(&self) -> Gauges {
+        let unmade = Gauges { capacity: self.room, ..Gauges::default() };
+        let added = self.chain.as_ref().map_or(unmade, Chain::gauges);
+        Gauges {
             bytes: added.bytes.saturating_add(self.bytes_beside_chain()),
             items: added.items.saturating_add(self.table.items()),
             layers: added.layers + 1,

@@ -4,7 +4,7 @@ use crate::base::budget::Refusal;
 
 const BUCKET_BITS: u32 = 8;
 pub const BUCKETS: usize = 1 << BUCKET_BITS;
-const LEAST_ROOM: usize = 64;
+const MIN_ROOM: usize = 64;
 
 /// Hashes in buckets by their top bits, with some repeats still among them.
 ///
@@ -19,7 +19,7 @@ pub struct Collector {
 impl Default for Collector {
     fn default() -> Self {
         let buckets = Box::new([const { Vec::new() }; BUCKETS]);
-        Self { buckets, limit: LEAST_ROOM }
+        Self { buckets, limit: MIN_ROOM }
     }
 }
 
@@ -42,7 +42,7 @@ impl Collector {
             // The stable sort merges with what is still in order from the last time.
             bucket.sort();
             bucket.dedup();
-            self.limit = self.limit.max(bucket.len() + bucket.len() / 4 + LEAST_ROOM);
+            self.limit = self.limit.max(bucket.len() + bucket.len() / 4 + MIN_ROOM);
         }
         Ok(bucket.try_reserve_exact(self.limit - bucket.len())?)
     }

@@ -25,14 +25,14 @@ use crate::codec::stamp::Stamp;
 use crate::codec::value::Value;
 use crate::filter::layers::{layer, probe};
 use crate::filter::stack::either;
-use crate::filter::traits::{Adding, Insert, Outcome, Query, Stats};
+use crate::filter::traits::{AddOptions, Insert, Outcome, Query, Stats};
 
 /// What a filter counts for beside its table and layers. Replies show it, so it does not follow
 /// the struct.
 const FIXED_BYTES: u64 = 160;
 /// The chain starts with room for one item in so many of the list, or for the least.
 const LISTED_FOR_AN_ADD: u64 = 100;
-const LEAST_ROOM: u64 = 100;
+const MIN_ROOM: u64 = 100;
 const EXPANSION: u16 = 2;
 const SIFTED_AT_ONCE: usize = 256;
 
@@ -47,7 +47,7 @@ pub struct Frozen {
 
 impl Frozen {
     fn new(table: Table) -> Self {
-        let room = (table.items() / LISTED_FOR_AN_ADD).max(LEAST_ROOM);
+        let room = (table.items() / LISTED_FOR_AN_ADD).max(MIN_ROOM);
         Self { table, room, chain: None, stamp: Stamp::default() }
     }
 
@@ -113,12 +113,12 @@ impl Query for Frozen {
     }
 
     fn stats(&self, _now: u64) -> Stats {
-        let tally = self.tally();
+        let gauges = self.gauges();
         let of_chain = self.chain.as_ref().map(|chain| layer::error_now(&chain.layers));
         Stats {
-            capacity: tally.capacity,
-            items: tally.items,
-            layers: tally.layers as usize,
+            capacity: gauges.capacity,
+            items: gauges.items,
+            layers: gauges.layers as usize,
             error_target: self.table.error(),
             error_now: either([self.table.rate()].into_iter().chain(of_chain)),
             details: vec![
@@ -134,7 +134,12 @@ impl Query for Frozen {
 }
 
 impl Insert for Frozen {
-    fn add(&mut self, items: Items, how: &Adding, outcomes: &mut [Outcome]) -> Result<(), Refused> {
+    fn add(
+        &mut self,
+        items: Items,
+        how: &AddOptions,
+        outcomes: &mut [Outcome],
+    ) -> Result<(), Refused> {
         let batches = items.chunks(SIFTED_AT_ONCE).zip(outcomes.chunks_mut(SIFTED_AT_ONCE));
         batches.enumerate().try_for_each(|(batch, (items, outcomes))| {
             let sifted = self.sift(items, outcomes, how.budget);
@@ -186,6 +191,6 @@ impl Layered for Frozen {
     }
 
     fn cardinality(&self) -> u64 {
-        self.tally().items
+        self.gauges().items
     }
 }

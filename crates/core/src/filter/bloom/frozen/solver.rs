@@ -10,7 +10,7 @@ use crate::base::budget::Refusal;
 use crate::base::cpu::accelerated;
 
 /// The first attempt fails for up to one part in five, and each later one less often.
-const MOST_ATTEMPTS: u8 = 64;
+const MAX_ATTEMPTS: u8 = 64;
 const ITEMS_FOR_A_SPARE_SLOT: usize = 20;
 const WINDOW_SLOTS: usize = WINDOW_BLOCKS * BLOCK_SLOTS;
 const END_OF_LIST: u32 = u32::MAX;
@@ -43,7 +43,7 @@ impl Solver {
         accelerated(
             #[inline(always)]
             |_| {
-                for shape in (0..MOST_ATTEMPTS).map_while(|it| shape(hashes.len(), width, it)) {
+                for shape in (0..MAX_ATTEMPTS).map_while(|it| shape(hashes.len(), width, it)) {
                     if self.eliminate(hashes, shape)? {
                         let start = out.len();
                         extend(out, shape.words() * size_of::<u64>(), 0)?;

@@ -8,13 +8,13 @@ use super::ribbon::Shape;
 use crate::base::budget::list;
 use crate::base::buffer::{Buffer, Extent, LINE};
 use crate::base::hash::{Hasher, reduce};
-use crate::base::sizing::{HIGHEST_RATE, require};
-use crate::codec::damage::Damage;
+use crate::base::sizing::{MAX_RATE, require};
+use crate::codec::error::DecodeError;
 
 /// With the most items, equal 64-bit hashes alone err at a quarter of the lowest rate.
-pub const LOWEST_RATE: f64 = 1e-9;
-pub const MOST_ITEMS: u64 = 4_000_000_000;
-pub const MOST_PARTS: usize = 1 << 20;
+pub const MIN_RATE: f64 = 1e-9;
+pub const MAX_ITEMS: u64 = 4_000_000_000;
+pub const MAX_PARTS: usize = 1 << 20;
 /// How much of a filter's rate its table may take. The rest is for later adds, and costs the table
 /// a third of a bit an item.
 pub const RATE_SHARE: f64 = 0.8;
@@ -51,7 +51,7 @@ pub struct Window {
 /// A table keeps only 64 bits of an item while it is built, whatever its rate.
 #[inline(always)]
 pub fn hash(item: &[u8], seed: u64) -> u64 {
-    Hasher::new(seed, HIGHEST_RATE).hash(item).low
+    Hasher::new(seed, MAX_RATE).hash(item).low
 }
 
 /// The chance that a stranger matches the fingerprint in its part, or has a member's very hash.
@@ -69,8 +69,8 @@ impl Table {
         seed: u64,
         items: u64,
         shapes: &[Shape],
-    ) -> Result<Self, Damage> {
-        require((LOWEST_RATE..=HIGHEST_RATE).contains(&error), "the error rate is out of range")?;
+    ) -> Result<Self, DecodeError> {
+        require((MIN_RATE..=MAX_RATE).contains(&error), "the error rate is out of range")?;
         let rate = rate(items, shapes.iter().map(|shape| shape.width));
         require(rate <= error * RATE_SHARE, "the fingerprints are too narrow for the error rate")?;
         let (mut parts, mut words) = (list(shapes.len())?, 0_u32);
@@ -82,7 +82,7 @@ impl Table {
         let slots = shapes.iter().map(|shape| shape.slots() as u64).sum::<u64>();
         let least = u64::from(!shapes.is_empty());
         require(
-            (least..=slots.min(MOST_ITEMS)).contains(&items),
+            (least..=slots.min(MAX_ITEMS)).contains(&items),
             "the count does not fit the parts",
         )?;
         Ok(Self {

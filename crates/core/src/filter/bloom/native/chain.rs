@@ -6,7 +6,7 @@ use crate::base::hash::Hasher;
 use crate::base::pipeline::Items;
 use crate::base::sizing::{self, Growth};
 use crate::codec::stamp::Stamp;
-use crate::codec::value::Tally;
+use crate::codec::value::Gauges;
 use crate::filter::bloom::layered::{LayerReport, Settings};
 use crate::filter::layers::layer::{self, Layer};
 use crate::filter::layers::probe;
@@ -103,12 +103,12 @@ impl Chain {
 
     /// The bytes are those of the layers alone.
     #[inline]
-    pub fn tally(&self) -> Tally {
+    pub fn gauges(&self) -> Gauges {
         let capacity = total(self.layers.iter().map(|layer| layer.capacity));
         let (bytes, items) = (layer::bytes(&self.layers), layer::count(&self.layers));
         let (layers, is_full) =
             (self.layers.len() as u64, self.expansion == 0 && items >= capacity);
-        Tally { bytes, items, layers, capacity, is_full, is_rebuilding: false }
+        Gauges { bytes, items, layers, capacity, is_full, is_rebuilding: false }
     }
 
     pub fn stats(&self) -> Stats {

@@ -19,13 +19,14 @@ use super::{Bloom, Chain, Previous};
 use crate::base::blocks::Blocks;
 use crate::base::budget::{Refusal, boxed};
 use crate::base::buffer::Buffer;
-use crate::base::sizing::{MOST_LAYERS, require};
-use crate::codec::damage::Damage;
+use crate::base::sizing::{MAX_LAYERS, require};
+use crate::codec::error::DecodeError;
 use crate::codec::fields::Writer;
+use crate::codec::format::Format;
 use crate::codec::header::{Decoder, Encoder};
-use crate::codec::regions::{self, Kind, Regions, Vacancy};
+use crate::codec::regions::{self, FilterType, RegionMut, Regions};
 use crate::codec::stamp::Stamp;
-use crate::codec::value::{Family, Tally, Value};
+use crate::codec::value::{Family, Gauges, Value};
 use crate::filter::bloom::classic::ClassicBloom;
 use crate::filter::bloom::layered::FAMILY;
 use crate::filter::layers::codec::{LayerHeader, visit_blocks};
@@ -54,9 +55,9 @@ impl Chain {
         out.list(self.layers.iter().map(LayerHeader::from))
     }
 
-    pub(in crate::filter::bloom) fn decode(fields: &mut Decoder) -> Result<Self, Damage> {
+    pub(in crate::filter::bloom) fn decode(fields: &mut Decoder) -> Result<Self, DecodeError> {
         let ChainHeader { error, expansion, seed } = fields.take()?;
-        let layers = fields.list::<LayerHeader, Layer>(MOST_LAYERS)?.into();
+        let layers = fields.list::<LayerHeader, Layer>(MAX_LAYERS)?.into();
         let chain = Self { error, expansion, seed, layers, stamp: Stamp::default() };
         chain.validate()?;
         Ok(chain)
@@ -73,11 +74,11 @@ impl Bloom {
     }
 }
 
-impl Kind for Bloom {
+impl FilterType for Bloom {
     const NAME: &'static str = "BLbloom--";
     const FAMILY: Family = FAMILY;
 
-    fn from_header(header: &[u8]) -> Result<Self, Damage> {
+    fn from_header(header: &[u8]) -> Result<Self, DecodeError> {
         let (mut fields, _) = Decoder::native(header, FAMILY.tag, VERSION)?;
         let chain = Chain::decode(&mut fields)?;
         let previous = match fields.take()? {
@@ -96,6 +97,10 @@ impl Kind for Bloom {
 }
 
 impl Regions for Bloom {
+    fn format(&self) -> Format {
+        Format::V1
+    }
+
     fn header(&self) -> Result<Vec<u8>, Refusal> {
         let mut out = Encoder::native(FAMILY.tag, VERSION)?;
         self.chain.encode(&mut out)?;
@@ -124,12 +129,12 @@ impl Regions for Bloom {
         }
     }
 
-    fn vacancy(&mut self, index: usize) -> Option<Vacancy<'_>> {
+    fn region_mut(&mut self, index: usize) -> Option<RegionMut<'_>> {
         let own = index.checked_sub(self.old_regions());
         match (own, self.previous.as_deref_mut()) {
-            (None, Some(Previous::Native(old))) => Some(old.layers[index].vacancy()),
-            (None, Some(Previous::Classic(old))) => old.vacancy(index),
-            _ => self.chain.layers.get_mut(own?).map(Layer::vacancy),
+            (None, Some(Previous::Native(old))) => Some(old.layers[index].region_mut()),
+            (None, Some(Previous::Classic(old))) => old.region_mut(index),
+            _ => self.chain.layers.get_mut(own?).map(Layer::region_mut),
         }
     }
 
@@ -148,8 +153,8 @@ impl Value for Bloom {
         beside.saturating_add(layer::bytes(&self.chain.layers))
     }
 
-    fn tally(&self) -> Tally {
-        Tally { bytes: self.bytes(), is_rebuilding: self.is_rebuilding(), ..self.chain.tally() }
+    fn gauges(&self) -> Gauges {
+        Gauges { bytes: self.bytes(), is_rebuilding: self.is_rebuilding(), ..self.chain.gauges() }
     }
 
     fn save(&self, out: &mut dyn Writer) -> Result<(), Refusal> {

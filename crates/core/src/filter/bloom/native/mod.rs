@@ -14,7 +14,7 @@ use crate::base::pipeline::Items;
 use crate::codec::value::Value;
 use crate::filter::layers::{layer, probe};
 use crate::filter::stack::either;
-use crate::filter::traits::{Adding, Filter, Insert, Outcome, Query, Stats};
+use crate::filter::traits::{AddOptions, FilterValue, Insert, Outcome, Query, Stats};
 
 /// What a filter counts for beside its layers. Replies show it, so it does not follow the struct.
 const FIXED_BYTES: u64 = 48;
@@ -87,7 +87,7 @@ impl Bloom {
     /// filter, its contents are taken, and it can only be replaced; a failure leaves it as it was.
     pub fn begin_rebuild(
         &mut self,
-        old: Option<&mut (dyn Filter + 'static)>,
+        old: Option<&mut (dyn FilterValue + 'static)>,
     ) -> Result<(), Refusal> {
         let previous = self.previous.insert(boxed(Previous::Missing)?);
         if let Some(old) = old {
@@ -138,7 +138,12 @@ impl Query for Bloom {
 }
 
 impl Insert for Bloom {
-    fn add(&mut self, items: Items, how: &Adding, outcomes: &mut [Outcome]) -> Result<(), Refused> {
+    fn add(
+        &mut self,
+        items: Items,
+        how: &AddOptions,
+        outcomes: &mut [Outcome],
+    ) -> Result<(), Refused> {
         let previous = self.previous.as_deref();
         let added =
             self.chain.add(items, outcomes, how.budget, || Self::bytes_beside_layers(previous));

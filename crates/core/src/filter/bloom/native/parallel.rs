@@ -113,7 +113,7 @@ mod tests {
     use crate::codec::regions::Regions;
     use crate::codec::value::Value;
     use crate::filter::bloom::Settings;
-    use crate::filter::{Adding, Insert, Outcome};
+    use crate::filter::{AddOptions, Insert, Outcome};
 
     #[test]
     fn any_number_of_threads_gives_the_bytes_of_plain_adds() {
@@ -123,7 +123,9 @@ mod tests {
             let settings = Settings { error, capacity: 70_001, expansion: 2, seed: 5 };
             let [mut plain, mut shared] = [(); 2].map(|()| Bloom::skeleton(settings).unwrap());
             plain.allocate(&Unlimited).and(shared.allocate(&Unlimited)).unwrap();
-            plain.add(&items, &Adding::PLAIN, &mut vec![Outcome::Present; items.len()]).unwrap();
+            plain
+                .add(&items, &AddOptions::PLAIN, &mut vec![Outcome::Present; items.len()])
+                .unwrap();
 
             let hashes: Vec<_> = items.iter().map(|item| shared.hasher().hash(item)).collect();
             let threads = NonZeroUsize::new(threads).unwrap();

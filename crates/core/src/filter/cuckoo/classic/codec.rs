@@ -13,17 +13,18 @@
 use serde::{Deserialize, Serialize};
 
 use super::table::{BUCKETS_BELOW, Table};
-use super::{ClassicCuckoo, MOST_TABLES};
+use super::{ClassicCuckoo, MAX_TABLES};
 use crate::base::blocks::Blocks;
 use crate::base::budget::{Refusal, list};
 use crate::base::buffer::Buffer;
 use crate::base::sizing::require;
-use crate::codec::damage::Damage;
+use crate::codec::error::DecodeError;
 use crate::codec::fields::{Reader, Writer, narrow};
+use crate::codec::format::Format;
 use crate::codec::header::{Decoder, Encoder};
-use crate::codec::regions::{self, Kind, REDISBLOOM_ENCODING, Regions, Vacancy};
+use crate::codec::regions::{self, FilterType, REDISBLOOM_ENCODING, RegionMut, Regions};
 use crate::codec::stamp::Stamp;
-use crate::codec::value::{Family, Tally, Value};
+use crate::codec::value::{Family, Gauges, Value};
 use crate::filter::cuckoo::tabled::FAMILY;
 
 #[derive(Serialize, Deserialize)]
@@ -45,14 +46,14 @@ impl Header {
         Self { items, buckets, deletes, tables, bucket_size, max_iterations, expansion }
     }
 
-    fn skeleton(&self) -> Result<ClassicCuckoo, Damage> {
+    fn skeleton(&self) -> Result<ClassicCuckoo, DecodeError> {
         let &Self { items, buckets, deletes, max_iterations, expansion, .. } = self;
         let is_sized = buckets.is_power_of_two() && buckets < BUCKETS_BELOW;
         require(is_sized, "the bucket count is out of range")?;
         require((1..=255).contains(&self.bucket_size), "the bucket size is out of range")?;
         require(max_iterations > 0, "max iterations is out of range")?;
         require(expansion <= 32768, "the expansion is out of range")?;
-        require((1..=MOST_TABLES).contains(&self.tables), "the number of tables is out of range")?;
+        require((1..=MAX_TABLES).contains(&self.tables), "the number of tables is out of range")?;
 
         let first = Table::skeleton(buckets, self.bucket_size.into());
         let all = std::iter::successors(Some(first), |table| table.next(expansion));
@@ -64,21 +65,21 @@ impl Header {
     }
 }
 
-impl Kind for ClassicCuckoo {
+impl FilterType for ClassicCuckoo {
     const NAME: &'static str = "MBbloomCF";
     const FAMILY: Family = FAMILY;
     const TAG: Option<u8> = None;
 
-    fn from_header(header: &[u8]) -> Result<Self, Damage> {
+    fn from_header(header: &[u8]) -> Result<Self, DecodeError> {
         let mut fields = Decoder::new(header);
         let header: Header = fields.take()?;
         fields.finish()?;
         header.skeleton()
     }
 
-    fn read(encoding: u32, input: &mut dyn Reader) -> Result<Self, Damage> {
+    fn read(encoding: u32, input: &mut dyn Reader) -> Result<Self, DecodeError> {
         if encoding < REDISBLOOM_ENCODING {
-            return Err(Damage::OldCuckoo(encoding));
+            return Err(DecodeError::OldCuckoo(encoding));
         }
         let header = Header {
             tables: input.read_unsigned()?,
@@ -95,15 +96,15 @@ impl Kind for ClassicCuckoo {
             let agrees = buckets == extent.len / u64::from(header.bucket_size)
                 && slots.len() as u64 == extent.len;
             require(agrees, "a table's size disagrees with the header")?;
-            Ok::<_, Damage>(Buffer::Flat(slots))
+            Ok::<_, DecodeError>(Buffer::Flat(slots))
         })?;
         Ok(filter)
     }
 }
 
 impl Regions for ClassicCuckoo {
-    fn is_native(&self) -> bool {
-        false
+    fn format(&self) -> Format {
+        Format::RedisBloom
     }
 
     fn header(&self) -> Result<Vec<u8>, Refusal> {
@@ -116,9 +117,9 @@ impl Regions for ClassicCuckoo {
         self.tables.get(index).map(|table| &table.slots)
     }
 
-    fn vacancy(&mut self, index: usize) -> Option<Vacancy<'_>> {
+    fn region_mut(&mut self, index: usize) -> Option<RegionMut<'_>> {
         let table = self.tables.get_mut(index)?;
-        Some(Vacancy { extent: table.extent(), buffer: &mut table.slots })
+        Some(RegionMut { extent: table.extent(), buffer: &mut table.slots })
     }
 
     fn stamp(&self) -> &Stamp {
@@ -136,10 +137,10 @@ impl Value for ClassicCuckoo {
         self.slots().saturating_add(40 + 16 * self.tables.len() as u64)
     }
 
-    fn tally(&self) -> Tally {
+    fn gauges(&self) -> Gauges {
         let (items, layers, capacity) = (self.items, self.tables.len() as u64, self.slots());
         let is_full = self.expansion == 0 && items >= capacity;
-        Tally { bytes: self.bytes(), items, layers, capacity, is_full, is_rebuilding: false }
+        Gauges { bytes: self.bytes(), items, layers, capacity, is_full, is_rebuilding: false }
     }
 
     fn save(&self, out: &mut dyn Writer) -> Result<(), Refusal> {

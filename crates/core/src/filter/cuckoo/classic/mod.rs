@@ -17,9 +17,9 @@ use crate::codec::stamp::Stamp;
 use crate::codec::value::Value;
 use crate::filter::copies::{self, Copies};
 use crate::filter::stack::{either, keep_first};
-use crate::filter::traits::{Adding, Insert, Outcome, Query, Remove, Stats};
+use crate::filter::traits::{AddOptions, Insert, Outcome, Query, Remove, Stats};
 
-const MOST_TABLES: u64 = u16::MAX as u64;
+const MAX_TABLES: u64 = u16::MAX as u64;
 const FINGERPRINTS: u64 = 255;
 /// Smaller tables stay in cache.
 const PREFETCH_FROM_BUCKETS: u64 = 1 << 13;
@@ -74,7 +74,7 @@ impl ClassicCuckoo {
         let index = self.tables.len();
         if self.expansion == 0 {
             return Err(Refusal::Full);
-        } else if index >= MOST_TABLES as usize {
+        } else if index >= MAX_TABLES as usize {
             return Err(Refusal::TooManyTables);
         }
         let mut next = self.tables[index - 1].next(self.expansion).ok_or(Refusal::CannotGrow)?;
@@ -96,7 +96,7 @@ impl ClassicCuckoo {
             }
         }
         self.deletes = 0;
-        self.stamp.renew();
+        self.stamp.note_move();
     }
 }
 
@@ -138,8 +138,8 @@ impl Copies for ClassicCuckoo {
     }
 
     #[inline(always)]
-    fn insert(&mut self, mark: Mark, how: &Adding, cpu: Cpu) -> Result<Outcome, Refusal> {
-        if self.tables.len() >= how.most_tables {
+    fn insert(&mut self, mark: Mark, how: &AddOptions, cpu: Cpu) -> Result<Outcome, Refusal> {
+        if self.tables.len() >= how.max_tables {
             return Err(Refusal::TooManyTables);
         }
         // Most items fit their first bucket, and only this lookup would wait for the second.
@@ -152,7 +152,7 @@ impl Copies for ClassicCuckoo {
             if !newest.displace(mark, self.max_iterations)? {
                 self.grow(how.budget)?.place(mark);
             }
-            self.stamp.renew();
+            self.stamp.note_move();
         }
         self.items = self.items.saturating_add(1);
         Ok(Outcome::stored(was_positive))
@@ -165,7 +165,7 @@ impl Copies for ClassicCuckoo {
         }
         self.items = self.items.saturating_sub(1);
         self.deletes = self.deletes.saturating_add(1);
-        self.stamp.renew();
+        self.stamp.note_move();
         if self.tables.len() > 1 && self.deletes as f64 > self.items as f64 * 0.1 {
             self.sweep(false);
         }
@@ -196,7 +196,12 @@ impl Query for ClassicCuckoo {
 }
 
 impl Insert for ClassicCuckoo {
-    fn add(&mut self, items: Items, how: &Adding, outcomes: &mut [Outcome]) -> Result<(), Refused> {
+    fn add(
+        &mut self,
+        items: Items,
+        how: &AddOptions,
+        outcomes: &mut [Outcome],
+    ) -> Result<(), Refused> {
         copies::add(self, items, how, outcomes)
     }
 

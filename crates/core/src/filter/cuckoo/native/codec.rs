@@ -17,13 +17,14 @@ use super::table::Table;
 use crate::base::blocks::Blocks;
 use crate::base::budget::{Refusal, total};
 use crate::base::buffer::Buffer;
-use crate::base::sizing::{MOST_LAYERS, require};
-use crate::codec::damage::Damage;
+use crate::base::sizing::{MAX_LAYERS, require};
+use crate::codec::error::DecodeError;
 use crate::codec::fields::Writer;
+use crate::codec::format::Format;
 use crate::codec::header::{Decoder, Encoder};
-use crate::codec::regions::{self, Kind, Regions, Vacancy};
+use crate::codec::regions::{self, FilterType, RegionMut, Regions};
 use crate::codec::stamp::Stamp;
-use crate::codec::value::{Family, Tally, Value};
+use crate::codec::value::{Family, Gauges, Value};
 use crate::filter::cuckoo::tabled::FAMILY;
 
 const VERSION: u8 = 1;
@@ -53,14 +54,14 @@ impl From<TableHeader> for Table {
     }
 }
 
-impl Kind for Cuckoo {
+impl FilterType for Cuckoo {
     const NAME: &'static str = "BLcuckoo-";
     const FAMILY: Family = FAMILY;
 
-    fn from_header(header: &[u8]) -> Result<Self, Damage> {
+    fn from_header(header: &[u8]) -> Result<Self, DecodeError> {
         let (mut fields, _) = Decoder::native(header, FAMILY.tag, VERSION)?;
         let Header { error, expansion, seed, deletes } = fields.take()?;
-        let tables = fields.list::<TableHeader, Table>(MOST_LAYERS)?;
+        let tables = fields.list::<TableHeader, Table>(MAX_LAYERS)?;
         fields.finish()?;
         let filter = Self { error, expansion, seed, deletes, tables, stamp: Stamp::default() };
         filter.growth().validate(filter.tables.len())?;
@@ -72,6 +73,10 @@ impl Kind for Cuckoo {
 }
 
 impl Regions for Cuckoo {
+    fn format(&self) -> Format {
+        Format::V1
+    }
+
     fn header(&self) -> Result<Vec<u8>, Refusal> {
         let &Self { error, expansion, seed, deletes, .. } = self;
         let mut out = Encoder::native(FAMILY.tag, VERSION)?;
@@ -89,9 +94,9 @@ impl Regions for Cuckoo {
         self.tables.get(index).map(|table| &table.slots.buffer)
     }
 
-    fn vacancy(&mut self, index: usize) -> Option<Vacancy<'_>> {
+    fn region_mut(&mut self, index: usize) -> Option<RegionMut<'_>> {
         let table = self.tables.get_mut(index)?;
-        Some(Vacancy { extent: table.extent(), buffer: &mut table.slots.buffer })
+        Some(RegionMut { extent: table.extent(), buffer: &mut table.slots.buffer })
     }
 
     fn stamp(&self) -> &Stamp {
@@ -108,11 +113,11 @@ impl Value for Cuckoo {
         FIXED_BYTES + total(self.tables.iter().map(|table| FIXED_BYTES + table.extent().len))
     }
 
-    fn tally(&self) -> Tally {
+    fn gauges(&self) -> Gauges {
         let capacity = total(self.tables.iter().map(|table| table.capacity));
         let (items, layers) = (self.items(), self.tables.len() as u64);
         let is_full = self.expansion == 0 && items >= capacity;
-        Tally { bytes: self.bytes(), items, layers, capacity, is_full, is_rebuilding: false }
+        Gauges { bytes: self.bytes(), items, layers, capacity, is_full, is_rebuilding: false }
     }
 
     fn save(&self, out: &mut dyn Writer) -> Result<(), Refusal> {

@@ -23,13 +23,13 @@ use crate::base::pipeline::{Items, Lookup};
 use crate::base::sizing::{self, Growth};
 use crate::codec::regions::allocate_more;
 use crate::codec::stamp::Stamp;
-use crate::codec::value::{Tally, Value};
+use crate::codec::value::{Gauges, Value};
 use crate::filter::copies::{self, Copies};
 use crate::filter::stack::{either, keep_first};
-use crate::filter::traits::{Adding, Insert, Outcome, Query, Remove, Stats};
+use crate::filter::traits::{AddOptions, Insert, Outcome, Query, Remove, Stats};
 
 /// Copies of an item share two buckets, so without a limit repeats would force table after table.
-pub const MOST_COPIES: u64 = 4;
+pub const MAX_COPIES: u64 = 4;
 /// The chance that look-alikes make a filter refuse any distinct item on the way to its capacity.
 const NEGLIGIBLE: f64 = 1e-5;
 
@@ -85,9 +85,9 @@ impl Cuckoo {
         let rate = |table: &Table| table.rate(table.count, self.stem_bits());
         let is_unlikely = |copies: u64, rate: f64, lookups: u64| {
             let expected = (1..=copies).fold(lookups as f64, |it, nth| it * rate / nth as f64);
-            copies >= MOST_COPIES && expected < NEGLIGIBLE
+            copies >= MAX_COPIES && expected < NEGLIGIBLE
         };
-        is_unlikely(copies, self.tables.iter().map(rate).sum(), self.tally().capacity)
+        is_unlikely(copies, self.tables.iter().map(rate).sum(), self.gauges().capacity)
             || self.tables.iter().filter(|table| table.has_room()).any(|table| {
                 let copies = table.copies(mark, table.homes(mark), cpu);
                 is_unlikely(copies.into(), rate(table), table.capacity)
@@ -140,11 +140,11 @@ impl Copies for Cuckoo {
     }
 
     #[inline(always)]
-    fn insert(&mut self, item: Item, how: &Adding, cpu: Cpu) -> Result<Outcome, Refusal> {
+    fn insert(&mut self, item: Item, how: &AddOptions, cpu: Cpu) -> Result<Outcome, Refusal> {
         let (mark, copies) = (item.mark, self.copies(item, cpu));
         if how.only_new && copies > 0 {
             return Ok(Outcome::Present);
-        } else if copies >= MOST_COPIES && self.is_a_repeat(mark, copies, cpu) {
+        } else if copies >= MAX_COPIES && self.is_a_repeat(mark, copies, cpu) {
             return Err(Refusal::TooManyCopies);
         }
         let stored = Outcome::stored(copies > 0);
@@ -170,7 +170,7 @@ impl Copies for Cuckoo {
             let newest = self.grow(how.budget)?;
             newest.place(mark, newest.homes(mark), cpu);
         }
-        self.stamp.renew();
+        self.stamp.note_move();
         Ok(stored)
     }
 
@@ -179,7 +179,7 @@ impl Copies for Cuckoo {
         for table in self.tables.iter_mut().rev() {
             if table.delete(item.mark, table.homes(item.mark), cpu) {
                 self.deletes = self.deletes.saturating_add(1);
-                self.stamp.renew();
+                self.stamp.note_move();
                 return true;
             }
         }
@@ -206,12 +206,17 @@ impl Query for Cuckoo {
 }
 
 impl Insert for Cuckoo {
-    fn add(&mut self, items: Items, how: &Adding, outcomes: &mut [Outcome]) -> Result<(), Refused> {
+    fn add(
+        &mut self,
+        items: Items,
+        how: &AddOptions,
+        outcomes: &mut [Outcome],
+    ) -> Result<(), Refused> {
         copies::add(self, items, how, outcomes)
     }
 
     fn next_region(&self, new_items: u64, _now: u64) -> Option<Extent> {
-        let Tally { items, capacity, .. } = self.tally();
+        let Gauges { items, capacity, .. } = self.gauges();
         Some(
             (items.saturating_add(new_items) > capacity).then(|| self.next_table())?.ok()?.extent(),
         )
@@ -254,6 +259,6 @@ impl Tabled for Cuckoo {
         let in_use = self.tables.iter().rposition(|table| !table.is_empty()).unwrap_or(0) + 1;
         self.tables.truncate(in_use);
         self.deletes = 0;
-        self.stamp.renew();
+        self.stamp.note_move();
     }
 }

@@ -83,7 +83,7 @@ impl Slots {
     #[inline(always)]
     pub fn find(&self, bucket: u64, value: u128, cpu: Cpu) -> Matches {
         #[cfg(target_arch = "x86_64")]
-        if cpu.has_avx2() && self.bits <= avx2::MOST_BITS {
+        if cpu.has_avx2() && self.bits <= avx2::MAX_BITS {
             let (offset, shift) = self.position(bucket, 0);
             if let Some(word) = self.buffer.unsplit_word(offset) {
                 // SAFETY: `cpu` vouches for AVX2.
@@ -108,12 +108,12 @@ mod avx2 {
     use super::SLOTS;
 
     /// The widest fingerprints whose bucket fits in a word, even from the middle of a byte.
-    pub const MOST_BITS: u8 = 31;
+    pub const MAX_BITS: u8 = 31;
 
     /// For each width, and for buckets that start at bit 0 and at bit 4 of a byte: which bytes go to
     /// each slot's lane, and how far to shift them down.
-    static UNPACK: [[[[u64; SLOTS]; 2]; 2]; MOST_BITS as usize + 1] = {
-        let mut table = [[[[0; SLOTS]; 2]; 2]; MOST_BITS as usize + 1];
+    static UNPACK: [[[[u64; SLOTS]; 2]; 2]; MAX_BITS as usize + 1] = {
+        let mut table = [[[[0; SLOTS]; 2]; 2]; MAX_BITS as usize + 1];
         let mut index = 0;
         while index < table.len() * 2 * SLOTS {
             let (bits, half, slot) = (index / (2 * SLOTS), index / SLOTS % 2, index % SLOTS);

@@ -17,10 +17,10 @@ pub const SEARCH_LIMIT: usize = 2000;
 /// The fill that four-slot buckets reliably reach.
 const LOAD: f64 = 0.95;
 /// Fewer bits give too few partner buckets to reach that fill.
-const FEWEST_BITS: u8 = 8;
-const MOST_STEM_BITS: u8 = 32;
-const MOST_BITS: u8 = MOST_STEM_BITS + 64;
-const MOST_BUCKETS: u64 = 1 << 46;
+const MIN_BITS: u8 = 8;
+const MAX_STEM_BITS: u8 = 32;
+const MAX_BITS: u8 = MAX_STEM_BITS + 64;
+const MAX_BUCKETS: u64 = 1 << 46;
 
 /// An item, as every table of a filter sees it.
 ///
@@ -67,7 +67,7 @@ impl Table {
     pub fn first(capacity: u64, error: f64) -> Result<Self, Refusal> {
         let slots = ceil(capacity as f64 / LOAD + spare_slots(capacity as f64)) as u64;
         let buckets = slots.div_ceil(2 * SLOTS as u64) * 2;
-        Self::sized(buckets, capacity, FEWEST_BITS, None, error)
+        Self::sized(buckets, capacity, MIN_BITS, None, error)
     }
 
     /// The table after this one, `factor` times as large.
@@ -89,7 +89,7 @@ impl Table {
             let slots = Slots { bits, buffer: Buffer::default() };
             Self { buckets: buckets.into(), capacity, count: 0, slots }
         };
-        (fewest_bits..=MOST_BITS)
+        (fewest_bits..=MAX_BITS)
             .map(with_bits)
             .find(|table| table.rate(capacity, stem_bits.unwrap_or(table.stem_bits())) <= error)
             .filter(|table| table.validate().is_ok())
@@ -99,7 +99,7 @@ impl Table {
     /// The stem of a filter whose first table this is.
     #[inline(always)]
     pub fn stem_bits(&self) -> u8 {
-        self.slots.bits.min(MOST_STEM_BITS)
+        self.slots.bits.min(MAX_STEM_BITS)
     }
 
     pub fn buckets(&self) -> u64 {
@@ -243,12 +243,9 @@ impl Table {
 
     pub fn validate(&self) -> Result<(), &'static str> {
         let buckets = self.buckets();
-        let in_range = (2..=MOST_BUCKETS).contains(&buckets) && buckets.is_multiple_of(2);
+        let in_range = (2..=MAX_BUCKETS).contains(&buckets) && buckets.is_multiple_of(2);
         require(in_range, "a table's bucket count is out of range")?;
-        require(
-            (FEWEST_BITS..=MOST_BITS).contains(&self.slots.bits),
-            "a fingerprint is out of range",
-        )?;
+        require((MIN_BITS..=MAX_BITS).contains(&self.slots.bits), "a fingerprint is out of range")?;
         require(self.capacity <= buckets * SLOTS as u64, "a table's capacity exceeds its slots")?;
         sizing::validate_capacity(self.capacity, self.count)
     }

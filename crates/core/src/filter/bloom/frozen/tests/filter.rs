@@ -4,13 +4,13 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{STRANGERS, frozen, in_batches};
 use crate::base::budget::{Budget, Refusal};
-use crate::codec::damage::Damage;
+use crate::codec::error::DecodeError;
 use crate::codec::fields::Fields;
-use crate::codec::regions::{Kind, Regions};
+use crate::codec::regions::{FilterType, Regions};
 use crate::codec::value::{Stored, Value};
 use crate::filter::bloom::frozen::Frozen;
 use crate::filter::tests::{add, positives};
-use crate::filter::{Adding, Insert, Outcome, Query};
+use crate::filter::{AddOptions, Insert, Outcome, Query};
 
 fn saved(filter: &Frozen) -> Fields {
     let mut fields = Fields::default();
@@ -56,7 +56,9 @@ fn adds_resets_and_reloads_follow_a_plain_set() {
             let expected: Vec<_> =
                 numbers.iter().map(|&number| Outcome::added_if(model.insert(number))).collect();
             let mut outcomes = vec![Outcome::Repeated; numbers.len()];
-            in_batches(numbers, |items| filter.add(items, &Adding::PLAIN, &mut outcomes).unwrap());
+            in_batches(numbers, |items| {
+                filter.add(items, &AddOptions::PLAIN, &mut outcomes).unwrap()
+            });
             assert_eq!(outcomes, expected);
             match random.u8(..10) {
                 0 => {
@@ -87,7 +89,7 @@ fn a_refusal_names_its_item_and_keeps_those_before() {
     let mut filter = frozen(1e-9, 0, 0..1000);
     let refused_at = |filter: &mut Frozen| {
         let (before, mut at) = (filter.bytes(), 0);
-        let how = Adding { budget: &Limit(before), ..Adding::PLAIN };
+        let how = AddOptions { budget: &Limit(before), ..AddOptions::PLAIN };
         in_batches(300..2000, |items| {
             at = filter.add(items, &how, &mut [Outcome::Present; 2000]).unwrap_err().at;
         });
@@ -149,7 +151,7 @@ fn a_header_that_breaks_a_promise_is_refused_by_name() {
     for (offset, bytes, cause) in forgeries {
         let mut header = filter.header().unwrap();
         header[offset..][..bytes.len()].copy_from_slice(bytes);
-        assert_eq!(Frozen::from_header(&header).err(), Some(Damage::Checksum));
+        assert_eq!(Frozen::from_header(&header).err(), Some(DecodeError::Checksum));
         let (checked, checksum) = header.split_last_chunk_mut().unwrap();
         *checksum = xxh3_64(checked).to_le_bytes();
         let refusal = Frozen::from_header(&header).err().expect(cause).to_string();

@@ -7,7 +7,7 @@ use super::{ONE_THREAD, STRANGERS, frozen, in_batches};
 use crate::base::buffer::Buffer;
 use crate::base::cpu::FORCE_PORTABLE;
 use crate::filter::bloom::frozen::ribbon::Shape;
-use crate::filter::bloom::frozen::table::{self, MOST_ITEMS, RATE_SHARE, Table};
+use crate::filter::bloom::frozen::table::{self, MAX_ITEMS, RATE_SHARE, Table};
 use crate::filter::bloom::frozen::{BuildError, Builder};
 
 fn build(error: f64, seed: u64, numbers: impl IntoIterator<Item = u64>) -> Table {
@@ -77,8 +77,8 @@ fn every_bit_of_the_widest_fingerprint_is_tested() {
 
 #[test]
 fn equal_hashes_count_towards_the_rate() {
-    assert!(table::rate(MOST_ITEMS, [32].into_iter()) > 1.9 * table::rate(1, [32].into_iter()));
-    assert!(table::rate(MOST_ITEMS, [31].into_iter()) < table::LOWEST_RATE * RATE_SHARE);
+    assert!(table::rate(MAX_ITEMS, [32].into_iter()) > 1.9 * table::rate(1, [32].into_iter()));
+    assert!(table::rate(MAX_ITEMS, [31].into_iter()) < table::MIN_RATE * RATE_SHARE);
 }
 
 #[test]

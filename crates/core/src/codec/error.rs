@@ -4,7 +4,7 @@ use crate::base::budget::Refusal;
 
 /// Never quotes the bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Damage {
+pub enum DecodeError {
     #[error("the data ends early, or a field has the wrong type")]
     Truncated,
     #[error("the header has the wrong length or layout")]
@@ -24,14 +24,14 @@ pub enum Damage {
     OutOfMemory,
 }
 
-impl From<&'static str> for Damage {
+impl From<&'static str> for DecodeError {
     fn from(what: &'static str) -> Self {
         Self::Invalid(what)
     }
 }
 
 /// A load applies no limit, so it is refused for one reason only.
-impl From<Refusal> for Damage {
+impl From<Refusal> for DecodeError {
     fn from(_: Refusal) -> Self {
         Self::OutOfMemory
     }

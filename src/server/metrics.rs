@@ -4,10 +4,10 @@ use std::ffi::c_int;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use bloomline_core::codec::value::{Family, Tally, Value};
+use bloomline_core::codec::value::{Family, Gauges, Value};
 use redis_module::raw::RedisModuleInfoCtx;
 
-use super::{c_text, guarded};
+use super::{c_text, catch_panic, format};
 
 pub static REFUSED_ADDS: Counter = Counter(AtomicU64::new(0));
 pub static EXPANSIONS: Counter = Counter(AtomicU64::new(0));
@@ -22,7 +22,7 @@ impl Counter {
     }
 }
 
-/// The gauges of a family, in the order of [`gauges_of`]. Each has the first two; the next three are
+/// The gauges of a family, in the order of [`row_of`]. Each has the first two; the next three are
 /// shown on request, under valkey-bloom's names; the last two are shown over all families.
 const NAMES: [&str; 7] = [
     "num_objects",
@@ -37,9 +37,9 @@ const BYTES: usize = 1;
 const TOTALS: usize = 2;
 const OVERALL: usize = 5;
 
-type Gauges<T> = [T; NAMES.len()];
+type Row<T> = [T; NAMES.len()];
 
-type Ledger = [Gauges<AtomicU64>; Family::MOST];
+type Ledger = [Row<AtomicU64>; Family::MAX_COUNT];
 
 /// A gauge is the sum of these two. Commands run one at a time, so they need no locked instruction;
 /// callbacks do, since values are also freed in the background.
@@ -49,8 +49,8 @@ static BY_CALLBACKS: Ledger = [const { [const { AtomicU64::new(0) }; _] }; _];
 static FAMILIES: OnceLock<Vec<(Family, bool)>> = OnceLock::new();
 
 #[inline(always)]
-fn gauges_of(tally: Tally) -> Gauges<u64> {
-    let Tally { bytes, items, layers, capacity, is_full, is_rebuilding } = tally;
+fn row_of(gauges: Gauges) -> Row<u64> {
+    let Gauges { bytes, items, layers, capacity, is_full, is_rebuilding } = gauges;
     [1, bytes, items, layers, capacity, is_full.into(), is_rebuilding.into()]
 }
 
@@ -59,14 +59,14 @@ pub(super) fn list(families: impl Iterator<Item = (Family, bool)>) {
 }
 
 pub(super) fn enter(value: &dyn Value) {
-    let amounts = gauges_of(value.tally());
+    let amounts = row_of(value.gauges());
     for (gauge, amount) in BY_CALLBACKS[usize::from(value.family().tag)].iter().zip(amounts) {
         gauge.fetch_add(amount, Relaxed);
     }
 }
 
 pub(super) fn leave(value: &dyn Value) {
-    let amounts = gauges_of(value.tally());
+    let amounts = row_of(value.gauges());
     for (gauge, amount) in BY_CALLBACKS[usize::from(value.family().tag)].iter().zip(amounts) {
         if amount > 0 {
             gauge.fetch_sub(amount, Relaxed);
@@ -76,8 +76,8 @@ pub(super) fn leave(value: &dyn Value) {
 
 /// For a command. `before` is `None` if it made the key.
 #[inline(always)]
-pub(super) fn change(family: Family, before: Option<Tally>, after: Tally) {
-    let (before, after) = (before.map(gauges_of).unwrap_or_default(), gauges_of(after));
+pub(super) fn change(family: Family, before: Option<Gauges>, after: Gauges) {
+    let (before, after) = (before.map(row_of).unwrap_or_default(), row_of(after));
     for (index, gauge) in BY_COMMANDS[usize::from(family.tag)].iter().enumerate() {
         if after[index] != before[index] {
             gauge.store(
@@ -93,7 +93,7 @@ fn read(tag: usize, gauge: usize) -> u64 {
 }
 
 fn overall(gauge: usize) -> u64 {
-    (0..Family::MOST).fold(0, |sum, tag| sum.wrapping_add(read(tag, gauge)))
+    (0..Family::MAX_COUNT).fold(0, |sum, tag| sum.wrapping_add(read(tag, gauge)))
 }
 
 /// Of all the module's values.
@@ -103,17 +103,19 @@ pub(super) fn bytes() -> u64 {
 
 pub(super) unsafe extern "C" fn report(info: *mut RedisModuleInfoCtx, _for_crash_report: c_int) {
     // SAFETY: the server's own argument; it copies each name and puts `bf_` before it.
-    guarded(|| unsafe {
+    catch_panic(|| unsafe {
         let field = |name: &str, value| {
             api!(RedisModule_InfoAddFieldULongLong)(info, c_text(name).as_ptr(), value);
         };
         api!(RedisModule_InfoAddSection)(info, c"".as_ptr());
-        let version = c_text(env!("CARGO_PKG_VERSION"));
-        api!(RedisModule_InfoAddFieldCString)(
-            info,
-            c"bloomline_version".as_ptr(),
-            version.as_ptr(),
-        );
+        let (format, reason) = format::decide();
+        for (name, text) in [
+            (c"bloomline_version", env!("CARGO_PKG_VERSION")),
+            (c"format", format.name()),
+            (c"format_reason", reason.name()),
+        ] {
+            api!(RedisModule_InfoAddFieldCString)(info, name.as_ptr(), c_text(text).as_ptr());
+        }
         for &(family, shows_totals) in FAMILIES.get().into_iter().flatten() {
             for (gauge, name) in
                 NAMES[..if shows_totals { OVERALL } else { TOTALS }].iter().enumerate()

@@ -2,19 +2,20 @@
 
 use std::num::NonZeroUsize;
 
-use bloomline_core::base::sizing::{LONGEST_WINDOW, MOST_CAPACITY};
+use bloomline_core::base::sizing::{MAX_STORED_CAPACITY, MAX_WINDOW};
+use bloomline_core::codec::format::Format;
 use encoding_rs::Encoding;
 use smallvec::SmallVec;
 
-use super::opt::{Format, Opt, ReplyForm};
+use super::opt::{FormatChoice, Opt, ReplyForm};
 use super::syntax::{Rules, Syntax};
-use super::values::{self, MOST_EXPANSION};
+use super::values::{self, MAX_EXPANSION};
 use crate::server::settings::Setting;
 use crate::server::{Error, Result, number, quoted};
 
 /// What a command's words asked for.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Request {
+#[derive(Clone, Debug)]
+pub struct Options {
     pub error: Option<f64>,
     pub capacity: Option<u64>,
     pub window: Option<u32>,
@@ -40,7 +41,7 @@ pub struct Request {
 
 const CANNOT_EXPAND: &str = "Nonscaling filters cannot expand";
 /// Keeps an expiry in milliseconds far from overflow.
-const LONGEST_TTL: u64 = 1 << 50;
+const MAX_TTL: u64 = 1 << 50;
 
 /// Reads keywords and their values, refusing unknown and repeated ones.
 struct Scanner<'a> {
@@ -85,7 +86,7 @@ impl<'a> Scanner<'a> {
     }
 }
 
-impl Request {
+impl Options {
     pub const NONE: Self = Self {
         error: None,
         capacity: None,
@@ -172,16 +173,16 @@ impl Request {
         match option {
             Opt::Error => self.error = Some(values::rate(word, rules)?),
             Opt::Capacity => self.capacity = Some(values::capacity(word, rules)?),
-            Opt::Window => self.window = Some(whole(1, LONGEST_WINDOW)? as u32),
+            Opt::Window => self.window = Some(whole(1, MAX_WINDOW)? as u32),
             Opt::MaxIterations => self.max_iterations = Some(shared((1, 65535), 65535)? as u16),
             Opt::BucketSize => self.bucket_size = Some(shared((1, 255), 255)? as u8),
             Opt::NonScaling => self.non_scaling = true,
-            Opt::Expansion => self.expansion = Some(shared((0, MOST_EXPANSION), 65535)? as u16),
-            Opt::Ttl => self.ttl_seconds = Some(whole(1, LONGEST_TTL)?),
+            Opt::Expansion => self.expansion = Some(shared((0, MAX_EXPANSION), 65535)? as u16),
+            Opt::Ttl => self.ttl_seconds = Some(whole(1, MAX_TTL)?),
             Opt::Seed => self.seed = Some(whole(0, LARGEST)?),
             Opt::Format => {
                 self.format =
-                    Some(Format::parse(word).ok_or("ERR FORMAT must be V1 or REDISBLOOM")?)
+                    Some(Format::parse(word).ok_or("ERR FORMAT must be V2, V1 or REDISBLOOM")?)
             }
             Opt::NoCreate => self.no_create = true,
             Opt::Nx => self.only_new = true,
@@ -194,51 +195,52 @@ impl Request {
                 self.reply = form.ok_or("ERR REPLY must be COUNT, FLAGS, PRESENT or ABSENT")?;
             }
             Opt::MinItems => self.min_items = Some(whole(0, LARGEST)?),
-            Opt::Items => self.items = Some(whole(0, MOST_CAPACITY)?),
+            Opt::Items => self.items = Some(whole(0, MAX_STORED_CAPACITY)?),
         }
         self.has_own_words |= matches!(option, Opt::Ttl | Opt::Seed | Opt::Format);
         Ok(())
     }
 
-    /// The format that the options ask for or imply, if any.
-    pub fn format(&self, error_means_native: bool) -> Result<Option<Format>> {
-        let native = [
-            (self.format == Some(Format::V1), "FORMAT V1"),
-            (self.seed.is_some(), "SEED"),
-            (error_means_native && self.error.is_some(), "ERROR"),
-        ];
-        let classic = [
-            (self.format == Some(Format::RedisBloom), "FORMAT REDISBLOOM"),
-            (self.bucket_size.is_some(), "BUCKETSIZE"),
-            (self.max_iterations.is_some(), "MAXITERATIONS"),
-        ];
-        let first =
-            |hints: [(bool, &'static str); 3]| hints.into_iter().find(|it| it.0).map(|it| it.1);
-        match (first(native), first(classic)) {
-            (Some(native), Some(classic)) => Err(format!(
-                "ERR {native} means the native format and {classic} means RedisBloom's; drop one"
+    /// Returns the format that the options ask for or imply, and refuses options that disagree.
+    pub fn format(&self, error_means_native: bool) -> Result<FormatChoice> {
+        let (named_native, named_redisbloom) = match self.format {
+            Some(Format::V1) => (Some("FORMAT V1"), None),
+            Some(Format::V2) => (Some("FORMAT V2"), None),
+            Some(Format::RedisBloom) => (None, Some("FORMAT REDISBLOOM")),
+            None => (None, None),
+        };
+        let native = named_native
+            .or(self.seed.map(|_| "SEED"))
+            .or(self.error.filter(|_| error_means_native).map(|_| "ERROR"));
+        let redisbloom = named_redisbloom
+            .or(self.bucket_size.map(|_| "BUCKETSIZE"))
+            .or(self.max_iterations.map(|_| "MAXITERATIONS"));
+        match (native, redisbloom) {
+            (Some(native), Some(redisbloom)) => Err(format!(
+                "ERR {native} means the native format and {redisbloom} means RedisBloom's; drop one"
             )
             .into()),
-            (Some(_), None) => Ok(Some(Format::V1)),
-            (None, Some(_)) => Ok(Some(Format::RedisBloom)),
-            (None, None) => Ok(None),
+            (Some(_), None) => Ok(self.format.map_or(FormatChoice::Native, FormatChoice::Exactly)),
+            (None, Some(_)) => Ok(FormatChoice::Exactly(Format::RedisBloom)),
+            (None, None) => Ok(FormatChoice::Open),
         }
     }
 
-    /// For the families that RedisBloom does not have.
-    pub fn require_native(&self) -> Result {
+    /// Refuses every format but V1, for a family that has no other.
+    pub fn require_v1(&self) -> Result {
         match self.format {
             Some(Format::RedisBloom) => {
                 Err("ERR RedisBloom has no format for this family; drop FORMAT REDISBLOOM".into())
             }
-            _ => Ok(()),
+            Some(Format::V2) => Err("ERR this family has no format V2; drop FORMAT V2".into()),
+            Some(Format::V1) | None => Ok(()),
         }
     }
 
     /// The capacity, or the default if the limit allows it.
     pub fn capacity_or(&self, default: &Setting, rules: Rules) -> Result<u64> {
         match self.capacity.unwrap_or(default.get()) {
-            capacity if capacity <= rules.most_capacity() => Ok(capacity),
+            capacity if capacity <= rules.max_capacity() => Ok(capacity),
             _ => Err("ERR the default capacity is above bf-max-capacity; give a CAPACITY".into()),
         }
     }

@@ -1,0 +1,1 @@
+//! Time cut into slices, for the values that forget by age.

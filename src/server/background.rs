@@ -1,0 +1,1 @@
+//! The work that the module does on threads of its own.

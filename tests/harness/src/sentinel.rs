@@ -1,0 +1,1 @@
+//! Sentinels that watch a primary and its replicas.

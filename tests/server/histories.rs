@@ -1,0 +1,1 @@
+//! Any history that a filter accepts can be saved and loaded.
