@@ -94,3 +94,24 @@ fn many_small_merges_are_refused_before_the_rate_is_passed() {
         assert!(measured <= 0.01 && measured < c.field("BF.STATS total", "error_now") * 1.1);
     }
 }
+
+#[test]
+fn a_refused_merge_says_how_many_items_the_union_has() {
+    const CAPACITY: usize = 10_000;
+    let server = Server::start();
+    let mut c = server.client();
+    for options in ["", "NONSCALING", "FORMAT REDISBLOOM"] {
+        c.ok("FLUSHALL");
+        let lists = items("list", 0..40);
+        for list in &lists {
+            c.ok(format!("BF.RESERVE {list} 0.01 {CAPACITY} {options}"));
+            c.run((format!("BF.BULKADD {list}"), lines(&items(&format!("{list}-"), 0..CAPACITY))));
+        }
+        for count in [2, 5, 10, 20, 40] {
+            let refusal = c.say(("BF.MERGE union", &lists[..count]));
+            let said = refusal.split(' ').find_map(|word| word.parse::<f64>().ok()).unwrap();
+            let ratio = said / (count * CAPACITY) as f64;
+            assert!((0.9..1.1).contains(&ratio), "{count} lists {options}: {refusal}");
+        }
+    }
+}

@@ -65,13 +65,18 @@ fn explain(why: MergeError) -> Error {
         MergeError::SeveralLayers => "ERR a filter has grown past one layer and cannot be merged; \
             reserve every filter with the capacity of the union"
             .into(),
-        MergeError::Mismatch => "ERR the filters differ in format, seed or geometry; reserve all of \
+        MergeError::Mismatch => {
+            "ERR the filters differ in format, seed or geometry; reserve all of \
             them with the same settings"
-            .into(),
-        MergeError::OverCapacity { estimate, capacity } => format!(
-            "ERR the union has about {estimate} items, more than the capacity of {capacity}; reserve \
-             every filter with the capacity of the union"
-        )
-        .into(),
+                .into()
+        }
+        MergeError::OverCapacity { estimate, at_most, capacity } => {
+            let size = estimate.map_or(format!("up to {at_most}"), |it| format!("about {it}"));
+            format!(
+                "ERR the union has {size} items, more than the capacity of {capacity}; reserve \
+                 every filter with the capacity of the union"
+            )
+            .into()
+        }
     }
 }

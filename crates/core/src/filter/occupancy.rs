@@ -1,4 +1,4 @@
-//! Telling from the cells that are set how many items a Bloom array holds.
+//! Estimates how many items a Bloom array holds from the number of cells that are set.
 //!
 //! A merge has no other way to know, and a dump that was taken under adds has an old count in its
 //! header. The estimate has noise, so a count is only doubted when the cells are far beyond it.
@@ -10,16 +10,18 @@ use crate::base::cpu::accelerated;
 use crate::base::sizing::{Cells, Geometry};
 use crate::codec::chunks::NATIVE_CHUNK;
 
-/// A count that is right is doubted about once in three million dumps, and then comes out a little high.
+/// How many standard deviations the estimate must be above a count to replace it. A count that is
+/// right is replaced about once in three million dumps, and then comes out a little high.
 const DEVIATIONS_OF_A_STALE_COUNT: f64 = 5.0;
-/// Items crowd unevenly into cache lines, which adds up to so much to the variance.
+/// Items crowd unevenly into cache lines, which multiplies the variance by at most this factor.
 const CROWDING: f64 = 1.3;
+const MIN_CLEAR_CELLS: f64 = 3.0;
 
 /// How items fall on the cells of an array.
 #[derive(Clone, Copy)]
 pub enum Occupancy {
     Lines(Geometry, Cells),
-    /// RedisBloom's: each of the hashes sets any one bit.
+    /// RedisBloom's layout, in which each of the hashes sets any one bit.
     Scattered {
         positions: u64,
         hashes: u32,
@@ -34,7 +36,7 @@ impl Occupancy {
         }
     }
 
-    /// The mean number of distinct cells that an item takes.
+    /// Returns the mean number of distinct cells that an item takes.
     pub fn cells_per_item(self) -> f64 {
         match self {
             Self::Lines(geometry, cells) => {
@@ -46,7 +48,7 @@ impl Occupancy {
         }
     }
 
-    /// The number of distinct items that would be expected to set so many cells.
+    /// Returns the number of distinct items that would be expected to set `set` cells.
     pub fn items_for(self, set: f64) -> f64 {
         let log_clear = log1p(-(set / self.cells()).min(1.0));
         match self {
@@ -58,7 +60,13 @@ impl Occupancy {
         }
     }
 
-    /// The chance that a new item goes uncounted, as a false positive.
+    /// Tells whether so few cells are left clear that [`Self::items_for`] could be off by more than
+    /// about a tenth.
+    pub fn is_saturated(self, set: u64) -> bool {
+        self.cells() - (set as f64) < MIN_CLEAR_CELLS
+    }
+
+    /// Returns the chance that a new item goes uncounted because it is a false positive.
     fn miss_rate(self, items: f64) -> f64 {
         match self {
             Self::Lines(_, Cells::Counters) => 0.0,
@@ -69,7 +77,8 @@ impl Occupancy {
         }
     }
 
-    /// The count that would be expected with so many cells set.
+    /// Returns the count that a filter would be expected to show with `set` cells set. A filter does
+    /// not count false positives, so in an overfull array this is far below [`Self::items_for`].
     pub fn count_for(self, set: f64) -> f64 {
         // A full array has no finite estimate.
         let items = self.items_for(set.min(self.cells() - 0.5));
@@ -80,7 +89,8 @@ impl Occupancy {
         items * (1.0 - rates.sum::<f64>() / 24.0)
     }
 
-    /// The standard deviation of [`Self::count_for`] at this count, from a share of the array.
+    /// Returns the standard deviation of [`Self::count_for`] at this count, when it is taken from
+    /// the given share of the array.
     pub fn deviation(self, count: u64, share: f64) -> f64 {
         let (count, each) = (count as f64, self.cells_per_item());
         let throws = count * each / self.cells();
@@ -88,7 +98,7 @@ impl Occupancy {
         sqrt(collisions.max(0.0) / share + count * (1.0 / share - 1.0 + self.miss_rate(count)))
     }
 
-    /// The count that an array from a dump must have, if that is clearly more than its header said.
+    /// Returns the count that an array from a dump must have, if that is clearly more than its header said.
     ///
     /// Later chunks have seen more adds, and the fullest stretch decides the rate. So the last chunk
     /// is enough, with the one before in case it is short.
@@ -118,7 +128,7 @@ impl Occupancy {
     }
 }
 
-/// The last word is padded with zeros.
+/// Sums `measure` over the 64-bit words of `bytes`. The last word is padded with zeros.
 #[inline(always)]
 pub fn sum_over_words(bytes: &[u8], measure: impl Fn(u64) -> u32) -> u64 {
     let (words, rest) = bytes.as_chunks();

@@ -17,7 +17,13 @@ pub enum MergeError {
     Rebuilding,
     SeveralLayers,
     Mismatch,
-    OverCapacity { estimate: u64, capacity: u64 },
+    OverCapacity {
+        /// The distinct items of the union. It is `None` if nearly every bit is set.
+        estimate: Option<u64>,
+        /// The sum of the filters' counts.
+        at_most: u64,
+        capacity: u64,
+    },
     Refused(Refusal),
 }
 
@@ -101,7 +107,9 @@ pub fn merge(
     let is_overfull = at_most > capacity && estimate > capacity as f64 + noise;
     let has_new_bits = || arrays.iter().chain([&own]).all(|it| ones_in_union(it, &[]) < ones);
     if keeps_capacity && is_overfull && has_new_bits() {
-        return Err(MergeError::OverCapacity { estimate: estimate as u64, capacity });
+        let estimate =
+            (!occupancy.is_saturated(ones)).then(|| occupancy.items_for(ones as f64) as u64);
+        return Err(MergeError::OverCapacity { estimate, at_most, capacity });
     }
 
     let (bits, count) = dest.sole_layer_mut();
