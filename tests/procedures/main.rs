@@ -10,7 +10,7 @@ mod switch;
 mod writer;
 
 use harness::Launch;
-use writer::{FILTERS, REDISBLOOM};
+use writer::REDISBLOOM;
 
 /// The three ways of changing the module under live writes, there and back, as tests.
 macro_rules! switches {
@@ -49,16 +49,5 @@ mod peer {
         Launch::bloomline().settings("bf-format redisbloom"),
         &REDISBLOOM,
         ignore = "needs PEER: make test-peer"
-    );
-}
-
-mod released {
-    use super::*;
-
-    switches!(
-        Launch::released(),
-        Launch::bloomline(),
-        &FILTERS,
-        ignore = "needs RELEASED: make test-released"
     );
 }

@@ -44,8 +44,8 @@ pub const REDISBLOOM: [Key; 6] = [
     key("TDIGEST.CREATE @t", "TDIGEST.ADD @t #", Total("TDIGEST.INFO @t", Some("Observations"))),
 ];
 
-/// What the first release has.
-pub const FILTERS: [Key; 6] = [
+/// A key for each kind of filter.
+const FILTERS: [Key; 6] = [
     BLOOM,
     CUCKOO,
     IMPLICIT,

@@ -27,7 +27,9 @@ pub static DIALECT: Dialect = Dialect {
     check: |request, _| request.require_v1(),
     design,
     capacity_for: |_, items| items,
-    // A primary of the first release lets a stuck item be deleted too often, and then counts fewer.
+    // An AOF from a version whose counters stuck at 15 may delete an item more often than it was
+    // added. That server then counted fewer items than this one, and accepted adds that must not
+    // be lost.
     admission: Admission {
         rescue: |filter, item| filter.downcast_mut::<Counting>().expect("counting").overfill(item),
         ..Admission::DEFAULT

@@ -120,14 +120,12 @@ fn native_rate(request: &Options, upstream: bool) -> Result<Option<f64>> {
     let configured = Some(ERROR_RATE.rate()).filter(|&rate| rate > 0.0);
     match request.format(true)? {
         FormatChoice::Exactly(Format::V2) => Err("ERR this family has no format V2".into()),
-        FormatChoice::Exactly(Format::V1) | FormatChoice::Native => request
-            .error
-            .or(configured)
-            .map(Some)
-            .ok_or_else(|| {
+        FormatChoice::Exactly(Format::V1) | FormatChoice::Native => {
+            request.error.or(configured).map(Some).ok_or_else(|| {
                 "ERR a native cuckoo filter needs an error rate; give ERROR or set cf-error-rate"
                     .into()
-            }),
+            })
+        }
         // Bloomline names the format of every native creation that it propagates.
         FormatChoice::Open if !upstream => Ok(configured),
         FormatChoice::Open | FormatChoice::Exactly(Format::RedisBloom) => Ok(None),

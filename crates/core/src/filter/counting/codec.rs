@@ -2,12 +2,12 @@
 //!
 //! ```text
 //! fields: f64 error | u64 seed | geometry | u64 capacity | u64 count | u64 counters at 15
-//!         | in version 2: list of (u64 counter, u32 excess), ascending
+//!         | list of (u64 counter, u32 excess), ascending
 //! region: the parts in order, each its lines of 128 four-bit counters
 //! ```
 //!
 //! The counts are stored so that `STATS` need not read the counters. Counter n is nibble n of the
-//! region. Version 1 is written whenever the list is empty, so that the first release can read it.
+//! region. The header is written at version 2. Version 1, which has no list, is still read.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -27,9 +27,10 @@ use crate::codec::stamp::Stamp;
 use crate::codec::value::{Family, Gauges, Value};
 use crate::filter::layers::codec::GeometryHeader;
 
-const WITHOUT_EXCESS: u8 = 1;
-const WITH_EXCESS: u8 = 2;
-/// What a filter counts for beside its counters. Replies show it, so it does not follow the struct.
+const VERSION_WITHOUT_EXCESS: u8 = 1;
+const VERSION: u8 = 2;
+/// The bytes that a filter is charged beside its counters. Replies show this size, so it is a
+/// constant and does not change with the struct.
 const FIXED_BYTES: u64 = 72;
 
 #[derive(Serialize, Deserialize)]
@@ -47,10 +48,10 @@ impl FilterType for Counting {
     const FAMILY: Family = FAMILY;
 
     fn from_header(header: &[u8]) -> Result<Self, DecodeError> {
-        let (mut fields, version) = Decoder::native(header, FAMILY.tag, WITH_EXCESS)?;
+        let (mut fields, version) = Decoder::native(header, FAMILY.tag, VERSION)?;
         let Header { error, seed, geometry, capacity, count, saturated } = fields.take()?;
         let entries = match version {
-            WITHOUT_EXCESS => Vec::new(),
+            VERSION_WITHOUT_EXCESS => Vec::new(),
             _ => fields.list::<(u64, u32), (u64, u32)>(usize::MAX)?,
         };
         fields.finish()?;
@@ -76,12 +77,10 @@ impl Regions for Counting {
 
     fn header(&self) -> Result<Vec<u8>, Refusal> {
         let &Self { error, seed, geometry, capacity, count, saturated, .. } = self;
-        let has_excess = self.excess.len() > 0;
-        let mut out =
-            Encoder::native(FAMILY.tag, if has_excess { WITH_EXCESS } else { WITHOUT_EXCESS })?;
+        let mut out = Encoder::native(FAMILY.tag, VERSION)?;
         out.put(&Header { error, seed, geometry: geometry.into(), capacity, count, saturated })?;
-        if has_excess {
-            out.list(self.excess.entries()?.into_iter())?;
+        out.list(self.excess.entries()?.into_iter())?;
+        if self.excess.len() > 0 {
             self.is_excess_dumped.store(true, Relaxed);
         }
         out.with_checksum()

@@ -1,7 +1,8 @@
 //! The counting Bloom filter: the lines of a Bloom layer, with a 4-bit counter for each bit.
 //!
-//! A counter that reaches 15 goes on counting in a table beside the lines. One at 15 that is not in
-//! the table has lost count, as all did in the first release, and stays: overflow never costs a member.
+//! A counter that reaches 15 goes on counting in a table beside the lines. A counter at 15 that is
+//! not in that table is *stuck*: its true count is unknown, as in a filter that was stored with a
+//! version 1 header. A stuck counter is never lowered, so an overflow never loses an item.
 
 mod codec;
 mod excess;

@@ -235,7 +235,8 @@ impl Table {
         std::mem::replace(&mut self.count, taken) != taken
     }
 
-    /// The first release could store a count that is too low, so a count of 0 is not enough.
+    /// Tells whether every slot is free. A stored count can be too low, if the filter came from a
+    /// dump that was taken under adds, so a count of 0 is not enough.
     pub fn is_empty(&self) -> bool {
         let is_zero = |piece: &[u8]| piece.iter().fold(0, |any, byte| any | byte) == 0;
         self.count == 0 && self.slots.buffer.pieces().all(is_zero)
