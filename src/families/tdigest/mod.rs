@@ -51,9 +51,9 @@ pub(crate) fn declare() -> Declaration {
         d.command("min", Read, ONLY_KEY, read::min, "Returns the least value").fast = true;
         d.command("max", Read, ONLY_KEY, read::max, "Returns the greatest value").fast = true;
         d.command("quantile", Read, QUANTILES, read::quantile, "Estimates the values at quantiles").fast = true;
-        d.command("cdf", Read, VALUES, read::cdf, "Estimates the fraction of observations below each value").fast = true;
-        d.command("rank", Read, VALUES, read::rank, "Estimates the number of observations below each value").fast = true;
-        d.command("revrank", Read, VALUES, read::reverse_rank, "Estimates the number of observations above each value").fast = true;
+        d.command("cdf", Read, VALUES, read::cdf, "Estimates the fraction of observations below each value, with half of those equal to it").fast = true;
+        d.command("rank", Read, VALUES, read::rank, "Estimates the number of observations below each value, with half of those equal to it").fast = true;
+        d.command("revrank", Read, VALUES, read::reverse_rank, "Estimates the number of observations above each value, with half of those equal to it").fast = true;
         d.command("byrank", Read, RANKS, read::by_rank, "Estimates the values at ranks, from the least").fast = true;
         d.command("byrevrank", Read, RANKS, read::by_reverse_rank, "Estimates the values at ranks, from the greatest").fast = true;
         d.command("trimmed_mean", Read, CUTS, read::trimmed_mean, "Estimates the mean of the values between two quantiles");

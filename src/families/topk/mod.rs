@@ -4,12 +4,12 @@ mod add;
 
 use std::ffi::CStr;
 
-use bloomline_core::base::budget::Refusal;
 use bloomline_core::codec::value::Family;
 use bloomline_core::sketch::topk::{FAMILY, Shape, TopK};
 
 use crate::server::Access::{Insert, Read};
 use crate::server::{Call, Declaration, Error, Param, Result, ValueType, number};
+use crate::verbs::defaults;
 use crate::verbs::sketch::{self, ITEMS, PAIRS, Sketch, fraction, is_keyword};
 use crate::verbs::table::ONLY_KEY;
 
@@ -64,7 +64,8 @@ fn reserve(call: &Call) -> Result {
         call,
         |limits| TopK::new(shape(call)?, limits).map_err(TopK::refused),
         |sketch| {
-            if !is_auto {
+            // A follower reads a command without a shape as RedisBloom does.
+            if call.arity() == 6 {
                 return call.replicate_verbatim();
             }
             let Shape { k, width, depth, decay } = sketch.shape();
@@ -81,8 +82,10 @@ fn shape(call: &Call) -> Result<Shape> {
     };
     let k = positive(2, "TopK: invalid k")?;
     match call.arity() {
-        3 => Ok(Shape::with_defaults(k)),
-        4 => Shape::auto(k).ok_or_else(|| TopK::refused(Refusal::CannotGrow)),
+        3 if call.is_upstream() || defaults::format().redisbloom_can_hold() => {
+            Ok(Shape::with_defaults(k))
+        }
+        3 | 4 => Ok(Shape::auto(k)),
         _ => Ok(Shape {
             k,
             width: positive(3, "TopK: invalid width")?,

@@ -51,3 +51,16 @@ fn a_refused_merge_changes_nothing() {
     }
     assert_eq!((c.digest(), c.say("CMS.QUERY a x")), (before, "[6]".to_owned()));
 }
+
+#[test]
+fn the_total_count_saturates() {
+    let server = Server::start();
+    let mut c = server.client();
+    c.ok("CMS.INITBYDIM k 1000 3");
+    let huge = format!("CMS.INCRBY k a {}", i64::MAX - 1);
+    for command in [&huge, &huge, "CMS.INCRBY k b 7 b -2", "CMS.MERGE k 1 k", "DEBUG RELOAD"] {
+        c.call(command);
+    }
+    assert_eq!(c.say("CMS.INFO k"), format!("[width 1000 depth 3 count {}]", i64::MAX));
+    assert_eq!(c.say("CMS.QUERY k b"), "[5]");
+}

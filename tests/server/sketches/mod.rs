@@ -21,7 +21,7 @@ pub struct Sketch {
 pub const SKETCHES: [Sketch; 4] = [
     Sketch { name: "cms", prefix: "CMS", type_name: "CMSk-TYPE", create: "CMS.INITBYDIM @ 500 5" },
     Sketch { name: "narrow-cms", prefix: "CMS", type_name: "CMSk-TYPE", create: "CMS.INITBYDIM @ 500 5 CELL_SIZE 2" },
-    Sketch { name: "topk", prefix: "TOPK", type_name: "TopK-TYPE", create: "TOPK.RESERVE @ 20" },
+    Sketch { name: "topk", prefix: "TOPK", type_name: "TopK-TYPE", create: "TOPK.RESERVE @ 20 8 7 0.9" },
     Sketch { name: "tdigest", prefix: "TDIGEST", type_name: "TDIS-TYPE", create: "TDIGEST.CREATE @" },
 ];
 

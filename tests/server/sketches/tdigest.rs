@@ -1,6 +1,6 @@
 //! t-digests.
 
-use harness::{Server, items};
+use harness::{Client, Server, items};
 
 use crate::kinds::lines;
 
@@ -52,4 +52,32 @@ fn a_merge_keeps_the_expiry_and_takes_no_unknown_word() {
     c.ok("TDIGEST.MERGE b 1 a COMPRESSION 1");
     assert!(c.int("TTL b") > 0 && c.get::<f64>("TDIGEST.TRIMMED_MEAN b 0 1").is_finite());
     assert_eq!(c.field("TDIGEST.INFO b", "Observations"), 9.0);
+}
+
+#[test]
+fn a_rank_counts_half_of_the_equal_values() {
+    let server = Server::start();
+    let mut c = server.client();
+    c.ok("TDIGEST.CREATE k");
+    c.ok("TDIGEST.ADD k 1 2 2 2 2 3 3");
+    assert_eq!([c.say("TDIGEST.RANK k 2"), c.say("TDIGEST.REVRANK k 2")], ["[3]", "[4]"]);
+}
+
+fn observations(c: &mut Client) -> u64 {
+    c.fields("TDIGEST.INFO k")["Observations"].parse().unwrap()
+}
+
+#[test]
+fn a_huge_digest_survives_a_restart_with_its_exact_count() {
+    for (compression, doublings) in [(1, 62), (100, 54)] {
+        let mut server = Server::start();
+        let mut c = server.client();
+        c.ok(format!("TDIGEST.CREATE k COMPRESSION {compression}"));
+        c.ok("TDIGEST.ADD k 1");
+        (0..doublings).for_each(|_| c.ok("TDIGEST.MERGE k 1 k"));
+        c.ok(("TDIGEST.ADD k", items("", 2..103)));
+        c.ok("SAVE");
+        server.restart();
+        assert_eq!(observations(&mut server.client()), (1 << doublings) + 101);
+    }
 }

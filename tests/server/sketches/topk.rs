@@ -8,16 +8,36 @@ use super::skewed;
 use crate::kinds::lines;
 
 #[test]
-fn auto_finds_the_true_top() {
+fn the_default_shape_finds_the_true_top() {
     let server = Server::start();
     let (mut c, stream, mut counts) = (server.client(), skewed(1, 500_000), HashMap::new());
-    c.ok("TOPK.RESERVE k 100 AUTO");
+    c.ok("TOPK.RESERVE k 100");
     assert!(c.say("TOPK.INFO k").starts_with("[k 100 width 6400 depth 2 decay 0.9"));
     c.run(("TOPK.BULKADD k", lines(&stream)));
     stream.iter().for_each(|item| *counts.entry(item).or_insert(0) -= 1);
     let mut top: Vec<_> = counts.keys().collect();
     top.sort_by_key(|item| (counts[**item], **item));
-    assert!(c.trues("TOPK.QUERY k", &top[..100]) >= 98);
+    assert!(c.trues("TOPK.QUERY k", &top[..100]) >= 99);
+}
+
+#[test]
+fn the_default_shape_follows_the_format_and_never_changes_in_a_replay() {
+    let shape = |server: &Server, key: &str| {
+        ["width", "depth"].map(|name| server.client().field(("TOPK.INFO", key), name))
+    };
+    let aof = "TOPK.RESERVE replayed 10".command().get_packed_command();
+    let mut server = Launch::bloomline().durable().file("appendonly.aof", &aof).start();
+    server.client().ok("TOPK.RESERVE default 10");
+    server.launch = server.launch.clone().settings("bf-format redisbloom");
+    server.restart();
+    server.client().ok("TOPK.RESERVE compatible 10");
+    server.client().ok("TOPK.RESERVE auto 10 AUTO");
+    server.launch = server.launch.clone().settings("");
+    server.restart();
+    assert_eq!(
+        ["replayed", "default", "compatible", "auto"].map(|key| shape(&server, key)),
+        [[8.0, 7.0], [640.0, 2.0], [8.0, 7.0], [640.0, 2.0]]
+    );
 }
 
 #[test]

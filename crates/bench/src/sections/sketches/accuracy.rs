@@ -66,8 +66,8 @@ pub fn top_k() {
     let (items, mut falling) = (stream.items(), stream.counts.clone());
     falling.sort_unstable_by(|a, b| b.cmp(a));
     for k in [10, 100, 1000] {
-        let auto = topk::Shape::auto(k).expect("a shape");
-        for (option, shape) in [("", topk::Shape::with_defaults(k)), (" AUTO", auto)] {
+        let shapes = [("", topk::Shape::auto(k)), (" 8 7 0.9", topk::Shape::with_defaults(k))];
+        for (option, shape) in shapes {
             let mut sketch = TopK::new(shape, &Unlimited).expect("memory");
             sketch.add(&items, &Unlimited).expect("memory");
             let errors = sketch.list().expect("memory").filter_map(|(name, count)| {

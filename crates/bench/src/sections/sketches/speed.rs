@@ -45,8 +45,8 @@ pub fn batches(servers: &Servers) {
     let names: Vec<_> = zipf(1, ITEMS).into_iter().map(name).collect();
     let (add, bulk) = (Work::batches("TOPK.ADD k", &names), Work::bulk("TOPK.BULKADD k", &names));
     for (label, shape) in [
-        ("k of 10, 8 × 7", "10"),
-        ("k of 1,000, 8 × 7", "1000"),
+        ("k of 10, 8 × 7", "10 8 7 0.9"),
+        ("k of 1,000, 8 × 7", "1000 8 7 0.9"),
         ("k of 1,000, 64,000 × 2 (`AUTO`)", "1000 64000 2 0.9"),
     ] {
         start_with(servers, &[&format!("TOPK.RESERVE k {shape}")]);
@@ -90,7 +90,7 @@ pub fn single_commands(servers: &Servers) {
         ("CMS.QUERY", "CMS.QUERY cms NAME", 20_000),
         ("CMS.MERGE of 2, 2,000 × 7", "CMS.MERGE cms3 2 cms cms2", 200),
         ("CMS.INFO", "CMS.INFO cms", 20_000),
-        ("TOPK.RESERVE and DEL, k of 100", "TOPK.RESERVE new 100;DEL new", 5000),
+        ("TOPK.RESERVE and DEL, k of 100, 8 × 7", "TOPK.RESERVE new 100 8 7 0.9;DEL new", 5000),
         ("TOPK.ADD", "TOPK.ADD topk NAME", 20_000),
         ("TOPK.INCRBY by 100", "TOPK.INCRBY topk NAME 100", 10_000),
         ("TOPK.QUERY", "TOPK.QUERY topk NAME", 20_000),

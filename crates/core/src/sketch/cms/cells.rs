@@ -1,5 +1,6 @@
-//! Counters of each size, little-endian in a table of bytes.
+//! The counters of a count-min sketch, which lie little-endian in a table of bytes.
 
+/// The number of bytes in each counter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum CellSize {
     One = 1,
@@ -17,7 +18,7 @@ impl CellSize {
         Self::ALL.into_iter().find(|&size| size as u64 == bytes)
     }
 
-    /// The most that a cell holds. A reply has no room for more than 63 bits.
+    /// Returns the largest value of a cell. A reply has no room for more than 63 bits.
     #[inline(always)]
     pub fn top(self) -> u64 {
         (u64::MAX >> (64 - 8 * self as u32)).min(i64::MAX as u64)

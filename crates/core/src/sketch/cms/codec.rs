@@ -1,4 +1,4 @@
-//! `CMSk-TYPE`, RedisBloom's type.
+//! The stored form of a count-min sketch: RedisBloom's type `CMSk-TYPE`.
 //!
 //! ```text
 //! encoding 0   unsigned width, unsigned depth, unsigned count, string cells [, unsigned cell size]
@@ -12,13 +12,14 @@
 //! is one that every RedisBloom loads. Its cells have four bytes. Any other size shows in the
 //! string's length and is confirmed by the last field, at which RedisBloom's load fails cleanly.
 
-use super::{CellSize, CountMin, FAMILY, Shape};
+use super::{CellSize, CountMin, FAMILY, MAX_COUNT, Shape};
 use crate::base::blocks::Blocks;
 use crate::base::budget::{self, Refusal};
 use crate::codec::error::DecodeError;
 use crate::codec::fields::{Reader, Writer};
 use crate::codec::value::{Family, Stored, Value};
 
+/// The encoding that has the cell size before the cells.
 const WITH_CELL_SIZE: u32 = 1;
 
 impl Value for CountMin {
@@ -55,7 +56,8 @@ impl Stored for CountMin {
             return Err(DecodeError::UnknownVersion(encoding));
         }
         let (width, depth) = (input.read_unsigned()?, input.read_unsigned()?);
-        let count = input.read_unsigned()?;
+        // RedisBloom lets the count run on past 2^63.
+        let count = MAX_COUNT.min(input.read_unsigned()?);
         let declared = (encoding == WITH_CELL_SIZE).then(|| input.read_unsigned()).transpose()?;
         let table = input.read_string()?;
         let shapes = CellSize::ALL.into_iter().filter_map(|size| Shape::new(width, depth, size));

@@ -4,12 +4,13 @@
 //! changes nothing and no second table is needed.
 
 use super::cells::{truncate, widen};
-use super::{CellSize, CountMin};
+use super::{CellSize, CountMin, MAX_COUNT};
 use crate::base::cpu::accelerated;
 
-/// Cells summed at a time. Their sums stay in the first-level cache.
+/// The number of cells that are summed at a time. Their sums stay in the first-level cache.
 const BLOCK: usize = 256;
 
+/// One term of a merge.
 #[derive(Clone, Copy)]
 pub struct Source<'a> {
     /// `None` stands for the target itself.
@@ -22,16 +23,13 @@ pub struct Source<'a> {
 pub struct MergeOverflow;
 
 impl CountMin {
+    /// Replaces this sketch by the weighted sum of `sources`.
+    ///
     /// # Panics
     /// If a source has another shape.
     pub fn merge(&mut self, sources: &[Source]) -> Result<(), MergeOverflow> {
-        let mut count = 0;
-        for source in sources {
-            let sketch = source.sketch.unwrap_or(self);
-            assert_eq!(sketch.shape, self.shape);
-            count = add_product(count, sketch.count as i64, source.weight)?;
-        }
-        let count = u64::try_from(count).map_err(|_| MergeOverflow)?;
+        assert!(sources.iter().all(|it| it.sketch.unwrap_or(self).shape == self.shape));
+        let count = self.merged_count(sources)?;
         accelerated(
             #[inline(always)]
             |_| match self.shape.cell_size {
@@ -43,6 +41,18 @@ impl CountMin {
         )?;
         self.count = count;
         Ok(())
+    }
+
+    /// Returns the weighted sum of the sources' counts, which is saturated if it adds one that is.
+    fn merged_count(&self, sources: &[Source]) -> Result<u64, MergeOverflow> {
+        let mut terms = sources.iter().map(|it| (it.sketch.unwrap_or(self), it.weight));
+        let saturated = terms.clone().filter(|(sketch, _)| sketch.is_count_saturated());
+        if saturated.map(|(_, weight)| i128::from(weight)).sum::<i128>() > 0 {
+            return Ok(MAX_COUNT);
+        }
+        let sum =
+            terms.try_fold(0, |sum, (it, weight)| add_product(sum, it.count as i64, weight))?;
+        u64::try_from(sum).map_err(|_| MergeOverflow)
     }
 
     #[inline(always)]

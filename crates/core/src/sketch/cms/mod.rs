@@ -1,4 +1,4 @@
-//! The count-min sketch: how often each item was counted, never too low.
+//! The count-min sketch, which estimates how often each item was counted and is never too low.
 
 mod cells;
 mod codec;
@@ -16,7 +16,10 @@ use crate::codec::value::Family;
 
 pub const FAMILY: Family = Family { tag: 4, prefix: "CMS", name: "cms" };
 
-/// Sketches can be merged if these are equal.
+/// The largest total count, since replies have signed integers.
+const MAX_COUNT: u64 = i64::MAX as u64;
+
+/// The dimensions of a sketch's table. Only sketches of one shape can be merged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shape {
     grid: Grid,
@@ -24,13 +27,13 @@ pub struct Shape {
 }
 
 impl Shape {
-    /// `None` unless there are from 1 to 2^63 - 1 cells.
+    /// Returns `None` unless the table has from 1 to 2^63 - 1 cells.
     pub fn new(width: u64, depth: u64, cell_size: CellSize) -> Option<Self> {
         Grid::new(width, depth).map(|grid| Self { grid, cell_size })
     }
 
-    /// For estimates that exceed the truth by more than `error` × the count with at most this
-    /// probability. The depth is worked out in single precision, as RedisBloom's is.
+    /// Returns a shape whose estimates exceed the truth by more than `error` × the total count with at
+    /// most this probability. The depth is worked out in single precision, as RedisBloom's is.
     pub fn for_error(error: f64, probability: f64, cell_size: CellSize) -> Option<Self> {
         let depth = (libm::log10f(probability as f32) / libm::log10f(0.5)).ceil();
         Self::new((2.0 / error).ceil() as u64, depth as u64, cell_size)
@@ -71,7 +74,8 @@ pub enum OutOfRange {
 #[derive(Debug, PartialEq, Eq)]
 pub struct CountMin {
     shape: Shape,
-    /// The sum of all increments. With four-byte cells it wraps.
+    /// The sum of all increments. With four-byte cells it saturates at [`MAX_COUNT`], as they do at
+    /// their top.
     count: u64,
     table: Box<[u8]>,
 }
@@ -87,11 +91,12 @@ impl CountMin {
         self.shape
     }
 
+    /// Returns the sum of all increments.
     pub fn count(&self) -> u64 {
         self.count
     }
 
-    /// Shows `answer` the estimate of each item in turn.
+    /// Calls `answer` with the estimate of each item in turn.
     pub fn query(&self, items: Items, mut answer: impl FnMut(u64)) {
         self.shape.grid.walk(
             &raw const *self.table,
@@ -101,7 +106,7 @@ impl CountMin {
         );
     }
 
-    /// Adds to each item in turn the increment for its index, and shows `answer` its new estimate.
+    /// Adds to each item in turn the increment for its index, and calls `answer` with its new estimate.
     pub fn increment(
         &mut self,
         items: Items,
@@ -121,8 +126,8 @@ impl CountMin {
         );
     }
 
-    /// Counts each item once. The error is the index of the first that would overflow, from which on
-    /// none was counted.
+    /// Counts each item once. If one would overflow, the error is its index, and neither it nor any
+    /// later item was counted.
     pub fn add(&mut self, items: Items) -> Result<(), usize> {
         let mut outcome = Ok(());
         self.shape.grid.walk(
@@ -140,6 +145,11 @@ impl CountMin {
         outcome
     }
 
+    /// Tells whether the count has lost track of its sum, in which case it is never lowered.
+    fn is_count_saturated(&self) -> bool {
+        self.shape.cell_size == CellSize::Four && self.count == MAX_COUNT
+    }
+
     #[inline(always)]
     fn estimate(&self, place: Place) -> u64 {
         let (size, table, mut least) = (self.shape.cell_size, &*self.table, u64::MAX);
@@ -152,7 +162,7 @@ impl CountMin {
 
     #[inline(always)]
     fn raise_saturating(&mut self, place: Place, amount: u64) -> Result<u64, OutOfRange> {
-        self.count = self.count.wrapping_add(amount);
+        self.count = MAX_COUNT.min(self.count + amount);
         let amount = u32::try_from(amount).unwrap_or(u32::MAX);
         let (cells, mut least) = (self.table.as_chunks_mut().0, u32::MAX);
         place.for_each_cell(
@@ -166,17 +176,18 @@ impl CountMin {
         if least == u32::MAX { Err(OutOfRange::Saturated) } else { Ok(least.into()) }
     }
 
-    /// All the item's cells change, or none does.
+    /// Adds `amount` to all the item's cells, or to none if one would leave its range.
     fn change_exactly(&mut self, place: Place, amount: i64) -> Result<u64, OutOfRange> {
         let size = self.shape.cell_size;
-        // Such a cell has lost track of its sum, so lowering it could make an estimate too low.
+        // A saturated cell has lost track of its sum, so lowering it could make an estimate too low.
         let is_saturated = |value| size == CellSize::Four && value == size.top();
         let changed = |value: u64, top| match value.checked_add_signed(amount) {
             Some(sum) if amount < 0 || sum <= top => Ok(sum),
             _ if amount < 0 => Err(OutOfRange::Underflow),
             _ => Err(OutOfRange::Overflow),
         };
-        let mut count = changed(self.count, i64::MAX as u64);
+        let mut count =
+            if self.is_count_saturated() { Ok(MAX_COUNT) } else { changed(self.count, MAX_COUNT) };
         place.for_each_cell(|cell| {
             let value = size.read(&self.table, cell);
             if !is_saturated(value) {

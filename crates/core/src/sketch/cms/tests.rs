@@ -53,13 +53,15 @@ impl Model {
         let mut live = self.cells_of(item);
         live.retain(|&cell| !saturates || self.cells[cell] < top);
         let sums: Vec<_> = live.iter().map(|&cell| self.cells[cell] + amount).collect();
-        let count = self.count + amount;
+        let max_count = i128::from(i64::MAX);
+        let count =
+            if saturates && self.count == max_count { max_count } else { self.count + amount };
         if count < 0 || sums.iter().any(|&sum| sum < 0) {
             return Err(OutOfRange::Underflow);
-        } else if !saturates && (count > i64::MAX.into() || sums.iter().any(|&sum| sum > top)) {
+        } else if !saturates && (count > max_count || sums.iter().any(|&sum| sum > top)) {
             return Err(OutOfRange::Overflow);
         }
-        self.count = count % (1 << 64);
+        self.count = count.min(max_count);
         live.into_iter().zip(sums).for_each(|(cell, sum)| self.cells[cell] = sum.min(top));
         let estimate = self.estimate(item);
         if saturates && estimate == top as u64 { Err(OutOfRange::Saturated) } else { Ok(estimate) }
@@ -165,6 +167,25 @@ fn merges_agree_with_wide_arithmetic_or_change_nothing() {
         merged += u32::from(fits);
     }
     assert!((100..250).contains(&merged), "{merged}");
+}
+
+#[test]
+fn any_history_is_saved_and_loaded_with_a_count_that_fits_a_reply() {
+    for seed in 0..200 {
+        let mut random = Rng::with_seed(seed);
+        let mut sketch = sketch(random.u64(1..9), 2, random.choice(CellSize::ALL).unwrap());
+        for _ in 0..30 {
+            let amount = random.i64(-i64::MAX..) >> random.choice([0, 0, 1, 31, 57, 62]).unwrap();
+            if random.bool() {
+                let _may_be_out_of_range =
+                    increment(&mut sketch, &random.u8(..).to_string(), amount);
+            } else {
+                let _may_overflow = sketch.merge(&[Source { sketch: None, weight: amount }; 2]);
+            }
+            assert!(i64::try_from(sketch.count()).is_ok(), "seed {seed}");
+            assert_eq!(reloaded(&sketch), sketch, "seed {seed}");
+        }
+    }
 }
 
 #[test]

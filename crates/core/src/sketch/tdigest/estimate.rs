@@ -8,52 +8,55 @@ use super::{Node, TDigest};
 use crate::base::budget::Refusal;
 
 impl TDigest {
-    /// Folds the digest.
+    /// Folds the digest, and returns an estimator for it.
     pub fn estimator(&mut self) -> Result<Estimator<'_>, Refusal> {
         self.fold()?;
         Ok(self.unfolded_estimator())
     }
 
-    /// Whether the rank of this value depends on the nodes.
+    /// Tells whether the rank of this value depends on the nodes.
     pub fn spans_value(&self, value: f64) -> bool {
         (self.min..=self.max).contains(&value)
     }
 
-    /// Whether the value at this rank depends on the nodes.
+    /// Tells whether the value at this rank depends on the nodes.
     pub fn spans_rank(&self, rank: u64) -> bool {
         (1..self.observations()).contains(&rank)
     }
 
-    /// For a digest that has just been folded, or for values and ranks that it does not span.
+    /// Returns an estimator without folding. It is only right if the digest has just been folded, or
+    /// for values and ranks that the digest does not span.
     pub fn unfolded_estimator(&self) -> Estimator<'_> {
         Estimator { digest: self, total: self.observations() as f64, at: 0, below: 0.0 }
     }
 }
 
-/// Each search goes on from the last, so rising questions take one pass. An empty digest answers
-/// NaN, or `None`.
+/// Answers questions about a folded digest. An empty digest answers NaN, or `None`.
+///
+/// Each search starts where the last one ended, so questions in rising order take one pass in all.
 pub struct Estimator<'a> {
     digest: &'a TDigest,
     total: f64,
+    /// The node at which the last search ended.
     at: usize,
     /// The weight of the nodes before `at`.
     below: f64,
 }
 
 impl Node {
-    /// How far from its middle the node's value holds exactly.
+    /// Returns the weight on each side of the node's middle for which its value is exact.
     fn reach(self) -> f64 {
         if self.weight == 1.0 { 0.5 } else { 0.0 }
     }
 }
 
 impl Estimator<'_> {
-    /// The value below which this fraction of the observations lie.
+    /// Returns the value below which this fraction of the observations lie.
     pub fn quantile(&mut self, fraction: f64) -> f64 {
         self.value_at(fraction * self.total)
     }
 
-    /// The value with `rank` observations below it.
+    /// Returns the value with `rank` observations below it.
     pub fn by_rank(&mut self, rank: u64) -> f64 {
         match self.digest.observations() {
             0 => f64::NAN,
@@ -63,7 +66,7 @@ impl Estimator<'_> {
         }
     }
 
-    /// The value with `rank` observations above it.
+    /// Returns the value with `rank` observations above it.
     pub fn by_reverse_rank(&mut self, rank: u64) -> f64 {
         match self.digest.observations() {
             0 => f64::NAN,
@@ -73,7 +76,7 @@ impl Estimator<'_> {
         }
     }
 
-    /// The fraction of the observations below `value`, with half of those equal to it.
+    /// Returns the fraction of the observations below `value`, with half of those equal to it.
     pub fn cdf(&mut self, value: f64) -> f64 {
         match self.digest.observations() {
             0 => f64::NAN,
@@ -83,7 +86,8 @@ impl Estimator<'_> {
         }
     }
 
-    /// The observations below `value`, with half of those equal to it; -1 below them all.
+    /// Counts the observations below `value`, and half of those equal to it. Returns -1 if `value` is
+    /// below them all.
     pub fn rank(&mut self, value: f64) -> Option<i64> {
         Some(match self.digest.observations() as i64 {
             0 => return None,
@@ -93,7 +97,8 @@ impl Estimator<'_> {
         })
     }
 
-    /// The observations above `value`, with half of those equal to it; -1 above them all.
+    /// Counts the observations above `value`, and half of those equal to it. Returns -1 if `value` is
+    /// above them all.
     pub fn reverse_rank(&mut self, value: f64) -> Option<i64> {
         Some(match self.digest.observations() as i64 {
             0 => return None,
@@ -103,7 +108,7 @@ impl Estimator<'_> {
         })
     }
 
-    /// The mean of the observations between two quantiles.
+    /// Returns the mean of the observations between two quantiles.
     pub fn trimmed_mean(&self, low: f64, high: f64) -> f64 {
         let nodes = &self.digest.nodes[..];
         if nodes.len() <= 1 {
@@ -131,7 +136,8 @@ impl Estimator<'_> {
         mean.clamp(self.digest.min, self.digest.max)
     }
 
-    /// Moves to the last node that `passed` accepts, given the weight below it. False if none.
+    /// Moves to the last node that `passed` accepts, given the weight below it. Returns false if it
+    /// accepts none.
     #[inline(always)]
     fn seek(&mut self, passed: impl Fn(Node, f64) -> bool) -> bool {
         let nodes = &self.digest.nodes[..];
@@ -172,8 +178,8 @@ impl Estimator<'_> {
         }
     }
 
-    /// For a value within the digest's range. `None` if no node but the last reaches it, so that
-    /// half an observation lies above.
+    /// Estimates the weight below a value within the digest's range. Returns `None` if only the last
+    /// node reaches the value, in which case half an observation lies above it.
     fn weight_below(&mut self, value: f64) -> Option<f64> {
         let nodes = &self.digest.nodes[..];
         let (low, rest, below_rest) = match self.seek(|node, _| node.mean < value) {

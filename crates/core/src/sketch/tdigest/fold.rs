@@ -1,15 +1,15 @@
-//! Folding the unmerged nodes in.
+//! Folding: sorting the unmerged nodes among the merged ones, and joining neighbours.
 //!
 //! The arithmetic keeps the order of RedisBloom's, so that both reach the same bits. The sort is
 //! not RedisBloom's: only the unmerged nodes need one, and among equal means the merged come first.
 
 use std::f64::consts::TAU;
 
-use super::{Node, TDigest};
+use super::{MAX_EXACT_WEIGHT, Node, TDigest};
 use crate::base::budget::{self, Refusal};
 
 impl TDigest {
-    /// Does nothing without unmerged nodes.
+    /// Folds the unmerged nodes in, if there are any.
     pub fn fold(&mut self) -> Result<(), Refusal> {
         if self.unmerged().nodes > 0 {
             self.fold_with(&mut budget::list(self.merged_nodes as usize)?);
@@ -17,7 +17,7 @@ impl TDigest {
         Ok(())
     }
 
-    /// `scratch` should have room for the merged nodes.
+    /// Folds without allocating, provided that `scratch` has room for the merged nodes.
     pub(super) fn fold_with(&mut self, scratch: &mut Vec<Node>) {
         let (merged, unmerged) = self.nodes.split_at_mut(self.merged_nodes as usize);
         if unmerged.is_empty() {
@@ -27,6 +27,7 @@ impl TDigest {
         scratch.clear();
         scratch.extend_from_slice(merged);
         (self.merged_weight, self.unmerged_weight) = (self.observations(), 0);
+        let join = if self.merged_weight > MAX_EXACT_WEIGHT { join::<true> } else { join::<false> };
         let len = join(&mut self.nodes, scratch, self.compression.0.into(), self.merged_weight);
         self.nodes.truncate(len);
         self.merged_nodes = len as u32;
@@ -62,11 +63,24 @@ fn sort(nodes: &mut [Node]) {
 }
 
 /// Walks up `merged` and the sorted nodes that follow its place in `nodes`, joining neighbours as
-/// far as their quantile allows. Gives the number of nodes that this leaves at the front.
-fn join(nodes: &mut [Node], merged: &[Node], compression: f64, observations: u64) -> usize {
+/// far as their quantile allows. Returns the number of nodes that this leaves at the front.
+///
+/// `HUGE` is for totals that a double cannot hold exactly. Every quantile near the top would round
+/// to 1, where no nodes join, and the list would grow without bound. So the weight above each node
+/// is then counted in an integer.
+fn join<const HUGE: bool>(
+    nodes: &mut [Node],
+    merged: &[Node],
+    compression: f64,
+    observations: u64,
+) -> usize {
     let total = observations as f64;
     let scale = compression / (TAU * total * libm::log(total));
-    let limit = |weight_below: f64| weight_below / total * (1.0 - weight_below / total);
+    let limit = |below: f64, above: u64| {
+        below / total * if HUGE { above as f64 / total } else { 1.0 - below / total }
+    };
+    let whole = |node: &Node| if HUGE { node.weight as u64 } else { 0 };
+    let mut above: u64 = merged.iter().chain(&nodes[merged.len()..]).map(whole).sum();
 
     let (mut old, mut new) = (0, merged.len());
     let mut lowest = |nodes: &[Node]| match (merged.get(old), nodes.get(new)) {
@@ -81,17 +95,19 @@ fn join(nodes: &mut [Node], merged: &[Node], compression: f64, observations: u64
     };
     let mut open = lowest(nodes).expect("an unmerged node");
     let (mut closed, mut below, mut lower_limit) = (0, 0.0, 0.0);
+    above -= whole(&open);
     while let Some(next) = lowest(nodes) {
-        let weight = open.weight + next.weight;
-        if weight * scale <= lower_limit && weight * scale <= limit(below + weight) {
+        let (weight, above_next) = (open.weight + next.weight, above - whole(&next));
+        if weight * scale <= lower_limit && weight * scale <= limit(below + weight, above_next) {
             open = Node { mean: joint_mean(open, next, weight), weight };
         } else {
             nodes[closed] = open;
             closed += 1;
             below += open.weight;
-            lower_limit = limit(below);
+            lower_limit = limit(below, above);
             open = next;
         }
+        above = above_next;
     }
     nodes[closed] = open;
     closed + 1

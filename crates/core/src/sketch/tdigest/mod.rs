@@ -1,8 +1,9 @@
 //! The t-digest: quantiles of a stream of numbers, most exact at both ends.
 //!
-//! It is a list of nodes, each the mean of some neighbouring values. New values wait at its end
-//! until it is full or is read, and are then folded in. The list is allocated as it fills, so a
-//! digest of a few values is small.
+//! A digest is a list of nodes (the literature's centroids), each the mean of some neighbouring
+//! values. New values wait at the end of the list until it is full or is read. They are then *folded*
+//! in: sorted among the others, and joined with their neighbours. The list is allocated as it fills,
+//! so a digest of a few values is small.
 
 mod codec;
 mod estimate;
@@ -18,8 +19,10 @@ use crate::codec::value::Family;
 
 pub const FAMILY: Family = Family { tag: 6, prefix: "TDIGEST", name: "tdigest" };
 
-/// Counts are replied as signed integers.
+/// The most values that a digest counts, since replies have signed integers.
 const MAX_OBSERVATIONS: u64 = i64::MAX as u64;
+/// A double holds every whole number up to this weight.
+const MAX_EXACT_WEIGHT: u64 = 1 << f64::MANTISSA_DIGITS;
 
 /// How finely a digest divides its values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,24 +30,26 @@ pub struct Compression(u32);
 
 impl Compression {
     pub const DEFAULT: Self = Self(100);
-    /// The largest whose capacity fits 31 bits.
-    const MOST: u64 = 357_913_939;
+    /// The largest compression whose capacity fits 31 bits.
+    const MAX: u64 = 357_913_939;
 
+    /// Returns `None` if `compression` is 0 or too large.
     pub fn new(compression: u64) -> Option<Self> {
-        (1..=Self::MOST).contains(&compression).then_some(Self(compression as u32))
+        (1..=Self::MAX).contains(&compression).then_some(Self(compression as u32))
     }
 
     pub fn get(self) -> u64 {
         self.0.into()
     }
 
-    /// A list is folded when one more node would make it this long.
+    /// Returns the length that a list of nodes never reaches unfolded.
     pub fn capacity(self) -> usize {
         6 * self.0 as usize + 10
     }
 }
 
-/// A weight is a whole number. Above 2^53 it is rounded, but the digest's totals are not.
+/// The mean of some neighbouring values, and their number. A weight above 2^53 is rounded, but the
+/// digest's totals are not.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(C)]
 struct Node {
@@ -52,7 +57,7 @@ struct Node {
     weight: f64,
 }
 
-// SAFETY: two doubles with no padding, for which any bits will do.
+// SAFETY: a node is two doubles with no padding, and any bits are a valid double.
 unsafe impl bytemuck::Zeroable for Node {}
 // SAFETY: as above.
 unsafe impl bytemuck::Pod for Node {}
@@ -70,16 +75,16 @@ impl From<Refusal> for NotAdded {
     }
 }
 
-/// Of the folded nodes, or of those that wait.
+/// The number of some nodes, and their total weight.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Gauges {
+pub struct Totals {
     pub nodes: u64,
     pub weight: u64,
 }
 
 #[derive(Debug, PartialEq)]
 pub struct TDigest {
-    /// The merged nodes by rising mean, then the unmerged as they came.
+    /// The merged nodes by rising mean, then the unmerged nodes in order of arrival.
     nodes: Vec<Node>,
     merged_nodes: u32,
     compression: Compression,
@@ -112,38 +117,44 @@ impl TDigest {
         self.merged_weight + self.unmerged_weight
     }
 
-    pub fn merged(&self) -> Gauges {
-        Gauges { nodes: self.merged_nodes.into(), weight: self.merged_weight }
+    /// Returns the totals of the nodes that have been folded in.
+    pub fn merged(&self) -> Totals {
+        Totals { nodes: self.merged_nodes.into(), weight: self.merged_weight }
     }
 
-    pub fn unmerged(&self) -> Gauges {
-        Gauges {
+    /// Returns the totals of the nodes that wait for the next fold.
+    pub fn unmerged(&self) -> Totals {
+        Totals {
             nodes: self.nodes.len() as u64 - self.merged().nodes,
             weight: self.unmerged_weight,
         }
     }
 
+    /// Returns how often the digest has been folded.
     pub fn folds(&self) -> u64 {
         self.folds
     }
 
-    /// NaN if the digest is empty.
+    /// Returns the least value, or NaN if the digest is empty.
     pub fn min(&self) -> f64 {
         if self.nodes.is_empty() { f64::NAN } else { self.min }
     }
 
-    /// NaN if the digest is empty.
+    /// Returns the greatest value, or NaN if the digest is empty.
     pub fn max(&self) -> f64 {
         if self.nodes.is_empty() { f64::NAN } else { self.max }
     }
 
+    /// Adds all the values, or none.
+    ///
     /// # Panics
     /// If a value is not finite.
     pub fn add(&mut self, values: &[f64], budget: &dyn Budget) -> Result<(), NotAdded> {
         self.intake(values.len(), budget).map(|mut add| add(values))
     }
 
-    /// Does all that can fail in adding so many values, and gives what takes them, in any portions.
+    /// Makes room for a number of values, and returns a function that adds them in portions of any
+    /// size. Nothing can fail after this call, so a long add is never left half done.
     #[inline(always)]
     pub fn intake(
         &mut self,
@@ -183,18 +194,25 @@ impl TDigest {
         Ok(())
     }
 
-    /// A copy with its unmerged nodes as they are, and no spare room.
+    /// Returns a copy that has the same unmerged nodes, and no spare room.
     pub fn try_clone(&self) -> Result<Self, Refusal> {
         Ok(Self { nodes: budget::collected(self.nodes.iter().copied())?.into_vec(), ..*self })
     }
 
+    fn folded_copy(&self) -> Result<Self, Refusal> {
+        let mut copy = self.try_clone()?;
+        copy.fold()?;
+        Ok(copy)
+    }
+
+    /// Extends the range of the digest to include `low` and `high`.
     #[inline(always)]
     fn widen(&mut self, low: f64, high: f64) {
         self.min = if low < self.min { low } else { self.min };
         self.max = if high > self.max { high } else { self.max };
     }
 
-    /// Does all that can fail in appending so many nodes. Gives the scratch list for its folds.
+    /// Makes room to append `nodes` nodes of this total weight. Returns a scratch list for the folds.
     fn prepare(
         &mut self,
         nodes: usize,
@@ -207,7 +225,7 @@ impl TDigest {
         let (wanted, full) = (self.nodes.len() + nodes, self.compression.capacity() - 1);
         let held = self.nodes.capacity();
         if wanted.min(full) > held {
-            // By a quarter, as the allocator's sizes go: doubling would weigh on small digests.
+            // It grows by a quarter, as the allocator's sizes do. Doubling would bloat small digests.
             let room = wanted.max(held + held / 4).min(full);
             budget.allow(Self::bytes_for(room), Self::bytes_for(room) - Self::bytes_for(held))?;
             self.nodes.try_reserve_exact(room - self.nodes.len()).map_err(Refusal::from)?;
@@ -215,7 +233,7 @@ impl TDigest {
         Ok(budget::list(if wanted > full { self.nodes.capacity() } else { 0 })?)
     }
 
-    /// Folds a full list. Gives how many nodes may then be appended.
+    /// Folds the list if it is full. Returns how many nodes may then be appended.
     fn make_room(&mut self, scratch: &mut Vec<Node>) -> usize {
         let full = self.compression.capacity() - 1;
         if self.nodes.len() >= full {

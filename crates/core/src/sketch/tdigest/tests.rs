@@ -178,6 +178,7 @@ fn the_count_stays_exact_up_to_its_limit() {
             digest.add(&[f64::from(step * 37 % 61)], &Unlimited).unwrap();
             count = 2 * count + 1;
             assert_eq!(digest.observations(), count);
+            assert_eq!(reloaded(&digest).observations(), count);
             assert_estimates_rise_within_the_range(&mut reloaded(&digest));
         }
         let before = digest.try_clone().unwrap();
@@ -188,8 +189,62 @@ fn the_count_stays_exact_up_to_its_limit() {
 }
 
 #[test]
+fn values_above_a_huge_weight_still_join() {
+    let mut digest = digest(1, &[-1.0]);
+    (0..62).for_each(|_| digest = doubled(&mut digest).unwrap());
+    digest.add(&whole_numbers(2000), &Unlimited).unwrap();
+    assert!(reloaded(&digest).nodes.len() < 40, "{}", digest.nodes.len());
+}
+
+#[test]
+fn a_stored_digest_with_more_nodes_than_its_capacity_loads_whole() {
+    let heavy = Node { mean: -1.0, weight: 2f64.powi(62) };
+    let light = whole_numbers(100).into_iter().map(|mean| Node { mean, weight: 1.0 });
+    let nodes = [heavy].into_iter().chain(light).collect();
+    let (merged_nodes, merged_weight) = (101, 1 << 62);
+    let long = TDigest { nodes, merged_nodes, merged_weight, ..digest(1, &[]) };
+    let long = TDigest { min: -1.0, max: 99.0, ..long };
+    let mut loaded = reloaded(&long);
+    assert_eq!(loaded, long);
+    loaded.add(&[5.0], &Unlimited).unwrap();
+    assert_estimates_rise_within_the_range(&mut loaded);
+}
+
+#[test]
+fn any_history_is_saved_and_loaded_with_the_same_answers() {
+    let answers = |digest: &mut TDigest| {
+        let exact = (digest.observations(), digest.min().to_bits(), digest.max().to_bits());
+        let mut estimator = digest.estimator().unwrap();
+        let quantiles = [0.0, 0.01, 0.5, 0.99, 1.0].map(|it| estimator.quantile(it).to_bits());
+        (exact, quantiles, [-1.0, 0.5, 1e300].map(|it| estimator.rank(it)))
+    };
+    for seed in 0..150 {
+        let mut random = Rng::with_seed(seed);
+        let mut ours = digest(random.choice([1, 1, 2, 10, 100]).unwrap(), &[]);
+        for _ in 0..40 {
+            let scale = random.choice([0.0, 5e-324, 1.0, 1e9, f64::MAX]).unwrap();
+            let len = random.choice([0, 1, 3, 120]).unwrap();
+            let values: Vec<_> = (0..len).map(|_| (random.f64() * 2.0 - 1.0) * scale).collect();
+            let _may_overflow = match random.u8(..4) {
+                0 => ours.merge(&mut digest(random.u64(1..200), &values), &Unlimited),
+                1 => (0..random.u8(1..12))
+                    .try_for_each(|_| ours.merge(&mut ours.try_clone().unwrap(), &Unlimited)),
+                _ => ours.add(&values, &Unlimited),
+            };
+            let mut loaded = reloaded(&ours);
+            assert_eq!(saved(&loaded), saved(&ours), "seed {seed}");
+            assert_eq!(
+                answers(&mut loaded),
+                answers(&mut ours.duplicate().unwrap()),
+                "seed {seed}"
+            );
+        }
+    }
+}
+
+#[test]
 fn memory_follows_the_values_and_keeps_to_the_limit() {
-    let mut digest = digest(Compression::MOST, &[]);
+    let mut digest = digest(Compression::MAX, &[]);
     for value in whole_numbers(10) {
         digest.add(&[value], &Limit(250)).unwrap();
     }
@@ -217,7 +272,7 @@ fn damaged_fields_are_refused() {
         [f64::NAN, f64::INFINITY, f64::NEG_INFINITY].map(|it| (field, it.to_bits()))
     });
     let plausible = [(0, 0.0), (0, 100.5), (1, 1.5), (2, 2.5), (7, 4.0), (10, 0.5), (12, 0.0f64)];
-    let integers = [(3, 0), (3, 1 << 40), (4, 611), (4, u64::MAX), (5, 1)];
+    let integers = [(3, 0), (3, 1 << 40), (4, u64::MAX), (5, 1)];
     for (field, bits) in doubles.chain(plausible.map(|it| (it.0, it.1.to_bits()))).chain(integers) {
         assert!(matches!(damaged(&digest, field, &bits.to_le_bytes()), DecodeError::Invalid(_)));
     }

@@ -31,14 +31,14 @@ pub struct Shape {
 }
 
 impl Shape {
-    /// RedisBloom's default, which is too narrow for a k above 10 or so.
+    /// Returns RedisBloom's default shape, which is too narrow for a k above 10 or so.
     pub fn with_defaults(k: u32) -> Self {
         Self { k, width: 8, depth: 7, decay: 0.9 }
     }
 
-    /// A table that grows with k. `None` if its width would not fit.
-    pub fn auto(k: u32) -> Option<Self> {
-        Some(Self { k, width: k.checked_mul(64)?, depth: 2, decay: 0.9 })
+    /// Returns a shape whose table is wide enough for k.
+    pub fn auto(k: u32) -> Self {
+        Self { k, width: k.saturating_mul(64), depth: 2, decay: 0.9 }
     }
 
     pub fn is_valid_decay(decay: f64) -> bool {

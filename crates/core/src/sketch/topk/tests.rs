@@ -131,6 +131,26 @@ fn copies_draw_alike_however_the_stream_is_cut() {
     }
 }
 
+#[test]
+fn any_history_is_saved_and_loaded_with_the_same_answers() {
+    let names: Items = &[b"", b"\0", b"a", b"a\0b", b"\xff", &[7; 300], b"b", b"c"];
+    for seed in 0..200 {
+        let mut random = Rng::with_seed(seed);
+        let decay = random.choice([f64::MIN_POSITIVE, 0.9, 1.0 - 1e-9, 1.0]).unwrap();
+        let mut topk = topk(random.u32(1..9), random.u32(1..9), random.u32(1..20), decay);
+        for _ in 0..20 {
+            let amount = random.choice([0, 1, 1, 100_000, u32::MAX - 1, u32::MAX]).unwrap();
+            increment(&mut topk, &[random.choice(names).unwrap()], &[amount]);
+            let loaded = reloaded(&topk);
+            assert_eq!(saved(&loaded), saved(&topk), "seed {seed}");
+            assert_eq!(
+                (list(&loaded), counts(&loaded, names)),
+                (list(&topk), counts(&topk, names))
+            );
+        }
+    }
+}
+
 /// Replicas and AOFs repeat the draws, so no release may change them.
 #[test]
 fn the_draws_are_frozen() {
@@ -208,7 +228,7 @@ fn auto_finds_the_top_hundred() {
     stream.iter().for_each(|item| *truth.entry(&item[..]).or_insert(0) += 1);
     let mut counts: Vec<u32> = truth.values().copied().collect();
     counts.sort_unstable();
-    let mut topk = TopK::new(Shape::auto(100).unwrap(), &Unlimited).unwrap();
+    let mut topk = TopK::new(Shape::auto(100), &Unlimited).unwrap();
     topk.add(&borrowed(&stream), &Unlimited).unwrap();
     let is_top = |entry: &(&[u8], u32)| truth[entry.0] >= counts[counts.len() - 100];
     assert!(topk.list().unwrap().filter(is_top).count() >= 98);
