@@ -34,7 +34,7 @@ assert.deepEqual(await client.cf.insert(cuckoo, ["13800138000", "13900139000"]),
 assert.equal(await client.cf.count(cuckoo, "13800138000"), 2);
 assert.equal(await client.cf.del(cuckoo, "13900139000"), true);
 assert.equal(await client.cf.exists(cuckoo, "13900139000"), false);
-assert.equal((await client.cf.info(cuckoo))["Bucket size"], 2);
+assert.equal((await client.cf.info(cuckoo))["Bucket size"], 4);
 
 await client.cms.initByProb(cms, 0.001, 0.01);
 await client.cms.initByDim(cmsSum, 2000, 7);

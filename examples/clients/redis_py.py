@@ -79,7 +79,7 @@ def main(url: str = "redis://127.0.0.1:6379/", protocol: str = "2") -> None:
     assert cf.count(CUCKOO, "13800138000") == 2
     assert cf.delete(CUCKOO, "13900139000")
     assert cf.mexists(CUCKOO, "13800138000", "13900139000") == [1, 0]
-    assert field(cf.info(CUCKOO), b"Bucket size", "bucketSize") == 2
+    assert field(cf.info(CUCKOO), b"Bucket size", "bucketSize") == 4
 
     use_sketches(client, int(protocol))
 

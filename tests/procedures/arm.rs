@@ -13,7 +13,7 @@ const KEYS: [(&str, &str, &str); 11] = [
     ("BF", "wide", "RESERVE @ 1e-12 30000 SEED 5"),
     ("BF", "classic", "RESERVE @ 0.001 100 FORMAT REDISBLOOM"),
     ("CF", "cuckoo", "RESERVE @ 100 ERROR 0.001"),
-    ("CF", "classic-cuckoo", "RESERVE @ 5000"),
+    ("CF", "classic-cuckoo", "RESERVE @ 5000 FORMAT REDISBLOOM"),
     ("CBF", "counting", "RESERVE @ 0.001 30000"),
     ("WBF", "window", "RESERVE @ 0.01 1000 3000000000"),
     ("CMS", "count-min", "INITBYPROB @ 0.001 0.01"),
@@ -39,8 +39,8 @@ fn every_kind_stores_the_same_bytes_and_gives_the_same_answers() {
     }
 
     for (prefix, key, create) in KEYS {
-        // A cuckoo filter holds only a few copies of an item.
-        let added = if prefix == "CF" { &distinct } else { &stream };
+        // A cuckoo filter in RedisBloom's format holds only a few copies of an item.
+        let added = if key == "classic-cuckoo" { &distinct } else { &stream };
         let [here, there] = servers.each_ref().map(|server| {
             let mut c = server.client();
             if !create.is_empty() {

@@ -8,7 +8,7 @@ use crate::kinds::{lines, measured_rate};
 fn copies_are_counted_and_removed_in_both_formats() {
     let server = Server::start();
     let mut c = server.client();
-    for options in ["", "ERROR 0.0001"] {
+    for options in ["FORMAT REDISBLOOM", ""] {
         c.ok(format!("CF.RESERVE k 1000 {options}"));
         assert_eq!(c.say("CF.INSERT k ITEMS a a b"), "[1 1 1]");
         assert_eq!(c.say("CF.INSERTNX k ITEMS a c c"), "[0 1 0]");
@@ -42,16 +42,88 @@ fn a_fixed_native_filter_takes_its_whole_capacity_at_its_rate() {
 }
 
 #[test]
-fn with_a_configured_rate_a_missing_key_grows_within_it() {
-    let server = Launch::bloomline().settings("cf-error-rate 0.01 cf-max-expansions 2").start();
+fn a_missing_key_takes_every_item_within_the_default_or_configured_rate() {
+    for (settings, rate) in [("", 0.01), ("cf-error-rate 0.002 cf-max-expansions 2", 0.002)] {
+        let server = Launch::bloomline().settings(settings).start();
+        let mut c = server.client();
+        c.run("CF.ADD k first");
+        let all = items("item", 0..100_000);
+        assert_eq!(c.trues("CF.INSERT k ITEMS", &all), all.len());
+        assert_eq!(c.trues("CF.MEXISTS k", &all), all.len());
+        assert_eq!(c.field("CF.STATS k", "error_target"), rate);
+        assert!(measured_rate(&mut c, "CF", "k", 500_000) <= rate);
+    }
+}
+
+#[test]
+fn options_and_then_the_format_in_force_choose_the_format() {
+    const NATIVE: &str = "BLcuckoo-";
+    const REDISBLOOM: &str = "MBbloomCF";
+    for (settings, default) in [
+        ("", NATIVE),
+        ("bf-format v1", NATIVE),
+        ("cf-bucket-size 4 cf-max-iterations 50", NATIVE),
+        ("bf-format redisbloom", REDISBLOOM),
+        ("bf-format redisbloom cf-error-rate 0.001", REDISBLOOM),
+    ] {
+        let server = Launch::bloomline().settings(settings).start();
+        let mut c = server.client();
+        for (create, expected) in [
+            ("CF.ADD k a", default),
+            ("CF.BULKADD k a", default),
+            ("CF.RESERVE k 100 EXPANSION 1", default),
+            ("CF.RESERVE k 100 BUCKETSIZE 4", REDISBLOOM),
+            ("CF.RESERVE k 100 MAXITERATIONS 20", REDISBLOOM),
+            ("CF.INSERT k FORMAT REDISBLOOM ITEMS a", REDISBLOOM),
+            ("CF.RESERVE k 1 ERROR 0.1", NATIVE),
+            ("CF.RESERVE k 100 SEED 1", NATIVE),
+            ("CF.INSERT k FORMAT V1 ITEMS a", NATIVE),
+        ] {
+            c.run(create);
+            assert_eq!(c.say("TYPE k"), expected, "{create} with {settings:?}");
+            c.run("DEL k");
+        }
+    }
+}
+
+#[test]
+fn a_native_filter_doubles_unless_the_expansion_is_given_or_configured() {
+    for (settings, options, expansion) in [
+        ("", "", 2.0),
+        ("", "EXPANSION 1", 1.0),
+        ("cf-expansion-factor 0", "", 0.0),
+        ("cf-expansion-factor 4", "", 4.0),
+    ] {
+        let server = Launch::bloomline().settings(settings).start();
+        let mut c = server.client();
+        c.ok(format!("CF.RESERVE k 100 {options}"));
+        assert_eq!(c.field("CF.INFO k", "Expansion rate"), expansion);
+    }
+}
+
+#[test]
+fn any_number_of_copies_is_counted_and_deleted_here_on_a_replica_and_after_a_restart() {
+    const COPIES: usize = 3000;
+    let (mut server, replica) = (Launch::bloomline().durable().start(), Server::start());
+    replica.follow(&server);
     let mut c = server.client();
-    c.run("CF.ADD k first");
-    let all = items("item", 0..100_000);
-    assert_eq!(c.trues("CF.INSERT k ITEMS", &all), all.len());
-    assert_eq!(c.trues("CF.MEXISTS k", &all), all.len());
-    assert!(measured_rate(&mut c, "CF", "k", 1_000_000) <= 0.01);
-    c.ok("CF.RESERVE classic 100 BUCKETSIZE 2");
-    assert_eq!([c.say("TYPE k"), c.say("TYPE classic")], ["BLcuckoo-", "MBbloomCF"]);
+    c.ok("CF.RESERVE k 1000 ERROR 0.01");
+    assert_eq!([(); 5].map(|()| c.int("CF.ADD k x")), [1; 5]);
+    let size = c.int("MEMORY USAGE k");
+    assert_eq!(c.trues("CF.INSERT k ITEMS", &["x"; 995]), 995);
+    c.run(("CF.BULKADD k", "x\n".repeat(COPIES - 1000)));
+    assert_eq!(c.say("CF.ADDNX k x"), "0");
+    assert_eq!(c.int("MEMORY USAGE k"), size);
+    assert_eq!(c.field("CF.INFO k", "Number of items inserted"), COPIES as f64);
+    replica.catch_up(&server);
+    assert_eq!(replica.client().digest(), c.digest());
+    assert_eq!(replica.client().int("CF.COUNT k x"), COPIES as i64);
+
+    server.restart();
+    let mut c = server.client();
+    c.ok("DEBUG RELOAD");
+    assert_eq!(c.trues("CF.MDEL k", &["x"; COPIES - 1]), COPIES - 1);
+    assert_eq!([c.int("CF.COUNT k x"), c.int("CF.DEL k x"), c.int("CF.EXISTS k x")], [1, 1, 0]);
 }
 
 /// RedisBloom's format sweeps whole tables once a tenth is deleted. Here a delete touches one slot.
@@ -87,21 +159,20 @@ fn refusals_name_their_cause() {
     );
     c.fails("CF.RESERVE k 100 FORMAT V1 MAXITERATIONS 9", "MAXITERATIONS means RedisBloom's");
     c.fails("CF.INSERT k ERROR 0.01 FORMAT REDISBLOOM ITEMS a", "drop one");
-    c.fails("CF.RESERVE k 100 SEED 1", "needs an error rate");
+    for create in ["CF.RESERVE k 100 FORMAT V2", "CF.INSERT k FORMAT V2 ITEMS a"] {
+        c.fails(create, "FORMAT V2 is for BF only");
+    }
+    c.fails("CF.RESERVE k 0", "Capacity must be in the range");
     c.fails("CF.RESERVE k 100 ERROR 2", "error rate must be");
     c.fails("CF.RESERVE k 100 BUCKET 2", "unknown option 'BUCKET'");
     assert_eq!(c.int("DBSIZE"), 0);
-
-    assert_eq!(c.say("CF.INSERT k ERROR 0.001 ITEMS a a a a a b"), "[1 1 1 1 -1 1]");
-    c.fails("CF.ADD k a", "too many copies");
-    assert_eq!((c.int("CF.COUNT k a"), c.field("CF.STATS k", "layers")), (4, 1.0));
 }
 
 #[test]
 fn the_table_limit_binds_redisblooms_format() {
     let server = Launch::bloomline().settings("cf-max-expansions 3").start();
     let mut c = server.client();
-    c.ok("CF.RESERVE k 4");
+    c.ok("CF.RESERVE k 4 FORMAT REDISBLOOM");
     c.fails(
         ("CF.BULKADD k", lines(&items("item", 0..100))),
         "Maximum expansions reached; the first",
@@ -109,7 +180,7 @@ fn the_table_limit_binds_redisblooms_format() {
     assert_eq!(c.field("CF.STATS k", "layers"), 3.0);
     assert_eq!(c.say("CF.ADD k more"), "-Maximum expansions reached");
 
-    c.ok("CF.RESERVE long 4");
+    c.ok("CF.RESERVE long 4 FORMAT REDISBLOOM");
     assert!(c.trues("CF.INSERT long ITEMS", &vec!["same"; 5000]) < 5000);
     assert_eq!(c.field("CF.STATS long", "layers"), 3.0 + 1024.0);
 }

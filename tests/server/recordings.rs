@@ -28,7 +28,7 @@ fn unhex(json: &Json) -> Vec<u8> {
     hex::decode(json.as_str().unwrap()).unwrap()
 }
 
-/// The commands of a list of steps, as words.
+/// Returns the commands of a list of steps, as words.
 fn commands(key: &str, steps: &Json) -> Vec<Vec<Vec<u8>>> {
     let word = |json: &Json| json.as_str().unwrap().as_bytes().to_vec();
     let expand = |step: &Json| {
@@ -118,7 +118,7 @@ fn every_key_loads_by_every_route_and_goes_on_as_recorded() {
             }
             let mut servers = vec![&from_rdb, &from_aof, &restored];
             servers.extend((!dump.is_empty()).then_some(&loaded));
-            // The release that wrote this key did not yet lower a rate of 0.9 to 0.25.
+            // The version of RedisBloom that wrote this key did not yet lower a rate of 0.9 to 0.25.
             servers.extend((key != "bf:capped").then_some(&remade));
             servers.iter().for_each(|server| assert_key(&mut server.client(), prefix, entry));
         }
@@ -164,16 +164,20 @@ fn old_bloom_encodings_load_and_old_cuckoo_ones_are_refused_by_version() {
 #[test]
 #[ignore = "needs RECORDINGS"]
 fn every_recorded_reply_is_matched_in_both_protocols() {
-    for settings in ["", "bf-format redisbloom"] {
+    // A default `CF` or top-k has another shape than RedisBloom's, which its replies show.
+    for (settings, families) in [
+        ("", &["bf", "cms", "tdigest"][..]),
+        ("bf-format redisbloom", &["bf", "cf", "cms", "topk", "tdigest"]),
+    ] {
         let server = Launch::bloomline().settings(settings).start();
         let mut replay = std::process::Command::new("python3");
         replay.current_dir(folder()).args(["replay", &server.port.to_string()]);
-        let files = ["bf", "cf", "cms", "topk", "tdigest"].map(|it| format!("replies/{it}.jsonl"));
+        let files = families.iter().map(|family| format!("replies/{family}.jsonl"));
         assert!(replay.args(files).status().unwrap().success());
     }
 }
 
-/// Equal, but for the last digits of doubles and for what the recording leaves open.
+/// Tells whether two replies are equal, but for the last digits of doubles and for what the recording leaves open.
 fn agrees(reply: &Value, recorded: &Value) -> bool {
     let all_agree =
         |a: &[Value], b: &[Value]| a.len() == b.len() && a.iter().zip(b).all(|(a, b)| agrees(a, b));

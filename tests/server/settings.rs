@@ -41,7 +41,9 @@ fn load_arguments_set_the_defaults() {
     let server = Launch::bloomline().settings(settings).start();
     let mut c = server.client();
     c.run("BF.ADD b a");
-    c.run("CF.ADD c a");
+    c.run("CF.INSERT c FORMAT REDISBLOOM ITEMS a");
+    c.run("CF.ADD native a");
+    assert_eq!(["capacity", "expansion"].map(|it| c.field("CF.STATS native", it)), [64.0, 3.0]);
     let stats = c.fields("BF.STATS b");
     assert_eq!(["error_target", "capacity", "expansion"].map(|it| &*stats[it]), ["0.25", "7", "0"]);
     let expected = "bktsize:4 buckets:16 items:1 deletes:0 filters:1 max_iterations:9 expansion:4";
@@ -54,7 +56,7 @@ fn a_bad_load_argument_stops_the_load_and_is_named() {
         ("bf-initial-size", "pairs of a name and a value"),
         ("\"%s\\n\" 1", "unknown load argument '%s\\n'"),
         ("bf-error-rate 1", "`bf-error-rate` must be in the range"),
-        ("bf-format v2", "must be v1 or redisbloom"),
+        ("bf-format v9", "must be auto"),
         ("cf-bucket-size 256", "`cf-bucket-size` must be in the range [1, 255]"),
         ("cf-initial-size 3", "`cf-initial-size` must be in the range [4,"),
     ] {

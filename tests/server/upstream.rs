@@ -1,4 +1,4 @@
-//! Following what RedisBloom would send, and sending what it would follow.
+//! Bloomline follows what RedisBloom would send, and sends what RedisBloom would follow.
 
 use harness::{Launch, Server, Words, items};
 
@@ -11,9 +11,12 @@ fn replaying(commands: &[redis::Cmd]) -> Server {
 }
 
 #[test]
-fn redisblooms_lax_spellings_mean_what_they_meant_there() {
+fn redisblooms_defaults_and_lax_spellings_mean_what_they_meant_there() {
     let cases = [
         ("BF.ADD a x", "BF.INSERT a ITEMS x"),
+        ("CF.ADD default-cuckoo x", "CF.INSERT default-cuckoo FORMAT REDISBLOOM ITEMS x"),
+        ("CF.RESERVE reserved 100", "CF.RESERVE reserved 100 FORMAT REDISBLOOM"),
+        ("TOPK.RESERVE top 100", "TOPK.RESERVE top 100 8 7 0.9"),
         ("BF.RESERVE b 0.01 10 NONSCALE", "BF.RESERVE b 0.01 10"),
         ("BF.RESERVE nonscaling 0.01 10", "BF.RESERVE nonscaling 0.01 10 NONSCALING"),
         (

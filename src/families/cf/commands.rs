@@ -1,7 +1,7 @@
 //! The commands that only `CF` has, or whose replies RedisBloom gives in its own way.
 
 use bloomline_core::codec::format::Format;
-use bloomline_core::filter::cuckoo::{ClassicCuckoo, Cuckoo, FAMILY, Report, Tabled};
+use bloomline_core::filter::cuckoo::{ClassicCuckoo, Cuckoo, CuckooFilter, FAMILY, Report};
 use bloomline_core::filter::{FilterValue, Outcome};
 
 use super::dialect::DIALECT;
@@ -10,10 +10,11 @@ use crate::verbs::add;
 use crate::verbs::options::Options;
 use crate::verbs::target::open_to_change;
 
-/// A filter of this family, in either format.
-fn as_cuckoo<'a>(filter: &'a mut (dyn FilterValue + 'static)) -> &'a mut dyn Tabled {
+/// Returns a filter of this family as a cuckoo filter, whichever format it has.
+fn as_cuckoo<'a>(filter: &'a mut (dyn FilterValue + 'static)) -> &'a mut dyn CuckooFilter {
     match filter.format() {
-        Format::V1 | Format::V2 => filter.downcast_mut::<Cuckoo>().expect("a cuckoo filter"),
+        Format::V1 => filter.downcast_mut::<Cuckoo>().expect("a cuckoo filter"),
+        Format::V2 => unreachable!("no cuckoo filter has format V2"),
         Format::RedisBloom => filter.downcast_mut::<ClassicCuckoo>().expect("a cuckoo filter"),
     }
 }
@@ -43,7 +44,7 @@ pub fn insertnx(call: &Call) -> Result {
     })
 }
 
-/// `answer` gets `None` for an item that found no room.
+/// Runs `INSERT` or `INSERTNX`. `answer` replies for one item, and gets `None` for an item that found no room.
 fn insert_with(call: &Call, only_new: bool, answer: impl Fn(Reply, Option<Outcome>)) -> Result {
     let added = add::add_listed(call, &DIALECT, only_new)?;
     let (results, reply) = (added.results(), call.reply());
@@ -61,7 +62,7 @@ pub fn compact(call: &Call) -> Result {
     Ok(())
 }
 
-/// RedisBloom's fields and no others: several clients break on more.
+/// Replies with RedisBloom's fields and no others, because several clients break on more.
 pub fn info(call: &Call) -> Result {
     let mut key = call.read_key(1, FAMILY)?;
     let filter = key.filter()?;

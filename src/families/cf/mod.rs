@@ -1,7 +1,9 @@
 //! The `CF` family: cuckoo filters, native and in RedisBloom's format.
 
 mod commands;
+mod design;
 mod dialect;
+mod settings;
 
 use bloomline_core::filter::cuckoo::{ClassicCuckoo, Cuckoo};
 pub use dialect::DIALECT;
@@ -15,7 +17,7 @@ pub(crate) fn declare() -> Declaration {
     let mut d = DIALECT.declare("cuckoo");
     d.filter_type::<Cuckoo>();
     d.filter_type::<ClassicCuckoo>();
-    d.settings = dialect::SETTINGS.to_vec();
+    d.settings = settings::ALL.to_vec();
     DIALECT.declare_deletion(&mut d);
     d.command("add", Insert, ONE_ITEM, commands::add, "Stores a copy of an item");
     d.command("addnx", Insert, ONE_ITEM, commands::addnx, "Stores an item unless it tests positive");

@@ -1,4 +1,5 @@
-//! Batches for the filters in which every add stores a copy: counting and cuckoo.
+//! Runs batches of lookups, adds and deletes for the filters in which every add stores a copy,
+//! which are the counting and cuckoo filters.
 
 use super::traits::{AddOptions, Outcome, Remove};
 use crate::base::budget::{Refusal, Refused};
@@ -7,10 +8,11 @@ use crate::base::pipeline::{Items, Lookup, rolling, try_rolling};
 
 /// What such a filter does with one item. Every method must be `#[inline(always)]`.
 pub trait Copies: Lookup + Sized {
+    /// Returns a number that is never below the live copies of the item.
     fn copies(&self, item: Self::Hashed, cpu: Cpu) -> u64;
 
     #[inline(always)]
-    fn holds(&self, item: Self::Hashed, cpu: Cpu) -> bool {
+    fn contains(&self, item: Self::Hashed, cpu: Cpu) -> bool {
         self.copies(item, cpu) > 0
     }
 
@@ -21,6 +23,7 @@ pub trait Copies: Lookup + Sized {
         cpu: Cpu,
     ) -> Result<Outcome, Refusal>;
 
+    /// Removes one copy of the item, and tells whether there was one.
     fn delete(&mut self, item: Self::Hashed, cpu: Cpu) -> bool;
 }
 
@@ -30,7 +33,7 @@ pub fn test(filter: &impl Copies, items: Items, found: &mut [bool]) {
         items,
         found,
         #[inline(always)]
-        |filter, item, cpu| filter.holds(item, cpu),
+        |filter, item, cpu| filter.contains(item, cpu),
     );
 }
 

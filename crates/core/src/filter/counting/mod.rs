@@ -200,7 +200,7 @@ impl Copies for Counting {
     }
 
     #[inline(always)]
-    fn holds(&self, hash: Hash, _: Cpu) -> bool {
+    fn contains(&self, hash: Hash, _: Cpu) -> bool {
         let mut all = true;
         for part in 0..self.geometry.parts {
             let (_, line, mask) = self.locate(hash, part);
@@ -231,7 +231,7 @@ impl Copies for Counting {
 
     #[inline(always)]
     fn delete(&mut self, hash: Hash, cpu: Cpu) -> bool {
-        if !self.holds(hash, cpu) {
+        if !self.contains(hash, cpu) {
             return false;
         }
         for part in 0..self.geometry.parts {

@@ -1,9 +1,9 @@
 //! Cuckoo filters: the native one, which keeps to a chosen error rate, and RedisBloom's.
 
 mod classic;
+mod family;
 mod native;
-mod tabled;
 
 pub use classic::ClassicCuckoo;
-pub use native::{Cuckoo, MAX_COPIES};
-pub use tabled::{FAMILY, Report, Tabled};
+pub use family::{CuckooFilter, FAMILY, Report};
+pub use native::Cuckoo;

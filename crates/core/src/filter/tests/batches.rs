@@ -13,11 +13,10 @@ use crate::filter::cuckoo::ClassicCuckoo;
 use crate::filter::window::Window;
 
 #[test]
+#[cfg_attr(not(target_arch = "x86_64"), ignore = "needs an x86-64 processor with AVX2")]
 fn the_portable_probe_gives_identical_bits_and_answers() {
     let is_accelerated = || accelerated(|cpu| cpu.has_avx2());
-    if !is_accelerated() {
-        return eprintln!("skipped: this processor runs only the portable probe");
-    }
+    assert!(is_accelerated(), "this processor has no AVX2, so there is nothing to compare");
     let run = |portable| {
         FORCE_PORTABLE.set(portable);
         assert_eq!(is_accelerated(), !portable);
@@ -61,7 +60,7 @@ fn a_refused_add_changes_nothing() {
     }
     check(bloom(0.01, 500, 0, 0));
     check(counting(0.01, 500));
-    check(cuckoo(0.01, 2900, 0, 0));
+    check(cuckoo(0.01, 500, 0, 0));
     check(allocated(ClassicBloom::skeleton(0.01, 500, 0, false).unwrap()));
     check(allocated(ClassicCuckoo::skeleton(2048, 2, 20, 0).unwrap()));
 }

@@ -1,8 +1,9 @@
-//! The filters against plain models, and their measured error rates. Everything is seeded.
+//! Checks the filters against plain models, and measures their error rates. Everything is seeded.
 
 mod batches;
-mod honesty;
+mod promises;
 mod rates;
+mod repeats;
 mod stored;
 
 use super::bloom::{Bloom, Settings};
@@ -43,7 +44,7 @@ fn in_batches(numbers: impl IntoIterator<Item = u64>, mut visit: impl FnMut(Item
     }
 }
 
-/// How many numbers went in before the first refusal.
+/// Returns how many numbers went in before the first refusal.
 pub fn add_at(
     filter: &mut dyn FilterValue,
     now: u64,
@@ -98,8 +99,8 @@ fn contents(filter: &dyn FilterValue) -> Vec<u8> {
     regions(filter).flat_map(Buffer::pieces).flatten().copied().collect()
 }
 
-/// The copy that a client gets by a dump, with `meanwhile` run before each data chunk. `None` if the
-/// load is refused.
+/// Returns the copy that a client gets by a dump, with `meanwhile` run before each data chunk, or
+/// `None` if the load is refused.
 fn dumped(
     filter: &mut dyn FilterValue,
     mut meanwhile: impl FnMut(&mut dyn FilterValue),

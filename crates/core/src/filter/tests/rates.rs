@@ -7,7 +7,7 @@ use crate::codec::value::Value;
 use crate::filter::Query;
 use crate::filter::window::Window;
 
-/// Enough lookups to expect 3,000 false positives, so that noise is below the filters' margin.
+/// Makes enough lookups to expect 3,000 false positives, so that noise is below the filters' margin.
 #[track_caller]
 fn assert_within(filter: &dyn FilterValue, error: f64) {
     let (measured, stats) = (rate_at(filter, 0, (3000.0 / error).max(3e6) as u64), filter.stats(0));

@@ -25,7 +25,7 @@ use crate::codec::header::{Decoder, Encoder};
 use crate::codec::regions::{self, FilterType, REDISBLOOM_ENCODING, RegionMut, Regions};
 use crate::codec::stamp::Stamp;
 use crate::codec::value::{Family, Gauges, Value};
-use crate::filter::cuckoo::tabled::FAMILY;
+use crate::filter::cuckoo::family::FAMILY;
 
 #[derive(Serialize, Deserialize)]
 struct Header {
@@ -132,7 +132,7 @@ impl Value for ClassicCuckoo {
         FAMILY
     }
 
-    /// As RedisBloom's `CF.INFO` counts it.
+    /// Returns the size as RedisBloom's `CF.INFO` counts it.
     fn bytes(&self) -> u64 {
         self.slots().saturating_add(40 + 16 * self.tables.len() as u64)
     }

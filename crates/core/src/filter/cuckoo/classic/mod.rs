@@ -6,9 +6,9 @@ mod codec;
 mod table;
 
 use murmur2::murmur64a;
-use table::{Mark, Table};
+use table::{ItemHash, Table};
 
-use super::tabled::{Report, Tabled};
+use super::family::{CuckooFilter, Report};
 use crate::base::budget::{Budget, Refusal, Refused, collected, total};
 use crate::base::cpu::{Cache, Cpu};
 use crate::base::pipeline::{Items, Lookup};
@@ -21,7 +21,7 @@ use crate::filter::traits::{AddOptions, Insert, Outcome, Query, Remove, Stats};
 
 const MAX_TABLES: u64 = u16::MAX as u64;
 const FINGERPRINTS: u64 = 255;
-/// Smaller tables stay in cache.
+/// Tables with fewer buckets stay in the cache, and are not prefetched.
 const PREFETCH_FROM_BUCKETS: u64 = 1 << 13;
 
 pub struct ClassicCuckoo {
@@ -58,12 +58,12 @@ impl ClassicCuckoo {
     }
 
     #[inline(always)]
-    fn fetch(&self, mark: Mark, cache: Cache) {
+    fn fetch(&self, hash: ItemHash, cache: Cache) {
         for table in self.tables.iter().rev() {
             if table.buckets.get() < PREFETCH_FROM_BUCKETS {
                 break;
             }
-            let [first, second] = table.homes(mark);
+            let [first, second] = table.buckets_of(hash);
             table.slots.prefetch(table.span(first).start, cache);
             table.slots.prefetch(table.span(second).start, cache);
         }
@@ -85,6 +85,8 @@ impl ClassicCuckoo {
         Ok(&mut self.tables[index])
     }
 
+    /// Moves items to older tables, newest first, and drops the tables that this empties. Unless
+    /// it is `thorough`, it stops at the first table that keeps an item.
     fn sweep(&mut self, thorough: bool) {
         for index in (1..self.tables.len()).rev() {
             let (older, newer) = self.tables.split_at_mut(index);
@@ -101,56 +103,56 @@ impl ClassicCuckoo {
 }
 
 impl Lookup for ClassicCuckoo {
-    type Hashed = Mark;
+    type Hashed = ItemHash;
 
     #[inline(always)]
-    fn hash(&self, item: &[u8]) -> Mark {
+    fn hash(&self, item: &[u8]) -> ItemHash {
         let hash = murmur64a(item, 0);
-        Mark { hash, fingerprint: (hash % FINGERPRINTS + 1) as u8 }
+        ItemHash { bucket_hash: hash, fingerprint: (hash % FINGERPRINTS + 1) as u8 }
     }
 
     #[inline(always)]
-    fn prefetch(&self, mark: Mark) {
-        self.fetch(mark, Cache::Second);
+    fn prefetch(&self, hash: ItemHash) {
+        self.fetch(hash, Cache::Second);
     }
 
     #[inline(always)]
-    fn promote(&self, mark: Mark, _: Cpu) {
-        self.fetch(mark, Cache::First);
+    fn promote(&self, hash: ItemHash, _: Cpu) {
+        self.fetch(hash, Cache::First);
     }
 }
 
 impl Copies for ClassicCuckoo {
     #[inline(always)]
-    fn copies(&self, mark: Mark, _: Cpu) -> u64 {
-        self.tables.iter().map(|table| table.copies(mark)).sum()
+    fn copies(&self, hash: ItemHash, _: Cpu) -> u64 {
+        self.tables.iter().map(|table| table.copies(hash)).sum()
     }
 
     #[inline(always)]
-    fn holds(&self, mark: Mark, _: Cpu) -> bool {
+    fn contains(&self, hash: ItemHash, _: Cpu) -> bool {
         let (oldest, newer) = self.tables.split_first().expect("a table");
         for table in newer.iter().rev() {
-            if table.copies(mark) > 0 {
+            if table.copies(hash) > 0 {
                 return true;
             }
         }
-        oldest.copies(mark) > 0
+        oldest.copies(hash) > 0
     }
 
     #[inline(always)]
-    fn insert(&mut self, mark: Mark, how: &AddOptions, cpu: Cpu) -> Result<Outcome, Refusal> {
+    fn insert(&mut self, hash: ItemHash, how: &AddOptions, cpu: Cpu) -> Result<Outcome, Refusal> {
         if self.tables.len() >= how.max_tables {
             return Err(Refusal::TooManyTables);
         }
         // Most items fit their first bucket, and only this lookup would wait for the second.
-        let was_positive = (how.only_new || how.tell_repeats) && self.holds(mark, cpu);
+        let was_positive = (how.only_new || how.tell_repeats) && self.contains(hash, cpu);
         if was_positive && how.only_new {
             return Ok(Outcome::Present);
         }
-        if !self.tables.iter_mut().rev().any(|table| table.place(mark)) {
+        if !self.tables.iter_mut().rev().any(|table| table.place(hash)) {
             let newest = self.tables.last_mut().expect("a table");
-            if !newest.displace(mark, self.max_iterations)? {
-                self.grow(how.budget)?.place(mark);
+            if !newest.displace(hash, self.max_iterations)? {
+                self.grow(how.budget)?.place(hash);
             }
             self.stamp.note_move();
         }
@@ -159,8 +161,8 @@ impl Copies for ClassicCuckoo {
     }
 
     #[inline(always)]
-    fn delete(&mut self, mark: Mark, _: Cpu) -> bool {
-        if !self.tables.iter_mut().rev().any(|table| table.replace(mark, mark.fingerprint, 0)) {
+    fn delete(&mut self, hash: ItemHash, _: Cpu) -> bool {
+        if !self.tables.iter_mut().rev().any(|table| table.replace(hash, hash.fingerprint, 0)) {
             return false;
         }
         self.items = self.items.saturating_sub(1);
@@ -225,7 +227,7 @@ impl Insert for ClassicCuckoo {
     }
 }
 
-impl Tabled for ClassicCuckoo {
+impl CuckooFilter for ClassicCuckoo {
     fn report(&self) -> Report {
         Report {
             buckets: self.tables[0].buckets.get(),

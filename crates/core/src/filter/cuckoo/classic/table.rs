@@ -8,6 +8,7 @@ use crate::base::budget::Refusal;
 use crate::base::buffer::{Buffer, Extent};
 use crate::base::modulus::Modulus;
 
+/// A table has fewer buckets than this.
 pub const BUCKETS_BELOW: u64 = 1 << 56;
 
 pub struct Table {
@@ -18,8 +19,8 @@ pub struct Table {
 
 /// A fingerprint, and a number whose remainder is its first bucket in any table.
 #[derive(Clone, Copy, Default)]
-pub struct Mark {
-    pub hash: u64,
+pub struct ItemHash {
+    pub bucket_hash: u64,
     pub fingerprint: u8,
 }
 
@@ -28,7 +29,7 @@ impl Table {
         Self { buckets: buckets.into(), bucket_size, slots: Buffer::default() }
     }
 
-    /// `None` if the format cannot describe the next table.
+    /// Returns the table after this one, or `None` if the format cannot describe it.
     pub fn next(&self, expansion: u16) -> Option<Self> {
         let buckets = self.buckets.get().checked_mul(expansion.into())?;
         (1..BUCKETS_BELOW).contains(&buckets).then(|| Self::skeleton(buckets, self.bucket_size))
@@ -39,7 +40,7 @@ impl Table {
     }
 
     pub fn taken_slots(&self) -> u64 {
-        // Sums of bytes are the ones that the compiler makes vectors of.
+        // The compiler vectorises a sum of bytes, but not a wider one.
         let taken = |slots: &[u8]| slots.iter().map(|&slot| u8::from(slot != 0)).sum::<u8>();
         self.slots.tail(0).chunks(128).map(taken).map(u64::from).sum()
     }
@@ -50,9 +51,9 @@ impl Table {
     }
 
     #[inline(always)]
-    pub fn homes(&self, mark: Mark) -> [u64; 2] {
-        let first = self.buckets.remainder(mark.hash);
-        [first, self.partner(first, mark.fingerprint)]
+    pub fn buckets_of(&self, hash: ItemHash) -> [u64; 2] {
+        let first = self.buckets.remainder(hash.bucket_hash);
+        [first, self.partner(first, hash.fingerprint)]
     }
 
     #[inline(always)]
@@ -64,19 +65,19 @@ impl Table {
     #[inline(always)]
     fn count_in(&self, bucket: u64, value: u8) -> u64 {
         match self.slots.tail(0)[self.span(bucket)] {
-            // The default size, without a loop.
+            // The default bucket size needs no loop.
             [a, b] => u64::from(a == value) + u64::from(b == value),
             ref slots => slots.iter().filter(|&&slot| slot == value).count() as u64,
         }
     }
 
     #[inline(always)]
-    pub fn copies(&self, mark: Mark) -> u64 {
-        let [first, second] = self.homes(mark);
-        self.count_in(first, mark.fingerprint) + self.count_in(second, mark.fingerprint)
+    pub fn copies(&self, hash: ItemHash) -> u64 {
+        let [first, second] = self.buckets_of(hash);
+        self.count_in(first, hash.fingerprint) + self.count_in(second, hash.fingerprint)
     }
 
-    /// Turns the bucket's first `from` into `to`, if it has one.
+    /// Turns the bucket's first `from` into `to`, and tells whether it had one.
     #[inline(always)]
     fn replace_in(&mut self, bucket: u64, from: u8, to: u8) -> bool {
         let span = self.span(bucket);
@@ -85,19 +86,19 @@ impl Table {
     }
 
     #[inline(always)]
-    pub fn replace(&mut self, mark: Mark, from: u8, to: u8) -> bool {
-        let [first, second] = self.homes(mark);
+    pub fn replace(&mut self, hash: ItemHash, from: u8, to: u8) -> bool {
+        let [first, second] = self.buckets_of(hash);
         self.replace_in(first, from, to) || self.replace_in(second, from, to)
     }
 
     #[inline(always)]
-    pub fn place(&mut self, mark: Mark) -> bool {
-        self.replace(mark, 0, mark.fingerprint)
+    pub fn place(&mut self, hash: ItemHash) -> bool {
+        self.replace(hash, 0, hash.fingerprint)
     }
 
     /// Makes room by a chain of evictions, which is undone if it finds no free slot in time.
-    pub fn displace(&mut self, mark: Mark, rounds: u16) -> Result<bool, Refusal> {
-        let (mut bucket, mut carried) = (self.homes(mark)[0], mark.fingerprint);
+    pub fn displace(&mut self, hash: ItemHash, rounds: u16) -> Result<bool, Refusal> {
+        let (mut bucket, mut carried) = (self.buckets_of(hash)[0], hash.fingerprint);
         let mut path = SmallVec::<[usize; 32]>::new();
         for slot in (0..self.bucket_size).cycle().take(rounds.into()) {
             if path.try_reserve(1).is_err() {
@@ -127,8 +128,8 @@ impl Table {
         let mut emptied = true;
         for (bucket, slots) in self.slots.tail_mut(0).chunks_mut(self.bucket_size).enumerate() {
             for slot in slots.iter_mut().filter(|slot| **slot != 0) {
-                let mark = Mark { hash: bucket as u64, fingerprint: *slot };
-                if older.iter_mut().any(|table| table.place(mark)) {
+                let hash = ItemHash { bucket_hash: bucket as u64, fingerprint: *slot };
+                if older.iter_mut().any(|table| table.place(hash)) {
                     *slot = 0;
                 } else {
                     emptied = false;

@@ -1,21 +1,26 @@
 //! The stored form of a native cuckoo filter, `BLcuckoo-`.
 //!
 //! ```text
-//! fields:  f64 error | u16 expansion (0: fixed) | u64 seed | u64 deletes | list of table
-//! table:   u64 buckets | u8 fingerprint bits | u64 capacity | u64 count
-//! regions: one for each table, oldest first: its slots packed, 16 spare bytes, zeros to a whole line
+//! fields:   f64 error | u16 expansion (0: fixed) | u64 seed | u64 deletes | list of table
+//!           | in version 2: overflow
+//! table:    u64 buckets | u8 fingerprint bits | u64 capacity | u64 count
+//! overflow: u64 slots | u64 slots in use | u64 sum of their counts
+//! regions:  one for each table, oldest first: its slots packed, 16 spare bytes, zeros to a whole line
+//!           | in version 2, one more: the overflow table's slots, each a u128 key and a u64 count
 //! ```
 //!
-//! The spare bytes let a lookup read a whole word at the last slot. Each table has its own count,
-//! because its rate, and whether it may take more, follow from that.
+//! The header has version 2 exactly when the filter has an overflow table. The spare bytes let a
+//! lookup read a whole word at the last slot. Each table has its own count, because its rate, and
+//! whether it may take more, follow from that.
 
 use serde::{Deserialize, Serialize};
 
 use super::Cuckoo;
+use super::overflow::Overflow;
 use super::slots::Slots;
 use super::table::Table;
 use crate::base::blocks::Blocks;
-use crate::base::budget::{Refusal, total};
+use crate::base::budget::{Refusal, boxed, total};
 use crate::base::buffer::Buffer;
 use crate::base::sizing::{MAX_LAYERS, require};
 use crate::codec::error::DecodeError;
@@ -25,10 +30,12 @@ use crate::codec::header::{Decoder, Encoder};
 use crate::codec::regions::{self, FilterType, RegionMut, Regions};
 use crate::codec::stamp::Stamp;
 use crate::codec::value::{Family, Gauges, Value};
-use crate::filter::cuckoo::tabled::FAMILY;
+use crate::filter::cuckoo::family::FAMILY;
 
-const VERSION: u8 = 1;
-/// What the filter and each table count for. Replies show it, so it does not follow the structs.
+const VERSION_WITHOUT_OVERFLOW: u8 = 1;
+const VERSION_WITH_OVERFLOW: u8 = 2;
+/// The bytes that the filter and each table are charged beside their slots. Replies show this size,
+/// so it is a constant and does not change with the structs.
 const FIXED_BYTES: u64 = 56;
 
 #[derive(Serialize, Deserialize)]
@@ -54,16 +61,35 @@ impl From<TableHeader> for Table {
     }
 }
 
+#[derive(Serialize, Deserialize)]
+struct OverflowHeader {
+    slots: u64,
+    entries: u64,
+    copies: u64,
+}
+
+impl From<OverflowHeader> for Overflow {
+    fn from(OverflowHeader { slots, entries, copies }: OverflowHeader) -> Self {
+        Self { slots, entries, copies, buffer: Buffer::default() }
+    }
+}
+
 impl FilterType for Cuckoo {
     const NAME: &'static str = "BLcuckoo-";
     const FAMILY: Family = FAMILY;
 
     fn from_header(header: &[u8]) -> Result<Self, DecodeError> {
-        let (mut fields, _) = Decoder::native(header, FAMILY.tag, VERSION)?;
+        let (mut fields, version) = Decoder::native(header, FAMILY.tag, VERSION_WITH_OVERFLOW)?;
         let Header { error, expansion, seed, deletes } = fields.take()?;
         let tables = fields.list::<TableHeader, Table>(MAX_LAYERS)?;
+        let overflow = match version {
+            VERSION_WITHOUT_OVERFLOW => None,
+            _ => Some(boxed(Overflow::from(fields.take::<OverflowHeader>()?))?),
+        };
         fields.finish()?;
-        let filter = Self { error, expansion, seed, deletes, tables, stamp: Stamp::default() };
+        let stamp = Stamp::default();
+        let filter = Self { error, expansion, seed, deletes, tables, overflow, stamp };
+        filter.overflow.as_deref().map_or(Ok(()), Overflow::validate)?;
         filter.growth().validate(filter.tables.len())?;
         filter.tables.iter().try_for_each(Table::validate)?;
         let nested = filter.tables.windows(2).all(|pair| pair[0].is_refined_by(&pair[1]));
@@ -79,7 +105,11 @@ impl Regions for Cuckoo {
 
     fn header(&self) -> Result<Vec<u8>, Refusal> {
         let &Self { error, expansion, seed, deletes, .. } = self;
-        let mut out = Encoder::native(FAMILY.tag, VERSION)?;
+        let version = match self.overflow {
+            None => VERSION_WITHOUT_OVERFLOW,
+            Some(_) => VERSION_WITH_OVERFLOW,
+        };
+        let mut out = Encoder::native(FAMILY.tag, version)?;
         out.put(&Header { error, expansion, seed, deletes })?;
         out.list(self.tables.iter().map(|table| TableHeader {
             buckets: table.buckets(),
@@ -87,14 +117,24 @@ impl Regions for Cuckoo {
             capacity: table.capacity,
             count: table.count,
         }))?;
+        if let Some(&Overflow { slots, entries, copies, .. }) = self.overflow.as_deref() {
+            out.put(&OverflowHeader { slots, entries, copies })?;
+        }
         out.with_checksum()
     }
 
     fn region(&self, index: usize) -> Option<&Buffer> {
+        if index == self.tables.len() {
+            return self.overflow.as_ref().map(|overflow| &overflow.buffer);
+        }
         self.tables.get(index).map(|table| &table.slots.buffer)
     }
 
     fn region_mut(&mut self, index: usize) -> Option<RegionMut<'_>> {
+        if index == self.tables.len() {
+            let overflow = self.overflow.as_mut()?;
+            return Some(RegionMut { extent: overflow.extent(), buffer: &mut overflow.buffer });
+        }
         let table = self.tables.get_mut(index)?;
         Some(RegionMut { extent: table.extent(), buffer: &mut table.slots.buffer })
     }
@@ -110,13 +150,14 @@ impl Value for Cuckoo {
     }
 
     fn bytes(&self) -> u64 {
-        FIXED_BYTES + total(self.tables.iter().map(|table| FIXED_BYTES + table.extent().len))
+        let tables = total(self.tables.iter().map(|table| FIXED_BYTES + table.extent().len));
+        let overflow = self.overflow.as_ref().map_or(0, |it| FIXED_BYTES + it.extent().len);
+        total([FIXED_BYTES, tables, overflow])
     }
 
     fn gauges(&self) -> Gauges {
-        let capacity = total(self.tables.iter().map(|table| table.capacity));
-        let (items, layers) = (self.items(), self.tables.len() as u64);
-        let is_full = self.expansion == 0 && items >= capacity;
+        let (items, layers, capacity) = (self.items(), self.tables.len() as u64, self.capacity());
+        let is_full = self.expansion == 0 && self.items_in_tables() >= capacity;
         Gauges { bytes: self.bytes(), items, layers, capacity, is_full, is_rebuilding: false }
     }
 
@@ -127,5 +168,9 @@ impl Value for Cuckoo {
     fn visit_blocks(&mut self, blocks: &mut Blocks) {
         blocks.list(&mut self.tables);
         self.tables.iter_mut().for_each(|table| table.slots.buffer.visit_blocks(blocks));
+        if let Some(overflow) = &mut self.overflow {
+            blocks.boxed(overflow);
+            overflow.buffer.visit_blocks(blocks);
+        }
     }
 }

@@ -7,14 +7,14 @@ use crate::base::cpu::{Cache, Cpu};
 
 pub const SLOTS: usize = 4;
 /// A slot of up to this many bits lies within eight bytes.
-const NARROW: u8 = 57;
+const MAX_NARROW_BITS: u8 = 57;
 
 pub struct Slots {
     pub bits: u8,
     pub buffer: Buffer,
 }
 
-/// Some of a bucket's slots, a bit for each.
+/// A set of a bucket's slots, with one bit for each.
 #[derive(Clone, Copy)]
 pub struct Matches(u32);
 
@@ -31,13 +31,13 @@ impl Matches {
 }
 
 impl Slots {
-    /// Ends with room to read a whole word at the last slot.
+    /// Returns the size of the slots of `buckets` buckets, with room to read a whole word at the last slot.
     pub fn extent(&self, buckets: u64) -> Extent {
         let bytes = buckets * u64::from(self.bits) / 2 + size_of::<u128>() as u64;
         Extent::lines(bytes.div_ceil(LINE as u64))
     }
 
-    /// The byte that a slot starts in, and the bit.
+    /// Returns the byte in which a slot starts, and the bit within that byte.
     #[inline(always)]
     fn position(&self, bucket: u64, slot: usize) -> (usize, usize) {
         let position = (bucket as usize * SLOTS + slot) * usize::from(self.bits);
@@ -60,7 +60,7 @@ impl Slots {
         let word = self.buffer.word(offset);
         match self.bits {
             // Shifts of 128 bits are slow, and nearly all fingerprints do without.
-            ..=NARROW => (word as u64 >> shift & ((1 << self.bits) - 1)).into(),
+            ..=MAX_NARROW_BITS => (word as u64 >> shift & ((1 << self.bits) - 1)).into(),
             _ => word >> shift & self.mask(),
         }
     }
@@ -71,7 +71,7 @@ impl Slots {
         let (offset, shift) = self.position(bucket, slot);
         let word = self.buffer.word(offset);
         let changes: u128 = match self.bits {
-            ..=NARROW => {
+            ..=MAX_NARROW_BITS => {
                 (((word as u64 >> shift ^ value as u64) & ((1 << self.bits) - 1)) << shift).into()
             }
             _ => ((word >> shift ^ value) & self.mask()) << shift,
@@ -79,8 +79,9 @@ impl Slots {
         self.buffer.set_word(offset, word ^ changes);
     }
 
-    /// The slots that hold the low bits of `value`.
+    /// Returns the slots of the bucket that hold the low bits of `value`.
     #[inline(always)]
+    #[allow(unsafe_code, reason = "a call of AVX2 code after the check for AVX2")]
     pub fn find(&self, bucket: u64, value: u128, cpu: Cpu) -> Matches {
         #[cfg(target_arch = "x86_64")]
         if cpu.has_avx2() && self.bits <= avx2::MAX_BITS {

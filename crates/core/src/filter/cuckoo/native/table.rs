@@ -1,7 +1,7 @@
 //! One table of the native cuckoo filter: its size, and where an item goes in it.
 
 use arrayvec::ArrayVec;
-use libm::{ceil, exp2, sqrt};
+use libm::{ceil, scalbn, sqrt};
 
 use super::slots::{Matches, SLOTS, Slots};
 use crate::base::budget::Refusal;
@@ -21,35 +21,43 @@ const MIN_BITS: u8 = 8;
 const MAX_STEM_BITS: u8 = 32;
 const MAX_BITS: u8 = MAX_STEM_BITS + 64;
 const MAX_BUCKETS: u64 = 1 << 46;
+/// Tables with fewer buckets stay in the cache during a batch.
+const PREFETCH_FROM_BUCKETS: u64 = 1 << 13;
 
-/// An item, as every table of a filter sees it.
+/// The hash of an item, from which every table of a filter takes its buckets and fingerprint.
 ///
 /// Its fingerprint in a table is the low bits of `fingerprint`. The lowest of those, the *stem*,
 /// are the same in all tables and never zero, and they alone decide the partner bucket.
 #[derive(Clone, Copy, Default)]
-pub struct Mark {
+pub struct ItemHash {
     bucket_hash: u64,
     partner_hash: u64,
     fingerprint: u128,
 }
 
-impl Mark {
+impl ItemHash {
     #[inline(always)]
     pub fn of(hash: Hash, stem_bits: u8) -> Self {
         let stem = 1 + reduce(hash.high, (1 << stem_bits) - 1);
         let fingerprint = u128::from(stem) | u128::from(hash.remix(1)) << (stem_bits & 63);
         Self { bucket_hash: hash.low, partner_hash: partner_hash(stem), fingerprint }
     }
+
+    /// Returns the item's key in the overflow table.
+    #[inline(always)]
+    pub fn key(self) -> u128 {
+        u128::from(self.bucket_hash) | self.fingerprint << 64
+    }
 }
 
-/// Odd, so that among an even number of buckets none is its own partner.
+/// Returns an odd number, so that among an even number of buckets none is its own partner.
 #[inline(always)]
 fn partner_hash(stem: u64) -> u64 {
     scatter(stem) | 1
 }
 
 /// An item's two buckets in one table.
-pub type Homes = [u64; 2];
+pub type BucketPair = [u64; 2];
 
 pub struct Table {
     pub buckets: Modulus,
@@ -58,19 +66,21 @@ pub struct Table {
     pub count: u64,
 }
 
-/// Small tables are lumpier, and need this many slots beyond their share.
+/// Returns how many slots a table needs beyond its share. Small tables fill less evenly, so they
+/// need proportionally more.
 fn spare_slots(size: f64) -> f64 {
     2.0 * sqrt(size) + 8.0
 }
 
 impl Table {
+    /// Returns a first table that takes `capacity` items within the rate `error`.
     pub fn first(capacity: u64, error: f64) -> Result<Self, Refusal> {
         let slots = ceil(capacity as f64 / LOAD + spare_slots(capacity as f64)) as u64;
         let buckets = slots.div_ceil(2 * SLOTS as u64) * 2;
         Self::sized(buckets, capacity, MIN_BITS, None, error)
     }
 
-    /// The table after this one, `factor` times as large.
+    /// Returns the table after this one, `factor` times as large.
     pub fn next(&self, factor: u64, stem_bits: u8, error: f64) -> Result<Self, Refusal> {
         let buckets = self.buckets().saturating_mul(factor);
         let slots = buckets as f64 * SLOTS as f64;
@@ -78,25 +88,25 @@ impl Table {
         Self::sized(buckets, capacity, self.slots.bits, Some(stem_bits), error)
     }
 
+    /// Returns a table with the shortest fingerprints that keep it within the rate `error`.
     fn sized(
         buckets: u64,
         capacity: u64,
-        fewest_bits: u8,
+        min_bits: u8,
         stem_bits: Option<u8>,
         error: f64,
     ) -> Result<Self, Refusal> {
-        let with_bits = |bits| {
-            let slots = Slots { bits, buffer: Buffer::default() };
-            Self { buckets: buckets.into(), capacity, count: 0, slots }
-        };
-        (fewest_bits..=MAX_BITS)
-            .map(with_bits)
-            .find(|table| table.rate(capacity, stem_bits.unwrap_or(table.stem_bits())) <= error)
-            .filter(|table| table.validate().is_ok())
-            .ok_or(Refusal::CannotGrow)
+        let slots = Slots { bits: min_bits, buffer: Buffer::default() };
+        let mut table = Self { buckets: buckets.into(), capacity, count: 0, slots };
+        while table.slots.bits <= MAX_BITS
+            && table.rate(capacity, stem_bits.unwrap_or(table.stem_bits())) > error
+        {
+            table.slots.bits += 1;
+        }
+        table.validate().map(|()| table).map_err(|_| Refusal::CannotGrow)
     }
 
-    /// The stem of a filter whose first table this is.
+    /// Returns the length of the stem in a filter whose first table this is.
     #[inline(always)]
     pub fn stem_bits(&self) -> u8 {
         self.slots.bits.min(MAX_STEM_BITS)
@@ -106,11 +116,11 @@ impl Table {
         self.buckets.get()
     }
 
-    /// The false-positive rate with `count` items: each is in one of the lookup's two buckets with
+    /// Returns the false-positive rate with `count` items. Each is in one of the lookup's two buckets with
     /// chance 2 / buckets.
     pub fn rate(&self, count: u64, stem_bits: u8) -> f64 {
-        let fingerprints =
-            (exp2(stem_bits.into()) - 1.0) * exp2((self.slots.bits - stem_bits).into());
+        let (stems, extensions) = ((1u64 << stem_bits) - 1, self.slots.bits - stem_bits);
+        let fingerprints = scalbn(stems as f64, extensions.into());
         2.0 * count as f64 / self.buckets() as f64 / fingerprints
     }
 
@@ -118,7 +128,8 @@ impl Table {
         self.slots.extent(self.buckets())
     }
 
-    /// `(hash - bucket) mod buckets`: its own inverse, for any number of buckets.
+    /// Returns an item's other bucket, `(hash - bucket) mod buckets`. That function is its own inverse
+    /// for any number of buckets.
     #[inline(always)]
     fn partner(&self, bucket: u64, partner_hash: u64) -> u64 {
         let difference = self.buckets.remainder(partner_hash).wrapping_sub(bucket);
@@ -126,36 +137,41 @@ impl Table {
     }
 
     #[inline(always)]
-    pub fn homes(&self, mark: Mark) -> Homes {
-        let first = self.buckets.remainder(mark.bucket_hash);
-        [first, self.partner(first, mark.partner_hash)]
+    pub fn buckets_of(&self, hash: ItemHash) -> BucketPair {
+        let first = self.buckets.remainder(hash.bucket_hash);
+        [first, self.partner(first, hash.partner_hash)]
     }
 
     #[inline(always)]
-    pub fn prefetch(&self, homes: Homes, cache: Cache) {
-        self.slots.prefetch(homes[0], cache);
-        self.slots.prefetch(homes[1], cache);
+    pub fn is_worth_prefetching(&self) -> bool {
+        self.buckets() >= PREFETCH_FROM_BUCKETS
     }
 
     #[inline(always)]
-    fn find(&self, homes: Homes, value: u128, cpu: Cpu) -> [Matches; 2] {
-        [self.slots.find(homes[0], value, cpu), self.slots.find(homes[1], value, cpu)]
+    pub fn prefetch(&self, pair: BucketPair, cache: Cache) {
+        self.slots.prefetch(pair[0], cache);
+        self.slots.prefetch(pair[1], cache);
     }
 
     #[inline(always)]
-    pub fn copies(&self, mark: Mark, homes: Homes, cpu: Cpu) -> u32 {
-        let [first, second] = self.find(homes, mark.fingerprint, cpu);
+    fn find(&self, pair: BucketPair, value: u128, cpu: Cpu) -> [Matches; 2] {
+        [self.slots.find(pair[0], value, cpu), self.slots.find(pair[1], value, cpu)]
+    }
+
+    #[inline(always)]
+    pub fn copies(&self, hash: ItemHash, pair: BucketPair, cpu: Cpu) -> u32 {
+        let [first, second] = self.find(pair, hash.fingerprint, cpu);
         first.count() + second.count()
     }
 
     /// Turns one `from` into `to`, in whichever of the buckets has more of them.
     #[inline(always)]
-    fn replace(&mut self, homes: Homes, from: u128, to: u128, cpu: Cpu) -> bool {
-        let [first, second] = self.find(homes, from, cpu);
+    fn replace(&mut self, pair: BucketPair, from: u128, to: u128, cpu: Cpu) -> bool {
+        let [first, second] = self.find(pair, from, cpu);
         let (bucket, matches) = std::hint::select_unpredictable(
             first.count() >= second.count(),
-            (homes[0], first),
-            (homes[1], second),
+            (pair[0], first),
+            (pair[1], second),
         );
         let Some(slot) = matches.first() else { return false };
         self.slots.set(bucket, slot, to);
@@ -163,8 +179,8 @@ impl Table {
     }
 
     #[inline(always)]
-    pub fn delete(&mut self, mark: Mark, homes: Homes, cpu: Cpu) -> bool {
-        let deleted = self.replace(homes, mark.fingerprint, 0, cpu);
+    pub fn delete(&mut self, hash: ItemHash, pair: BucketPair, cpu: Cpu) -> bool {
+        let deleted = self.replace(pair, hash.fingerprint, 0, cpu);
         self.count = self.count.saturating_sub(deleted.into());
         deleted
     }
@@ -174,10 +190,15 @@ impl Table {
         self.count < self.capacity
     }
 
+    /// Returns the share of the capacity that is in use, in units of 2^-32.
+    pub fn fill(&self) -> u128 {
+        (u128::from(self.count) << 32) / u128::from(self.capacity)
+    }
+
     /// Stores the item in the emptier of its buckets, if either has a free slot.
     #[inline(always)]
-    pub fn place(&mut self, mark: Mark, homes: Homes, cpu: Cpu) -> bool {
-        let placed = self.replace(homes, 0, mark.fingerprint, cpu);
+    pub fn place(&mut self, hash: ItemHash, pair: BucketPair, cpu: Cpu) -> bool {
+        let placed = self.replace(pair, 0, hash.fingerprint, cpu);
         self.count += u64::from(placed);
         placed
     }
@@ -185,10 +206,10 @@ impl Table {
     /// Stores an item whose buckets are full, by moving others along the shortest path to a free
     /// slot. The search is breadth-first, so its cache misses overlap and a failure moves nothing.
     #[inline(always)]
-    pub fn displace(&mut self, mark: Mark, stem_bits: u8, cpu: Cpu) -> bool {
-        // A tree: after the two roots come the partners of each bucket's four slots, in order.
+    pub fn displace(&mut self, hash: ItemHash, stem_bits: u8, cpu: Cpu) -> bool {
+        // The list is a tree. After the two roots come the partners of each bucket's four slots, in order.
         let mut tree = ArrayVec::<u64, SEARCH_LIMIT>::new();
-        tree.extend(self.homes(mark));
+        tree.extend(self.buckets_of(hash));
         for parent in 0..(SEARCH_LIMIT - 2) / SLOTS {
             let (bucket, checked) = (tree[parent], tree.len());
             for slot in 0..SLOTS {
@@ -199,7 +220,7 @@ impl Table {
             }
             for node in checked..tree.len() {
                 if let Some(free) = self.slots.find(tree[node], 0, cpu).first() {
-                    self.shift_along(&tree, node, free, mark);
+                    self.shift_along(&tree, node, free, hash);
                     return true;
                 }
             }
@@ -209,13 +230,13 @@ impl Table {
 
     /// Moves the free `slot` of `node` up to a root, and puts the item there.
     #[inline(always)]
-    fn shift_along(&mut self, tree: &[u64], mut node: usize, mut slot: usize, mark: Mark) {
+    fn shift_along(&mut self, tree: &[u64], mut node: usize, mut slot: usize, hash: ItemHash) {
         while let Some(child) = node.checked_sub(2) {
             let (parent, parent_slot) = (child / SLOTS, child % SLOTS);
             self.slots.set(tree[node], slot, self.slots.get(tree[parent], parent_slot));
             (node, slot) = (parent, parent_slot);
         }
-        self.slots.set(tree[node], slot, mark.fingerprint);
+        self.slots.set(tree[node], slot, hash.fingerprint);
         self.count += 1;
     }
 
@@ -251,7 +272,7 @@ impl Table {
         sizing::validate_capacity(self.capacity, self.count)
     }
 
-    /// Whether a match in `newer` implies a match in this table.
+    /// Tells whether a match in `newer` implies a match in this table.
     pub fn is_refined_by(&self, newer: &Self) -> bool {
         newer.buckets().is_multiple_of(self.buckets()) && newer.slots.bits >= self.slots.bits
     }

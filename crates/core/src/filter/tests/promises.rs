@@ -7,7 +7,7 @@ use super::*;
 use crate::codec::value::Value;
 use crate::filter::Query;
 use crate::filter::bloom::{Layered, frozen, merge};
-use crate::filter::cuckoo::Tabled;
+use crate::filter::cuckoo::CuckooFilter;
 use crate::filter::window::Window;
 
 const FAMILIES: [&str; 5] = ["bloom", "frozen", "cuckoo", "counting", "window"];
@@ -15,7 +15,7 @@ const STEPS: usize = 12;
 
 struct Trial {
     filter: Box<dyn FilterValue>,
-    /// A copy of each, for a family that stores copies.
+    /// The items that must test positive, once for each copy.
     live: Vec<u64>,
     settings: Settings,
     next_item: u64,
@@ -44,7 +44,7 @@ impl Trial {
         Self { filter, live, settings, next_item: capacity, random }
     }
 
-    /// Up to half the capacity, as so many copies each.
+    /// Returns new items for up to half the capacity, with `copies` copies of each.
     fn new_items(&mut self, copies: u64) -> Vec<u64> {
         let first = self.next_item;
         self.next_item += self.random.u64(..self.settings.capacity / 2) / copies;
@@ -75,7 +75,7 @@ impl Trial {
         }
     }
 
-    /// Small sources, until one is refused.
+    /// Merges small filters in until one is refused.
     fn merge(&mut self) {
         let Settings { error, capacity, expansion, seed } =
             self.filter.downcast::<Bloom>().unwrap().settings();
@@ -119,7 +119,7 @@ impl Trial {
         let (stats, error) = (self.filter.stats(0), self.settings.error);
         let lookups = 2000.0 / error;
         let measured = rate_at(&*self.filter, 0, lookups as u64);
-        // That of the sample, and that of one filter's rate about the mean of its kind.
+        // The sample has noise, and so has one filter's rate about the mean of its kind.
         let noise =
             |rate: f64| (rate / lookups + 9.0 * rate * rate / stats.items.max(1) as f64).sqrt();
         for bound in [error, stats.error_now] {
@@ -182,16 +182,5 @@ fn a_dump_under_adds_of_a_frequent_item_keeps_every_copy_or_is_refused() {
         let copy = dumped(&mut filter, |filter| _ = add(filter, [7; 10]));
         assert_eq!(copy.is_some(), copies_before < 15);
         copy.into_iter().for_each(|mut copy| remove(&mut *copy, vec![7; copies_before + 10]));
-    }
-}
-
-#[test]
-fn a_growing_cuckoo_filter_takes_every_distinct_item_and_still_refuses_repeats() {
-    for (error, capacity) in [(0.1, 1000), (0.25, 10), (0.25, 2_000_000)] {
-        let mut filter = cuckoo(error, capacity, 2, 0);
-        assert_eq!(add(&mut filter, 0..2_000_000), 2_000_000);
-        let size = filter.bytes();
-        assert!((0..1000).all(|item| add(&mut filter, [item; 12]) < 12));
-        assert!(filter.bytes() <= 3 * size);
     }
 }
