@@ -1,7 +1,6 @@
 //! A filter that spares a database the lookups of keys that don't exist (docs/jobs/guard.md).
 
 use std::ops::RangeInclusive;
-use std::path::Path;
 
 use anyhow::{Result, ensure};
 use bloomline_core::Filter;
@@ -90,11 +89,10 @@ impl Users {
     }
 
     /// A snapshot lacks later adds, so it answers only for the ids that were in use before it.
-    fn take_snapshot(&mut self, url: &str, file: &Path) -> Result<()> {
+    fn take_snapshot(&mut self, url: &str) -> Result<()> {
         let ends = "SELECT min(id), max(id) FROM users";
         let known = self.database.query_row(ends, [], |row| Ok(row.get(0)?..=row.get(1)?))?;
-        bloomline_cli::pull(url, KEY, file)?;
-        self.snapshot = Some((Filter::open(file)?, known));
+        self.snapshot = Some((bloomline_client::Client::connect(url)?.pull(KEY)?, known));
         Ok(())
     }
 
@@ -150,7 +148,7 @@ fn main() -> Result<()> {
     })?;
     users.serve("rebuilt", &options)?;
 
-    users.take_snapshot(&options.url, &folder.path().join("guard.filter"))?;
+    users.take_snapshot(&options.url)?;
     users.insert(options.rows)?;
     users.serve("from a snapshot in the process", &options)?;
     Ok(evict(&mut users)?)

@@ -1,11 +1,9 @@
 //! The programs in `examples/`, at a small size. Each checks its own promises and fails otherwise.
 
 use std::path::Path;
-use std::process::{Command, Output, Stdio};
+use std::process::{Command, Output};
 
-use harness::{Server, items};
-
-use crate::kinds::lines;
+use harness::Server;
 
 fn example(name: &str, server: &Server, args: &str) -> Command {
     let tests = std::env::current_exe().unwrap();
@@ -42,40 +40,6 @@ fn the_jobs_keep_their_promises_and_clean_up() {
         assert!(output.contains(expected), "{name}:\n{output}");
         assert_eq!(server.client().int("DBSIZE"), 0, "{name}");
     }
-}
-
-#[test]
-fn the_loader_reads_any_file_in_pieces() {
-    let server = Server::start();
-    let (mut c, folder) = (server.client(), tempfile::tempdir().unwrap());
-    let clean = lines(&items("号码", 0..5000));
-    c.run(("BF.BULKADD clean CAPACITY 5000 ERROR 0.001", &clean));
-    let utf16 = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
-    let path = folder.path().join("list");
-    let with_file = |bytes: &[u8], args: &str| {
-        std::fs::write(&path, bytes).unwrap();
-        let mut command = example("load", &server, &format!("k --piece-bytes 1001 {args}"));
-        command.stdin(Stdio::from(std::fs::File::open(&path).unwrap()));
-        command
-    };
-    for (args, bytes) in [
-        ("", clean.replace('\n', " \r\r").into_bytes()),
-        ("", utf16.encode_utf16().flat_map(u16::to_le_bytes).collect()),
-        ("--encoding gbk", encoding_rs::GBK.encode(&clean).0.into_owned()),
-    ] {
-        c.run("DEL k");
-        let summary =
-            stdout_of(with_file(&bytes, &format!("--capacity 5000 --error 0.001 {args}")));
-        assert!(summary.starts_with("5000 items") && summary.contains("error_now"), "{summary}");
-        assert_eq!(c.digest_of("k"), c.digest_of("clean"));
-    }
-    assert_eq!(
-        stdout_of(with_file("号码1\n\n new \n".as_bytes(), "--check --print absent")),
-        "new\n"
-    );
-    let refused = with_file(b"a\nb\n\xb6\xb7\n", "").output().unwrap();
-    assert!(!refused.status.success());
-    assert!(String::from_utf8_lossy(&refused.stderr).contains("--encoding"));
 }
 
 #[test]

@@ -1,24 +1,19 @@
-//! The `bloomline` program (docs/tool.md). Nothing here is an interface for other programs; they
-//! have `bloomline-core`.
+//! The `bloomline` program (docs/tool.md): its arguments, input files, progress and messages. The
+//! rest of its work is in `bloomline-client`. Nothing here is an interface for other programs.
 
 #![doc(hidden)]
 
-mod building;
-pub mod bulk;
 mod commands;
 pub mod input;
+mod pieces;
 pub mod report;
-pub mod server;
-pub mod shards;
-mod transfer;
 
 use std::io::Write;
-use std::path::Path;
 use std::process::ExitCode;
 
+use bloomline_client::ErrorKind;
 use clap::Parser;
 use report::OutputClosed;
-use server::{Certificates, Endpoint, Server};
 
 pub fn main() -> ExitCode {
     match commands::Cli::try_parse() {
@@ -32,18 +27,22 @@ pub fn main() -> ExitCode {
     }
 }
 
-/// `bloomline pull`, for an example that cannot count on the program being installed.
-pub fn pull(url: &str, key: &str, file: &Path) -> anyhow::Result<()> {
-    let mut server = Server::connect(Endpoint::new(url, &Certificates::default())?)?;
-    commands::pull(&mut server, key.as_bytes(), file).map(drop)
-}
-
-pub fn exit_code(outcome: anyhow::Result<()>) -> ExitCode {
+fn exit_code(outcome: anyhow::Result<()>) -> ExitCode {
     match outcome {
         Err(why) if !why.is::<OutputClosed>() => {
-            report::message(format_args!("{why:#}"));
+            report::message(format_args!("{why:#}{}", advice(&why)));
             ExitCode::FAILURE
         }
         _ => ExitCode::SUCCESS,
+    }
+}
+
+/// Returns the options that may help after an error of the client, which knows nothing of them.
+fn advice(why: &anyhow::Error) -> &'static str {
+    match why.downcast_ref().map(bloomline_client::Error::kind) {
+        Some(ErrorKind::Tls) => "; see --cacert, --sni, --cert and --key",
+        Some(ErrorKind::AlreadyExists) => "; give --replace to overwrite it",
+        Some(ErrorKind::ShardCount) => "; check --shards",
+        _ => "",
     }
 }

@@ -1,17 +1,22 @@
 //! What the user sees: results on standard output, messages and progress on standard error.
 
+use std::cell::RefCell;
 use std::ffi::OsString;
-use std::fmt::{Display, Write as _};
+use std::fmt::Display;
 use std::io::{self, BufWriter, StdoutLock, Write};
 
 use anyhow::{Error, Result};
+use bloomline_client::progress::{Event, Stage};
+use bloomline_client::text::one_line;
+pub use bloomline_client::text::{counted, quoted};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
-/// The reader of the results has had enough, as `head` does.
+/// The program that reads the results has closed its input, as `head` does.
 #[derive(Debug, thiserror::Error)]
 #[error("standard output was closed")]
 pub struct OutputClosed;
 
+/// Buffered standard output.
 pub struct Output(BufWriter<StdoutLock<'static>>);
 
 impl Output {
@@ -45,46 +50,25 @@ pub fn print(result: impl Display) -> Result<()> {
     output.close()
 }
 
-/// One line on standard error. Servers echo names in their errors, so it is escaped once more.
+/// Writes one line to standard error, with control characters escaped and passwords removed.
 pub fn message(text: impl Display) {
-    let mut line = String::new();
-    for character in without_passwords(text.to_string()).chars() {
-        match character.is_control() {
-            true => line.extend(character.escape_default()),
-            false => line.push(character),
-        }
-    }
+    let line = one_line(&without_passwords(text.to_string()));
     let _nowhere_to_report = writeln!(io::stderr(), "bloomline: {line}");
 }
 
-/// A URL in the wrong place comes back in a message as a key, a file or an unknown argument.
+/// Removes the URLs of the command line that hold a password from a text. A URL in the wrong place
+/// would otherwise come back in a message as a key, a file or an unknown argument.
 pub fn without_passwords(text: String) -> String {
     let words = std::env::args_os().map(OsString::into_string).filter_map(Result::ok);
     words.fold(text, |text, word| match word.split_once("://") {
-        Some((_, rest)) if rest.contains('@') || rest.contains("pass=") => {
+        Some((_, rest)) if rest.contains('@') || rest.contains("pass") => {
             text.replace(rest, "...").replace(quoted(rest).trim_matches('"'), "...")
         }
         _ => text,
     })
 }
 
-/// Any bytes, in quotes, with the escapes that `redis-cli` reads.
-pub fn quoted(bytes: impl AsRef<[u8]>) -> String {
-    let mut text = String::from('"');
-    let escape = |text: &mut String, bytes: &[u8]| _ = write!(text, "{}", bytes.escape_ascii());
-    for chunk in bytes.as_ref().utf8_chunks() {
-        for character in chunk.valid().chars() {
-            match character.is_control() || matches!(character, '"' | '\\') {
-                true => escape(&mut text, character.encode_utf8(&mut [0; 4]).as_bytes()),
-                false => text.push(character),
-            }
-        }
-        escape(&mut text, chunk.invalid());
-    }
-    text + "\""
-}
-
-/// The first few of some names from a file, each cut short.
+/// Formats the first few of some names, each in quotes and cut short.
 pub fn names(names: &[impl AsRef<[u8]>]) -> String {
     const MOST: usize = 40;
     let short = |name: &[u8]| quoted(String::from_utf8_lossy(&name[..name.len().min(60)]).as_ref());
@@ -92,12 +76,7 @@ pub fn names(names: &[impl AsRef<[u8]>]) -> String {
     shown.join(", ") + if names.len() > MOST { ", ..." } else { "" }
 }
 
-/// "1 key", "2 keys".
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// Of so many bytes, if that is known.
+/// Returns a progress bar that counts bytes, up to their total if that is known.
 pub fn progress(doing: &'static str, bytes: Option<u64>) -> ProgressBar {
     match bytes {
         Some(_) => bar(bytes, "{prefix} {bar:30} {bytes} of {total_bytes}").with_prefix(doing),
@@ -105,24 +84,39 @@ pub fn progress(doing: &'static str, bytes: Option<u64>) -> ProgressBar {
     }
 }
 
-pub fn progress_in_keys() -> ProgressBar {
-    bar(None, "{human_pos} keys")
+/// Returns a callback that shows the events of one of the client's jobs.
+pub fn events() -> impl Fn(Event) {
+    let current = RefCell::new(None);
+    move |event| match event {
+        Event::Began(stage, total) => {
+            // The old bar must be cleared before the new one is drawn.
+            current.take();
+            current.replace(Some(match stage {
+                Stage::Sending => progress("sending", total),
+                Stage::Receiving => progress("receiving", total),
+                Stage::Comparing => bar(total, "{human_pos} keys"),
+            }));
+        }
+        Event::Advanced(amount) => current.borrow().iter().for_each(|bar| bar.inc(amount)),
+        Event::Ended => drop(current.take()),
+        Event::Notice(text) => message(text),
+    }
 }
 
-/// It draws only on a terminal, and is cleared when dropped.
+/// Returns a bar that is drawn only on a terminal, and is cleared when it is dropped.
 fn bar(len: Option<u64>, template: &str) -> ProgressBar {
     let style = ProgressStyle::with_template(template).expect("a valid template");
     let bar = ProgressBar::with_draw_target(len, ProgressDrawTarget::stderr());
     bar.with_style(style).with_finish(ProgressFinish::AndClear)
 }
 
-/// To three digits, and with an exponent where that is shorter.
+/// Formats a rate to three digits, with an exponent if it is very small.
 pub fn rate(rate: f64) -> String {
     let rounded: f64 = format!("{rate:.2e}").parse().expect("a number");
     if rounded == 0.0 || rounded >= 1e-4 { rounded.to_string() } else { format!("{rounded:e}") }
 }
 
-/// Rows of cells in columns. Those from `first_number` on are set to the right.
+/// Formats rows of cells as aligned columns. Those from `first_number` on are aligned to the right.
 pub fn table(rows: &[Vec<String>], first_number: usize) -> impl Iterator<Item = String> {
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
     let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).filter_map(width).collect();

@@ -5,13 +5,13 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use bloomline_client::Client;
+use bloomline_client::set::{Lookup, Set, Shards};
 
 use super::files::open;
-use crate::bulk::Set;
+use super::options::parse_shards;
 use crate::input::{self, Input, Piece};
 use crate::report::Output;
-use crate::server::Server;
-use crate::shards::{self, Shards};
 
 /// Test the items of a file against a key
 #[derive(clap::Args)]
@@ -23,7 +23,7 @@ pub struct Check {
     /// Plain, gzip or zstd [default: standard input]
     file: Option<PathBuf>,
     /// The set is spread over the keys KEY:0 to KEY:N-1
-    #[arg(long, value_name = "N", value_parser = shards::count)]
+    #[arg(long, value_name = "N", value_parser = parse_shards)]
     shards: Option<NonZeroU32>,
     #[command(flatten)]
     wanted: Wanted,
@@ -90,19 +90,23 @@ impl Wanted {
 }
 
 impl Check {
-    pub fn run(self, mut server: Server) -> Result<()> {
+    pub fn run(self, client: &Client) -> Result<()> {
         let input = &mut Input::new(self.file, self.input)?;
         let shards = Shards::new(self.key.as_encoded_bytes(), self.shards);
-        let found = shards.look_up(&mut server)?;
-        let (family, _) = found.with_context(|| format!("{} does not exist", shards.name()))?;
+        let found = shards.look_up(client)?;
+        let (family, _) =
+            found.with_context(|| format!("{} does not exist", shards.quoted_name()))?;
         ensure!(
             family.is_filter(),
             "{} is a {family}, and only filters can be checked",
-            shards.name()
+            shards.quoted_name()
         );
-        let (mut set, wanted) = (Set { server, shards, family }, self.wanted);
+        let (set, wanted) = (Set { client: client.clone(), shards, family }, self.wanted);
+        let mut lookup = Lookup::begin(&set)?;
         wanted.print(|report| {
-            set.test(input, |piece, answers| report(wanted.findings(piece, answers)))
+            input.read(lookup.packer(), |piece, parcel| {
+                report(wanted.findings(piece, &lookup.test(parcel)?))
+            })
         })
     }
 }

@@ -3,16 +3,14 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
+use bloomline_client::set::Shards;
+use bloomline_client::{Client, load, pull};
 use bloomline_core::Filter;
 
-use crate::building::Recipe;
+use super::options::FilterOptions;
 use crate::input::{self, Input};
-use crate::report::{self, counted, quoted};
-use crate::server::family::{Family, filter_kind};
-use crate::server::{Request, Server};
-use crate::shards::Shards;
-use crate::transfer::{download, family_of, upload};
+use crate::report::{self, counted};
 
 /// Build a filter file from the items of files, with no server
 #[derive(clap::Args)]
@@ -27,7 +25,7 @@ pub struct Build {
     #[arg(short, long, value_name = "FILTER")]
     output: PathBuf,
     #[command(flatten)]
-    recipe: Recipe,
+    filter: FilterOptions,
     #[command(flatten)]
     input: input::Options,
 }
@@ -61,6 +59,7 @@ fn save(filter: &Filter, path: &Path) -> Result<()> {
     filter.save(path).with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// Summarises the filters of a set that were made from this many items.
 pub fn described(items: u64, filters: &[Filter]) -> String {
     let bytes: u64 = filters.iter().map(|filter| filter.stored().bytes()).sum();
     let error = filters[0].stats().error_target;
@@ -74,39 +73,24 @@ fn print_moved(filter: Filter) -> Result<()> {
 impl Build {
     pub fn run(self) -> Result<()> {
         let input = &mut Input::new(self.files, self.input)?;
-        let (filters, items) = self.recipe.build(input, &Shards::new("", None))?;
-        save(&filters[0], &self.output)?;
-        report::print(described(items, &filters))
+        let built = self.filter.recipe().build(input, &Shards::new(b"", None))?;
+        save(&built.filters[0], &self.output)?;
+        report::print(described(built.items, &built.filters))
     }
 }
 
-pub fn pull(server: &mut Server, key: &[u8], file: &Path) -> Result<Filter> {
-    let type_name: String = server.call(Request::bare("TYPE", key))?;
-    let kind = match (Family::of_key(key, &type_name)?, filter_kind(&type_name)) {
-        (_, Some(kind)) => kind,
-        (Some(sketch), _) => bail!("{} is a {sketch}, which DUMP and RESTORE move", quoted(key)),
-        (None, _) => bail!("{} does not exist", quoted(key)),
-    };
-    let filter = download(server, key, kind).with_context(|| quoted(key))?;
-    save(&filter, file).map(|()| filter)
-}
-
 impl Pull {
-    pub fn run(self, mut server: Server) -> Result<()> {
-        print_moved(pull(&mut server, self.key.as_encoded_bytes(), &self.filter)?)
+    pub fn run(self, client: &Client) -> Result<()> {
+        let filter = pull::pull(client, self.key.as_encoded_bytes(), &report::events())?;
+        save(&filter, &self.filter)?;
+        print_moved(filter)
     }
 }
 
 impl Push {
-    pub fn run(self, mut server: Server) -> Result<()> {
+    pub fn run(self, client: &Client) -> Result<()> {
         let (key, filter) = (self.key.as_encoded_bytes(), open(&self.filter)?);
-        let type_name: String = server.call(Request::bare("TYPE", key))?;
-        if let Some(held) = Family::of_key(key, &type_name)? {
-            let (name, family) = (quoted(key), family_of(&filter));
-            ensure!(held == family, "{name} is a {held}, and the file holds a {family}");
-            ensure!(self.replace, "{name} exists; give --replace to overwrite it");
-        }
-        upload(&mut server, key, &filter, self.replace).with_context(|| quoted(key))?;
+        load::push(client, key, &filter, self.replace, &report::events())?;
         print_moved(filter)
     }
 }

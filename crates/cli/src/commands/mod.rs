@@ -4,15 +4,15 @@ mod check;
 mod files;
 mod list;
 mod load;
+mod options;
 mod preflight;
 mod verify;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
-pub use files::pull;
+use options::ConnectOptions;
 
 use crate::report;
-use crate::server::{Certificates, Endpoint, Server};
 
 /// Loads files into Bloomline, and builds, checks and moves filters
 #[derive(Parser)]
@@ -28,14 +28,15 @@ use crate::server::{Certificates, Endpoint, Server};
 `bloomline COMMAND --help` has more."
 )]
 pub struct Cli {
-    /// The server, or any node of a cluster: redis[s]://[USER:PASSWORD@]HOST[:PORT][/DB]
+    /// The server, or any node of a cluster: redis[s]://[USER:PASSWORD@]HOST[:PORT][/DB]. For Sentinels:
+    /// redis[s]+sentinel://HOST:PORT[,HOST:PORT...]/SERVICE[/DB]
     #[arg(long, global = true, env = "BLOOMLINE_URL", hide_env_values = true)]
     #[arg(default_value = "redis://127.0.0.1:6379")]
     url: String,
     #[command(subcommand)]
     command: Command,
     #[command(flatten)]
-    certificates: Certificates,
+    connection: ConnectOptions,
 }
 
 #[derive(Subcommand)]
@@ -58,17 +59,17 @@ enum Command {
 
 impl Cli {
     pub fn run(self) -> Result<()> {
-        let connect = |url: &str| Server::connect(Endpoint::new(url, &self.certificates)?);
+        let connect = |url: &str| self.connection.connect(url);
         match self.command {
-            Command::Load(load) => load.run(connect(&self.url)?),
-            Command::Check(check) => check.run(connect(&self.url)?),
+            Command::Load(load) => load.run(&connect(&self.url)?),
+            Command::Check(check) => check.run(&connect(&self.url)?),
             Command::Build(build) => build.run(),
             Command::Query(query) => query.run(),
-            Command::Pull(pull) => pull.run(connect(&self.url)?),
-            Command::Push(push) => push.run(connect(&self.url)?),
-            Command::List(list) => list.run(connect(&self.url)?),
-            Command::Preflight(preflight) => preflight.run(connect(&preflight.server_url)?),
-            Command::Verify(verify) => verify::run([connect(&verify.old)?, connect(&verify.new)?]),
+            Command::Pull(pull) => pull.run(&connect(&self.url)?),
+            Command::Push(push) => push.run(&connect(&self.url)?),
+            Command::List(list) => list.run(&connect(&self.url)?),
+            Command::Preflight(preflight) => preflight.run(&connect(&preflight.server_url)?),
+            Command::Verify(verify) => verify::run(&connect(&verify.old)?, &connect(&verify.new)?),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "bloomline", &mut script);

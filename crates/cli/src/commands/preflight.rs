@@ -1,13 +1,13 @@
 //! `preflight`: what a move from RedisBloom needs, and what would stop it (docs/migrating.md).
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
+use bloomline_client::Client;
+use bloomline_client::key_family::KeyFamily;
+use bloomline_client::survey::{Holdings, Inventory};
 
 use crate::report::{self, counted, names};
-use crate::server::family::{self, Family};
-use crate::server::survey::{Info, Key, Numbers};
-use crate::server::{Request, Server, parse};
 
 /// Report what a RedisBloom server holds, and what its move to Bloomline needs
 #[derive(clap::Args)]
@@ -21,121 +21,85 @@ pub struct Preflight {
     pub server_url: String,
 }
 
-const BUILT_IN_TYPES: [&str; 7] = ["none", "string", "list", "set", "zset", "hash", "stream"];
-/// RedisBloom reads a key of such a name as an option of the commands that Bloomline propagates.
-const OPTION_NAMES: [&str; 4] = ["nonscaling", "expansion", "bucketsize", "maxiterations"];
 /// The default of `bf-max-filter-bytes`.
 const LARGEST_FILTER: u64 = 4 << 30;
 /// The default of `proto-max-bulk-len`, which bounds `MIGRATE`.
 const LARGEST_MIGRATION: u64 = 512 << 20;
-/// As `MODULE LIST` gives RedisBloom 2.2.0 and 2.2.11.
+/// RedisBloom 2.2.0 and 2.2.11, as `MODULE LIST` numbers them.
 const CUCKOO_HASH_CHANGED: u64 = 20200;
 const CUCKOO_DUMP_CHANGED: u64 = 20211;
+/// The settings of valkey-bloom that mean the same as one of Bloomline's.
+const VALKEY_BLOOM_SETTINGS: [(&str, &str); 3] = [
+    ("bloom-fp-rate", "bf-error-rate"),
+    ("bloom-capacity", "bf-initial-size"),
+    ("bloom-expansion", "bf-expansion-factor"),
+];
 
-#[derive(Default)]
-struct Holdings {
-    /// Keys and bytes, by type and database.
-    ours: BTreeMap<(String, i64), (u64, u64)>,
-    other_types: BTreeSet<String>,
-    largest: u64,
-    named_as_options: Vec<Vec<u8>>,
-}
+/// The advice for moving away from the server that an inventory describes.
+struct Advice(Inventory);
 
-impl Holdings {
-    fn note(&mut self, node: &mut Server, database: i64, keys: Vec<Key>) -> Result<()> {
-        let (ours, others): (Vec<_>, _) =
-            keys.into_iter().partition(|it| family::is_ours(&it.type_name));
-        let other_types = others.into_iter().map(|key| key.type_name);
-        self.other_types.extend(other_types.filter(|it| !BUILT_IN_TYPES.contains(&it.as_str())));
-        let requests: Vec<_> =
-            ours.iter().map(|key| Request::bare("MEMORY USAGE", &key.name)).collect();
-        for (key, usage) in ours.into_iter().zip(node.each(&requests)?) {
-            let Some(bytes) = parse::<Option<u64>>(usage)? else { continue };
-            let total = self.ours.entry((key.type_name, database)).or_default();
-            (*total, self.largest) = ((total.0 + 1, total.1 + bytes), self.largest.max(bytes));
-            if OPTION_NAMES.iter().any(|name| key.name.eq_ignore_ascii_case(name.as_bytes())) {
-                self.named_as_options.push(key.name);
-            }
-        }
-        Ok(())
-    }
-
-    fn has(&self, type_name: &str) -> bool {
-        self.ours.keys().any(|(held, _)| held == type_name)
-    }
-
-    fn lines(&self) -> Vec<String> {
+impl Advice {
+    fn holdings(&self) -> Vec<String> {
         let row = |((type_name, database), (keys, bytes)): (&(String, i64), &(u64, u64))| {
-            let family = Family::of_type(type_name).map_or("loading", Family::name);
+            let family = KeyFamily::of_type(type_name).map_or("loading", KeyFamily::name);
             let (keys, bytes) = (counted(*keys, "key"), counted(*bytes, "byte"));
             vec![format!("db {database}"), family.to_owned(), type_name.clone(), keys, bytes]
         };
-        report::table(&self.ours.iter().map(row).collect::<Vec<_>>(), 3).collect()
-    }
-}
-
-/// All that is known of the old server.
-struct Old {
-    info: Info,
-    /// Their versions, by name.
-    modules: BTreeMap<String, u64>,
-    settings: BTreeMap<String, String>,
-    /// Users who may only read, or only write, some keys.
-    one_way_users: Vec<String>,
-    holdings: Holdings,
-}
-
-impl Old {
-    fn survey(server: &mut Server) -> Result<Self> {
-        let info = server.info("default")?;
-        let modules = server.ask::<Vec<Numbers>>("MODULE", "LIST")?;
-        let modules = modules.iter().filter_map(|it| it.get("name").zip(it.get("ver"))).collect();
-        let rules: Vec<String> = server.ask("ACL", "LIST").unwrap_or_else(|why| {
-            report::message(format!("the users were not looked at: {why}"));
-            Vec::new()
-        });
-        let rules = rules.iter().filter(|rule| rule.contains(" %R~") || rule.contains(" %W~"));
-        let one_way_users =
-            rules.filter_map(|it| it.split(' ').nth(1)).map(str::to_owned).collect();
-        let mut holdings = Holdings::default();
-        Server::walk(&server.primaries()?, Server::connect, b"*", |node, database, keys| {
-            holdings.note(node, database, keys)
-        })?;
-        Ok(Self { info, modules, settings: server.settings()?, one_way_users, holdings })
-    }
-
-    fn server(&self) -> String {
-        match self.info.get("valkey_version") {
-            "" => format!("Redis {}", self.info.get("redis_version")),
-            version => format!("Valkey {version}"),
+        match self.0.holdings.by_type.iter().map(row).collect::<Vec<_>>() {
+            rows if rows.is_empty() => vec!["no filter or sketch".to_owned()],
+            rows => report::table(&rows, 3).collect(),
         }
     }
 
+    /// valkey-bloom has the same name as RedisBloom in `MODULE LIST`, but other settings.
+    fn is_valkey_bloom(&self) -> bool {
+        self.0.settings.keys().any(|name| name.starts_with("bloom-"))
+    }
+
+    /// Returns the old server's settings as Bloomline takes them.
+    fn settings(&self) -> BTreeMap<String, String> {
+        if self.is_valkey_bloom() {
+            let renamed =
+                |(old, new): (&str, &str)| Some((new.into(), self.0.settings.get(old)?.clone()));
+            return VALKEY_BLOOM_SETTINGS.into_iter().filter_map(renamed).collect();
+        }
+        let mut settings = self.0.settings.clone();
+        settings.insert("bf-format".into(), "redisbloom".into());
+        settings
+    }
+
+    /// Returns whether the old server's RedisBloom is older than `version`.
     fn is_before(&self, version: u64) -> bool {
-        self.modules.get("bf").is_some_and(|&own| own < version)
+        self.0.modules.get("bf").is_some_and(|&own| own < version)
     }
 
     fn steps(&self) -> Vec<String> {
-        let mut steps = vec![format!(
-            "Run {} or later (at least Redis 6.2), with Bloomline in RedisBloom's place. In the \
-             official Redis 8 image, replace redisbloom.so in /usr/local/lib/redis/modules.",
-            self.server()
-        )];
-        let mut settings = self.settings.clone();
-        settings.insert("bf-format".into(), "redisbloom".into());
-        if self.holdings.largest > LARGEST_FILTER / 4 {
+        let place = match self.is_valkey_bloom() {
+            true => "valkey-bloom's place.",
+            false => {
+                "RedisBloom's place. In the official Redis 8 image, replace redisbloom.so in \
+                 /usr/local/lib/redis/modules."
+            }
+        };
+        let server = &self.0.server;
+        let mut steps =
+            vec![format!("Run {server} or later (at least Redis 6.2), with Bloomline in {place}")];
+        let mut settings = self.settings();
+        if self.0.holdings.largest > LARGEST_FILTER / 4 {
             // Room for the next layer, which is at least twice as large.
-            let bytes = self.holdings.largest.saturating_mul(4).next_multiple_of(1 << 30);
+            let bytes = self.0.holdings.largest.saturating_mul(4).next_multiple_of(1 << 30);
             settings.insert("bf-max-filter-bytes".into(), format!("{}gb", bytes >> 30));
         }
         let words: Vec<_> =
             settings.iter().map(|(name, value)| format!("{name} {value}")).collect();
         steps.push(format!("Load it so: loadmodule /path/to/libbloomline.so {}", words.join(" ")));
-        if self.settings.is_empty() {
+        if self.0.settings.is_empty() {
             steps.push("This server does not show its module's settings: add the arguments of its loadmodule line.".into());
         }
-        steps.push("Keep bf-format redisbloom until the last RedisBloom node is gone.".into());
-        let others: Vec<_> = self.modules.keys().filter(|name| *name != "bf").collect();
+        if !self.is_valkey_bloom() {
+            steps.push("Keep bf-format redisbloom until the last RedisBloom node is gone.".into());
+        }
+        let others: Vec<_> = self.0.modules.keys().filter(|name| *name != "bf").collect();
         if !others.is_empty() {
             let others = names(&others);
             steps.push(format!("Keep the other modules, even if they have no keys, since an RDB file can hold their own data: {others}."));
@@ -144,13 +108,15 @@ impl Old {
     }
 
     fn cautions(&self) -> Vec<String> {
-        let Holdings { largest, named_as_options, other_types, .. } = &self.holdings;
-        let other_types = names(&other_types.iter().collect::<Vec<_>>());
+        let Holdings { largest, named_as_options, foreign_types, .. } = &self.0.holdings;
+        // valkey-bloom cannot be loaded beside Bloomline, so its type is an obstacle instead.
+        let foreign_types = foreign_types.iter().filter(|name| *name != "bloomfltr");
+        let foreign_types = names(&foreign_types.collect::<Vec<_>>());
         let cautions = [
-            (!self.modules.contains_key("bf"), "RedisBloom is not loaded here.".to_owned()),
-            (!other_types.is_empty(), format!("Keys of these types need their own modules: {other_types}.")),
+            (!self.0.modules.contains_key("bf"), "RedisBloom is not loaded here.".to_owned()),
+            (!foreign_types.is_empty(), format!("Keys of these types need their own modules: {foreign_types}.")),
             (
-                self.info.is_cluster() && *largest > LARGEST_MIGRATION,
+                self.0.is_cluster && *largest > LARGEST_MIGRATION,
                 "A key is over 512 MB, so resharding needs a higher proto-max-bulk-len.".to_owned(),
             ),
             (
@@ -161,16 +127,16 @@ impl Old {
                 ),
             ),
             (
-                self.is_before(CUCKOO_DUMP_CHANGED) && self.holdings.has("MBbloomCF"),
+                self.is_before(CUCKOO_DUMP_CHANGED) && self.0.holdings.has("MBbloomCF"),
                 "This RedisBloom's cuckoo chunks are in an older layout: move by replication or an \
                  RDB file, not by SCANDUMP or an AOF without a preamble.".to_owned(),
             ),
             (
-                !self.one_way_users.is_empty(),
+                !self.0.one_way_users.is_empty(),
                 format!(
                     "Bloomline enforces %R~ and %W~ key patterns more strictly; try the commands of \
                      these users with ACL DRYRUN: {}.",
-                    names(&self.one_way_users)
+                    names(&self.0.one_way_users)
                 ),
             ),
         ];
@@ -180,13 +146,13 @@ impl Old {
     fn obstacles(&self) -> Vec<String> {
         applying([
             (
-                self.is_before(CUCKOO_HASH_CHANGED) && self.holdings.has("MBbloomCF"),
+                self.is_before(CUCKOO_HASH_CHANGED) && self.0.holdings.has("MBbloomCF"),
                 "Cuckoo filters of RedisBloom 2.0 or earlier were hashed differently, and are \
                  refused. Delete them, and load their items again after the move."
                     .to_owned(),
             ),
             (
-                self.holdings.other_types.contains("bloomfltr"),
+                self.0.holdings.foreign_types.contains("bloomfltr"),
                 "valkey-bloom's keys (bloomfltr) cannot be opened, nor its replication stream \
                  followed. Load their items into the new server with `bloomline load`."
                     .to_owned(),
@@ -200,14 +166,13 @@ fn applying(findings: impl IntoIterator<Item = (bool, String)>) -> Vec<String> {
 }
 
 impl Preflight {
-    pub fn run(&self, mut server: Server) -> Result<()> {
-        let old = Old::survey(&mut server)?;
+    pub fn run(&self, client: &Client) -> Result<()> {
+        let old = Advice(Inventory::take(client, &report::events())?);
         let (kind, obstacles) =
-            (if old.info.is_cluster() { "cluster" } else { "server" }, old.obstacles());
-        let mut text = format!("{}: a {kind} of {}\n", server.endpoint(), old.server());
-        let holdings = Some(old.holdings.lines()).filter(|lines| !lines.is_empty());
+            (if old.0.is_cluster { "cluster" } else { "server" }, old.obstacles());
+        let mut text = format!("{}: a {kind} of {}\n", client.address()?, old.0.server);
         for (title, lines) in [
-            ("It holds", holdings.unwrap_or(vec!["no filter or sketch".to_owned()])),
+            ("It holds", old.holdings()),
             ("On the new server", old.steps()),
             ("Take care", old.cautions()),
             ("What stops the move", obstacles.clone()),
@@ -223,4 +188,14 @@ impl Preflight {
         ensure!(obstacles.is_empty(), "the move is not possible as things are");
         printed
     }
+}
+
+#[test]
+fn valkey_bloom_gets_only_settings_that_bloomline_takes() {
+    let settings =
+        [("bloom-fp-rate", "0.002"), ("bloom-capacity", "500"), ("bloom-use-random-seed", "yes")];
+    let settings = settings.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
+    let steps = Advice(Inventory { settings, ..Inventory::default() }).steps().join("\n");
+    assert!(steps.ends_with("libbloomline.so bf-error-rate 0.002 bf-initial-size 500"), "{steps}");
+    assert!(!steps.contains("RedisBloom"), "{steps}");
 }

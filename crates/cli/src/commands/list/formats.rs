@@ -1,8 +1,8 @@
 //! A listing for people, for programs and for Prometheus.
 
 use anyhow::Result;
+use bloomline_client::survey::{Figures, Listing};
 
-use super::{Figures, Listing};
 use crate::report::{self, Output, quoted};
 
 pub fn table(listing: &Listing, output: &mut Output) -> Result<()> {
@@ -74,7 +74,8 @@ pub fn prometheus(listing: &Listing, output: &mut Output) -> Result<()> {
     Ok(())
 }
 
-/// A label is UTF-8, with three escapes. Where that loses bytes, a second keeps the series apart.
+/// Formats the labels for a key. A label must be UTF-8, so where that loses bytes of the name, a
+/// second label in hexadecimal keeps the series apart.
 fn key_labels(name: &[u8]) -> String {
     let is_unfit = |character: char| character.is_control() && character != '\n';
     let text = String::from_utf8_lossy(name).replace(is_unfit, "\u{fffd}");

@@ -6,9 +6,9 @@ use bloomline_core::codec::value::Stored;
 use bloomline_core::sketch::tdigest::TDigest;
 use bloomline_core::sketch::topk::TopK;
 
-use crate::server::payload::Payload;
+use crate::payload::Payload;
 
-/// Whether `fits` holds both ways round.
+/// Decodes two sketches, and returns whether `fits` holds both ways round.
 pub fn alike<S: Stored>(payloads: [Payload; 2], fits: fn(&mut S, &mut S) -> Option<bool>) -> bool {
     match payloads.map(|mut payload| S::load(payload.encoding, &mut payload.fields)) {
         [Ok(mut old), Ok(mut new)] => {

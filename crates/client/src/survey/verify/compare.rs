@@ -1,16 +1,16 @@
 //! How the same keys differ on two servers.
 
-use anyhow::{Context, Result};
 use bloomline_core::codec::chunks::unseal;
 use bloomline_core::filter::catalog::Entry;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::{Side, sketches};
-use crate::report::quoted;
-use crate::server::family::{Family, filter_kind, is_ours};
-use crate::server::payload::Payload;
-use crate::server::{Refusal, Request, Server, parse};
-use crate::transfer::scandump;
+use super::side::Side;
+use super::sketches;
+use crate::connection::{Client, Operation, parse};
+use crate::error::{Error, ErrorKind, Result};
+use crate::key_family::{KeyFamily, filter_kind, is_module_type};
+use crate::payload::Payload;
+use crate::pull::{parse_chunk, scandump};
 
 /// `DUMP` holds a server up in proportion to the key, so larger filters are read in chunks. This
 /// also bounds the replies that are asked for at once.
@@ -19,17 +19,18 @@ const DUMP_BYTES: u64 = 1 << 20;
 const EXPIRY_SLACK_MILLISECONDS: i64 = 10_000;
 const CONTENTS: &str = "the contents differ";
 
-/// What is cheap to know of a key.
+/// The facts about a key that are cheap to ask for.
 struct Outline {
     type_name: String,
-    /// Negative without an expiry.
+    /// The milliseconds until it expires, or a negative number if it does not.
     lifetime: i64,
     bytes: u64,
 }
 
-fn outlines(server: &mut Server, names: &[Vec<u8>]) -> Result<Vec<Outline>> {
-    let ask = |name: &Vec<u8>| ["TYPE", "PTTL", "MEMORY USAGE"].map(|it| Request::bare(it, name));
-    let mut replies = server.each(&names.iter().flat_map(ask).collect::<Vec<_>>())?.into_iter();
+fn outlines(server: &Client, names: &[Vec<u8>]) -> Result<Vec<Outline>> {
+    let ask =
+        |name: &Vec<u8>| ["TYPE", "PTTL", "MEMORY USAGE"].map(|it| Operation::read_key(it, name));
+    let mut replies = server.send(&names.iter().flat_map(ask).collect::<Vec<_>>()).into_iter();
     let mut next = || replies.next().expect("a reply to each");
     let mut outline = || {
         let (type_name, lifetime) = (parse(next())?, parse(next())?);
@@ -41,7 +42,7 @@ fn outlines(server: &mut Server, names: &[Vec<u8>]) -> Result<Vec<Outline>> {
 fn outline_difference(old: &Outline, new: &Outline) -> Option<String> {
     let gap = (old.lifetime - new.lifetime).abs();
     Some(match (old.type_name.as_str(), new.type_name.as_str()) {
-        (old, new) if old == new && !is_ours(old) => return None,
+        (old, new) if old == new && !is_module_type(old) => return None,
         (_, "none") => "missing on the new server".to_owned(),
         ("none", _) => "only on the new server".to_owned(),
         (old, new) if old != new => format!("{old} on the old server and {new} on the new"),
@@ -52,16 +53,15 @@ fn outline_difference(old: &Outline, new: &Outline) -> Option<String> {
     })
 }
 
-/// Those keys that differ, and how.
+/// Returns the keys that differ, each with a description of the difference.
 pub fn differences<'a>(
-    sides: &mut [Side; 2],
+    sides: &[Side; 2],
     database: i64,
     names: &'a [Vec<u8>],
 ) -> Result<Vec<(&'a [u8], String)>> {
-    let is_exact = sides.iter().all(|side| side.is_bloomline);
-    let [old, new] = sides;
-    let servers = &mut [old.database(database)?, new.database(database)?];
-    let (old, new) = (outlines(servers[0], names)?, outlines(servers[1], names)?);
+    let is_exact = sides.iter().all(|side| !side.has_redisbloom);
+    let servers = &sides.each_ref().map(|side| side.database(database));
+    let (old, new) = (outlines(&servers[0], names)?, outlines(&servers[1], names)?);
 
     let (mut found, mut batches, mut room) = (Vec::new(), Vec::<Vec<_>>::new(), 0);
     for ((name, old), new) in names.iter().map(Vec::as_slice).zip(old).zip(new) {
@@ -72,20 +72,21 @@ pub fn differences<'a>(
             && let Some(are_equal) = equal_in_chunks(servers, name, kind)?
         {
             found.extend((!are_equal).then(|| (name, CONTENTS.to_owned())));
-        } else if is_ours(&old.type_name) {
+        } else if is_module_type(&old.type_name) {
             if batches.is_empty() || room < old.bytes {
                 batches.push(Vec::new());
                 room = DUMP_BYTES;
             }
             room = room.saturating_sub(old.bytes);
-            batches.last_mut().expect("pushed").push((name, Family::of_type(&old.type_name)));
+            batches.last_mut().expect("pushed").push((name, KeyFamily::of_type(&old.type_name)));
         }
     }
     for batch in batches {
-        let requests: Vec<_> = batch.iter().map(|(name, _)| Request::bare("DUMP", name)).collect();
-        let dumps = servers[0].each(&requests)?.into_iter().zip(servers[1].each(&requests)?);
+        let requests: Vec<_> =
+            batch.iter().map(|(name, _)| Operation::read_key("DUMP", name)).collect();
+        let dumps = servers[0].send(&requests).into_iter().zip(servers[1].send(&requests));
         for ((name, family), (old, new)) in batch.into_iter().zip(dumps) {
-            let dump = |reply| parse::<Option<Vec<u8>>>(reply).with_context(|| quoted(name));
+            let dump = |reply| parse::<Option<Vec<u8>>>(reply).map_err(|why| why.for_key(name));
             let payloads = [dump(old)?, dump(new)?].map(|dump| Payload::parse(&dump?));
             if !are_alike(payloads, family, is_exact) {
                 found.push((name, CONTENTS.to_owned()));
@@ -96,47 +97,44 @@ pub fn differences<'a>(
     Ok(found)
 }
 
-fn are_alike(payloads: [Option<Payload>; 2], family: Option<Family>, is_exact: bool) -> bool {
+fn are_alike(payloads: [Option<Payload>; 2], family: Option<KeyFamily>, is_exact: bool) -> bool {
     let [Some(old), Some(new)] = payloads else { return false };
     old.fields == new.fields
         || match family {
-            Some(Family::Topk) if !is_exact => sketches::alike([old, new], sketches::top_lists),
-            Some(Family::Tdigest) => sketches::alike([old, new], sketches::digests),
+            Some(KeyFamily::Topk) if !is_exact => sketches::alike([old, new], sketches::top_lists),
+            Some(KeyFamily::Tdigest) => sketches::alike([old, new], sketches::digests),
             _ => false,
         }
 }
 
-/// None if a server gives no dump, as RedisBloom does of an empty cuckoo filter.
-fn equal_in_chunks(
-    servers: &mut [&mut Server; 2],
-    name: &[u8],
-    kind: &Entry,
-) -> Result<Option<bool>> {
+/// Compares two large filters. Returns `None` if a server gives no chunks, as RedisBloom does for an
+/// empty cuckoo filter.
+fn equal_in_chunks(servers: &[Client; 2], name: &[u8], kind: &Entry) -> Result<Option<bool>> {
     let mut digests = Vec::new();
     for server in servers {
         match digest(server, name, kind) {
             Ok(Some(digest)) => digests.push(digest),
             Ok(None) => return Ok(None),
-            Err(why)
-                if ["changed during", "not found"].iter().any(|it| Refusal::says(&why, it)) =>
-            {
+            Err(why) if matches!(why.kind(), ErrorKind::Changed | ErrorKind::NotFound) => {
                 return Ok(Some(false));
             }
-            Err(why) => return Err(why.context(quoted(name))),
+            Err(why) => return Err(why.for_key(name)),
         }
     }
     Ok(Some(digests[0] == digests[1]))
 }
 
-/// Of the header and the data, however a server cuts and seals them.
-fn digest(server: &mut Server, name: &[u8], kind: &Entry) -> Result<Option<u128>> {
+/// Returns a hash of the header and the data that does not depend on how the server cuts and seals
+/// its chunks.
+fn digest(server: &Client, name: &[u8], kind: &Entry) -> Result<Option<u128>> {
     let (mut digest, mut iterator) = (Xxh3::new(), 0);
     loop {
-        let (next, bytes) = scandump(server, Family::of_filter(kind.family), name, iterator)?;
+        let (next, bytes) = parse_chunk(server.call(scandump(kind, name, iterator)))?;
         if next == 0 {
             return Ok((iterator != 0).then(|| digest.digest128()));
         }
-        digest.update(unseal(kind.tag.is_some(), next, &bytes)?.0);
+        let data = unseal(kind.tag.is_some(), next, &bytes);
+        digest.update(data.map_err(|why| Error::new(ErrorKind::InvalidData, why))?.0);
         iterator = next;
     }
 }

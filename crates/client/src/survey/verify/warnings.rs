@@ -1,21 +1,22 @@
 //! What can make two servers differ later, or has made them differ outside the module's keys.
 
-use super::Side;
-use crate::report::counted;
+use super::side::Side;
+use crate::text::counted;
 
 pub fn about(sides: &[Side; 2]) -> Vec<String> {
     let [old, new] = sides;
     let mut warnings = settings(old, new);
     for (side, other) in [(old, new), (new, old)] {
         warnings.extend(dropped_writes(side));
-        if side.is_bloomline && !other.is_bloomline {
+        if side.has_bloomline && other.has_redisbloom {
             warnings.extend(beside_redisbloom(side));
         }
     }
     warnings
 }
 
-/// RedisBloom passes on an add that creates a key without the defaults that it used.
+/// Compares the settings. They matter because RedisBloom propagates an add that creates a key
+/// without the defaults that it used.
 fn settings(old: &Side, new: &Side) -> Vec<String> {
     if let Some(side) = [old, new].iter().find(|side| side.settings.is_empty()) {
         let name = side.name;

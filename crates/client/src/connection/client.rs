@@ -1,0 +1,260 @@
+//! The client: its routes, and its pool of idle connections for each node.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use super::address::Address;
+use super::connector::{Connector, Greeting};
+use super::operation::{Operation, slot};
+use super::options::Options;
+use super::per_process::PerProcess;
+use super::routes::{Routes, SlotRange, slot_ranges};
+use super::sentinel::find_primary;
+use super::socket::Connection;
+use super::url::Entry;
+use crate::error::{ErrorKind, Result};
+
+/// A thread that finds no idle connection opens one. Beyond this number they are closed after use.
+const MAX_IDLE_PER_NODE: usize = 16;
+
+/// A connection to a server, to the primary that Sentinels name, or to a cluster.
+///
+/// Clones share their connections, and any number of threads can use one at once. After `fork` the
+/// child opens connections of its own.
+#[derive(Clone)]
+pub struct Client(Arc<Shared>);
+
+const _: () = {
+    const fn is_shared<T: Send + Sync>() {}
+    is_shared::<Client>();
+};
+
+struct Shared {
+    connector: Connector,
+    state: PerProcess<Mutex<State>>,
+}
+
+/// The lock on this is never held during I/O.
+#[derive(Default)]
+struct State {
+    /// `None` means that the URL, or its Sentinels, must be consulted again.
+    routes: Option<Routes>,
+    idle: HashMap<Address, Vec<Connection>>,
+}
+
+/// Spaces out the attempts of one call, and ends them after a time.
+pub(super) struct Backoff {
+    first_failure: Option<Instant>,
+    pause: Duration,
+}
+
+impl Backoff {
+    const MAX_PAUSE: Duration = Duration::from_millis(250);
+
+    pub fn new() -> Self {
+        Self { first_failure: None, pause: Duration::from_micros(500) }
+    }
+
+    /// Returns whether less than `limit` has passed since the first failure.
+    pub fn allows_retry(&mut self, limit: Duration) -> bool {
+        self.first_failure.get_or_insert_with(Instant::now).elapsed() < limit
+    }
+
+    pub fn wait(&mut self) {
+        std::thread::sleep(self.pause);
+        self.pause = (self.pause * 2).min(Self::MAX_PAUSE);
+    }
+}
+
+impl Client {
+    /// Connects with the default [`Options`].
+    ///
+    /// The URL is `redis://[USER:PASSWORD@]HOST[:PORT][/DB]` for a server or any node of a cluster,
+    /// `redis+sentinel://HOST:PORT[,HOST:PORT...]/SERVICE[/DB]`, or `unix:///PATH`. `rediss` in place
+    /// of `redis` means TLS.
+    pub fn connect(url: &str) -> Result<Self> {
+        Self::connect_with(url, &Options::default())
+    }
+
+    /// Connects with the given options. It fails at once if nothing listens at the URL's address.
+    pub fn connect_with(url: &str, options: &Options) -> Result<Self> {
+        let client = Self::unconnected(Connector::new(url, options)?);
+        let (mut connection, greeting) = client.while_unavailable(|| client.connect_home())?;
+        if greeting.is_cluster()
+            && let Ok(ranges) = ask_slots(&mut connection)
+        {
+            client.with_routes(|routes| routes.learn_nodes(&ranges))?;
+        }
+        client.put_back(connection);
+        Ok(client)
+    }
+
+    fn unconnected(connector: Connector) -> Self {
+        Self(Arc::new(Shared { connector, state: PerProcess::new(Mutex::default()) }))
+    }
+
+    fn connect_home(&self) -> Result<(Connection, Greeting)> {
+        let home = self.address()?;
+        self.connector().connect(&home).map_err(|why| {
+            self.note_failure(&home);
+            // Sentinels go on naming a dead primary until they have replaced it.
+            let may_fail_over = self.uses_sentinels() && why.kind() == ErrorKind::Connection;
+            if may_fail_over { why.with_kind(ErrorKind::Unavailable) } else { why }
+        })
+    }
+
+    /// Repeats an attempt for as long as a failover or a restart may take.
+    fn while_unavailable<T>(&self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+        let (mut backoff, limit) = (Backoff::new(), self.connector().options.retry_for);
+        loop {
+            match attempt() {
+                Err(why) if why.kind() == ErrorKind::Unavailable && backoff.allows_retry(limit) => {
+                    backoff.wait();
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// Returns a client with the same settings that starts from one node and uses one database.
+    /// With `reads_from_replica`, a cluster's replica answers reads itself.
+    #[doc(hidden)]
+    pub fn for_node(&self, node: &Address, database: i64, reads_from_replica: bool) -> Self {
+        let mut connector = self.connector().clone();
+        connector.url.entry = Entry::Server(node.clone());
+        connector.url.database = database;
+        connector.reads_from_replica = reads_from_replica;
+        Self::unconnected(connector)
+    }
+
+    /// Returns the address of the server that the URL leads to.
+    #[doc(hidden)]
+    pub fn address(&self) -> Result<Address> {
+        self.with_routes(|routes| routes.node_for(None).clone())
+    }
+
+    /// Returns the address of the node that is thought to hold `key`.
+    #[doc(hidden)]
+    pub fn node_of(&self, key: &[u8]) -> Result<Address> {
+        self.with_routes(|routes| routes.node_for(Some(slot(key))).clone())
+    }
+
+    /// Returns every primary of a cluster, or else the one server.
+    #[doc(hidden)]
+    pub fn primaries(&self) -> Result<Vec<Address>> {
+        let home = self.address()?;
+        let mut connection = self.take(&home)?;
+        let mut primaries = BTreeSet::from([home]);
+        if Greeting::of(&mut connection)?.is_cluster() {
+            let ranges = ask_slots(&mut connection)?.into_iter();
+            primaries = ranges.filter_map(|range| range.nodes.into_iter().next()).collect();
+        }
+        self.put_back(connection);
+        Ok(primaries.into_iter().collect())
+    }
+
+    /// Asks the Sentinels again, waits for a failover that is under way, and returns the primary.
+    /// Returns `None` for a URL without Sentinels.
+    ///
+    /// A primary that Sentinels have replaced goes on acknowledging writes for several seconds, and
+    /// then loses them. A job calls this before it reports success.
+    #[doc(hidden)]
+    pub fn confirm_primary(&self) -> Result<Option<Address>> {
+        if !self.uses_sentinels() {
+            return Ok(None);
+        }
+        self.state().routes = None;
+        self.while_unavailable(|| self.address()).map(Some)
+    }
+
+    /// Returns whether the options allow another attempt after a lost connection.
+    pub(crate) fn retries_after_failures(&self) -> bool {
+        !self.connector().options.retry_for.is_zero()
+    }
+
+    pub(super) fn connector(&self) -> &Connector {
+        &self.0.connector
+    }
+
+    pub(super) fn uses_sentinels(&self) -> bool {
+        matches!(self.connector().url.entry, Entry::Sentinels(_))
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.state.get(Mutex::default).lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Gives access to the routing table. If there is none, it first finds the server to start from.
+    pub(super) fn with_routes<T>(&self, access: impl FnOnce(&mut Routes) -> T) -> Result<T> {
+        if let Some(routes) = &mut self.state().routes {
+            return Ok(access(routes));
+        }
+        let home = match &self.connector().url.entry {
+            Entry::Server(address) => address.clone(),
+            Entry::Sentinels(sentinels) => find_primary(self.connector(), sentinels)?,
+        };
+        Ok(access(self.state().routes.insert(Routes::new(home))))
+    }
+
+    /// Takes an idle connection to a node, or opens one.
+    pub(super) fn take(&self, node: &Address) -> Result<Connection> {
+        loop {
+            let idle = self.state().idle.get_mut(node).and_then(Vec::pop);
+            match idle {
+                Some(connection) if connection.is_still_open() => return Ok(connection),
+                Some(_closed) => {}
+                None => return Ok(self.connector().connect(node)?.0),
+            }
+        }
+    }
+
+    /// Keeps a connection whose replies have all been read.
+    pub(super) fn put_back(&self, connection: Connection) {
+        let mut state = self.state();
+        let idle = state.idle.entry(connection.address.clone()).or_default();
+        if !connection.is_broken() && idle.len() < MAX_IDLE_PER_NODE {
+            idle.push(connection);
+        }
+    }
+
+    /// Drops the connections to a node that has failed or been demoted, and stops relying on it.
+    pub(super) fn note_failure(&self, node: &Address) {
+        let mut state = self.state();
+        state.idle.remove(node);
+        match &mut state.routes {
+            Some(routes) if !self.uses_sentinels() => routes.avoid(node),
+            routes => *routes = None,
+        }
+    }
+
+    /// Learns all slots from a node that has just redirected a command. If it does not tell, as
+    /// when an ACL forbids that, the slots are learned one redirection at a time.
+    pub(super) fn refresh_slots(&self, node: &Address) {
+        // A replica that answers reads itself must keep getting them.
+        if self.connector().reads_from_replica {
+            return;
+        }
+        let Ok(mut connection) = self.take(node) else { return };
+        if let Ok(ranges) = ask_slots(&mut connection) {
+            let _routes_exist = self.with_routes(|routes| routes.learn_slots(&ranges));
+        }
+        self.put_back(connection);
+    }
+}
+
+fn ask_slots(connection: &mut Connection) -> Result<Vec<SlotRange>> {
+    let reply = connection.call(&Operation::keyless("CLUSTER", "SLOTS"))?;
+    slot_ranges(reply, &connection.address)
+}
+
+/// Shows no credentials.
+impl fmt::Debug for Client {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match &self.connector().url.entry {
+            Entry::Server(address) => write!(out, "Client({address})"),
+            Entry::Sentinels(sentinels) => write!(out, "Client(service {:?})", sentinels.service),
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! Items in pieces that are small enough not to hold a server up, and the commands that carry them.
+
+use bloomline_core::codec::lines::Data;
+
+use super::Set;
+use crate::connection::Operation;
+use crate::error::Result;
+
+/// Appends an item to `PACKED` data.
+#[inline]
+pub fn pack(item: &[u8], packed: &mut Vec<u8>) {
+    packed.extend((item.len() as u32).to_le_bytes());
+    packed.extend_from_slice(item);
+}
+
+/// Some items in the form that a bulk command takes. About a megabyte is a good size.
+pub trait Piece: 'static {
+    /// Returns the last arguments of a bulk command: `PACKED` if it applies, and the data.
+    fn bulk_arguments(&self) -> (Option<&'static str>, &[u8]);
+
+    /// Returns the items as the server will split them.
+    fn data(&self) -> Data<'_>;
+
+    /// Returns the number of items.
+    fn count(&self) -> u64;
+}
+
+/// The input of a load.
+pub trait Pieces {
+    type Piece: Piece;
+
+    /// Returns whether the input arrives as it is produced, so that [`Self::count`] has to wait for
+    /// its end. Such an input can be read only once, unless it has been counted first.
+    fn is_stream(&self) -> bool;
+
+    /// Checks the whole input and counts its items, leaving it to be read again.
+    fn count(&mut self) -> Result<u64>;
+
+    /// Gives `consume` each piece in order, with what `prepare` has made of it on any thread.
+    fn read<T: Send + 'static>(
+        &mut self,
+        prepare: impl Fn(&Self::Piece) -> T + Send + Sync + 'static,
+        consume: impl FnMut(&Self::Piece, T) -> Result<()>,
+    ) -> Result<()>;
+}
+
+/// The commands that carry one piece, one for each shard.
+pub struct Parcel {
+    pub(crate) operations: Vec<Operation>,
+    /// Each item's shard, if there are several.
+    pub(crate) order: Option<Vec<u32>>,
+}
+
+/// The signature of [`Operation::read`] and [`Operation::write`], for the arguments of a piece.
+type Constructor = fn(&str, &[u8], (&[&str], (Option<&str>, &[u8]))) -> Operation;
+
+impl Set {
+    /// Returns a function that turns a piece into bulk commands. It can run on any thread.
+    pub(crate) fn packer<P: Piece>(
+        &self,
+        verb: &str,
+        options: &'static [&str],
+        operation: Constructor,
+    ) -> impl Fn(&P) -> Parcel + use<P> {
+        let (command, shards) = (self.family.command(verb), self.shards.clone());
+        move |piece| match shards.deal(piece) {
+            None => {
+                let only =
+                    operation(&command, &shards.keys()[0], (options, piece.bulk_arguments()));
+                Parcel { operations: vec![only], order: None }
+            }
+            Some(dealt) => {
+                let shares = shards.keys().iter().zip(&dealt.packed);
+                let operations = shares.map(|(key, packed)| {
+                    operation(&command, key, (options, (Some("PACKED"), packed)))
+                });
+                Parcel { operations: operations.collect(), order: Some(dealt.order) }
+            }
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! The keys of a set. It is one key, or is spread over `KEY:0` to `KEY:N-1` by the CRC-32 of each
+//! item modulo N, which any language can compute.
+
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use super::pieces::{Piece, pack};
+use crate::connection::{Client, Operation};
+use crate::error::{Result, fail};
+use crate::key_family::KeyFamily;
+use crate::text::quoted;
+
+/// The most shards that a set can have.
+pub const MAX_SHARDS: u32 = 1 << 16;
+
+/// The names of a set's keys.
+#[derive(Clone)]
+pub struct Shards {
+    name: Arc<[u8]>,
+    count: Option<NonZeroU32>,
+    keys: Arc<[Vec<u8>]>,
+}
+
+/// The items of a piece, divided between the shards.
+pub struct Dealt {
+    /// Each shard's items, as `PACKED` data.
+    pub packed: Vec<Vec<u8>>,
+    /// Each item's shard.
+    pub order: Vec<u32>,
+}
+
+fn shard_key(name: &[u8], shard: u32) -> Vec<u8> {
+    [name, format!(":{shard}").as_bytes()].concat()
+}
+
+impl Shards {
+    /// Without a count the set is the one key `name`.
+    pub fn new(name: &[u8], count: Option<NonZeroU32>) -> Self {
+        let keys = match count {
+            Some(count) => (0..count.get()).map(|shard| shard_key(name, shard)).collect(),
+            None => [name.to_vec()].into(),
+        };
+        Self { name: name.into(), count, keys }
+    }
+
+    /// Returns the keys in the order of their shard numbers.
+    pub fn keys(&self) -> &[Vec<u8>] {
+        &self.keys
+    }
+
+    /// Returns the set's name in quotes, for messages.
+    pub fn quoted_name(&self) -> String {
+        quoted(&self.name)
+    }
+
+    /// Divides a piece between the shards. Returns `None` if there is only one.
+    pub fn deal(&self, piece: &impl Piece) -> Option<Dealt> {
+        let count = self.count.filter(|count| count.get() > 1)?;
+        let mut dealt = Dealt { packed: vec![Vec::new(); self.keys.len()], order: Vec::new() };
+        // Making a hasher looks up the processor's features, so that is done once.
+        let fresh = crc32fast::Hasher::new();
+        piece.data().for_each_batch(|batch| {
+            for item in batch.items {
+                let mut crc = fresh.clone();
+                crc.update(item);
+                let shard = crc.finalize() % count;
+                pack(item, &mut dealt.packed[shard as usize]);
+                dealt.order.push(shard);
+            }
+        });
+        Some(dealt)
+    }
+
+    /// Returns the capacity that each shard needs for this many items in all. It is six standard
+    /// deviations above the mean, since items do not fall evenly.
+    pub fn capacity_each(&self, items: u64) -> u64 {
+        let mean = items.div_ceil(self.keys.len() as u64);
+        if self.keys.len() == 1 { mean } else { mean.saturating_add(6 * mean.isqrt() + 6) }
+    }
+
+    /// Returns the family of the keys that exist and how many do, or `None` if none does.
+    pub fn look_up(&self, client: &Client) -> Result<Option<(KeyFamily, usize)>> {
+        let mut found = None;
+        for (key, type_name) in self.keys.iter().zip(client.types(&self.keys)?) {
+            match (KeyFamily::of_key(key, &type_name)?, &mut found) {
+                (None, _) => {}
+                (Some(family), None) => found = Some((family, 1)),
+                (Some(family), Some((first, count))) if family == *first => *count += 1,
+                _ => fail!(
+                    WrongType,
+                    "{} is of another family than the shards before it",
+                    quoted(key)
+                ),
+            }
+        }
+        // With too small a number every key would be found, and most items would not.
+        if let (Some(count), Some((family, _))) = (self.count, found) {
+            let next = shard_key(&self.name, count.get());
+            let type_name = match client.call(Operation::read_key("TYPE", &next)) {
+                // A user may be allowed exactly the keys of the set.
+                Err(why) if why.kind() == crate::ErrorKind::Permission => String::new(),
+                type_name => type_name?,
+            };
+            if KeyFamily::of_type(&type_name) == Some(family) {
+                fail!(
+                    ShardCount,
+                    "{} exists, so the set has more than {count} shards",
+                    quoted(next)
+                );
+            }
+        }
+        Ok(found)
+    }
+}
