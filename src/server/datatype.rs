@@ -82,25 +82,36 @@ impl Pointer {
         }
     }
 
-    /// Frees what the key held; the caller enters the new value in the metrics. Returns the new value, and whether the server made the key anew.
+    /// Puts `value` in the key. If the key held a value of the same type, that is returned and the
+    /// key stays as it is. Otherwise the server frees the old value and makes the key anew.
     ///
     /// # Safety
     /// `key` must be open for writing, and stay so while the result is used.
-    pub unsafe fn install(key: *mut RedisModuleKey, value: Box<dyn Value>) -> (Self, bool) {
+    pub unsafe fn install(
+        key: *mut RedisModuleKey,
+        value: Box<dyn Value>,
+    ) -> (Self, Option<Box<dyn Value>>) {
         let id = (&*value as &dyn Any).type_id();
         let (record, datatype) = types().iter().find(|it| it.1.id == id).expect("a declared type");
-        let (record, address, mut old) =
-            (record.load(Relaxed), Box::into_raw(value).cast(), null_mut());
+        let (record, address) = (record.load(Relaxed), Box::into_raw(value).cast());
         // SAFETY: the value is of this type, as is an old one that the server gives back.
-        unsafe {
+        let old = unsafe {
             if api!(RedisModule_ModuleTypeGetType)(key) == record {
+                let mut old = null_mut();
                 api!(RedisModule_ModuleTypeReplaceValue)(key, record, address, &raw mut old);
-                metrics::leave(&*Box::from_raw((datatype.as_value)(old)));
+                Some(Box::from_raw((datatype.as_value)(old)))
             } else {
                 api!(RedisModule_ModuleTypeSetValue)(key, record, address);
+                None
             }
-        }
-        (Self { address, datatype }, old.is_null())
+        };
+        (Self { address, datatype }, old)
+    }
+
+    /// Returns the identity of the value, if it is a filter.
+    pub fn identity(&self) -> Option<u32> {
+        // SAFETY: the address is that of a live value of this type.
+        self.datatype.as_filter.map(|it| unsafe { &*it(self.address) }.stamp().identity())
     }
 
     #[inline(always)]

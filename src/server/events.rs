@@ -4,23 +4,66 @@ use std::ffi::c_void;
 
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleEvent};
 
+use super::info::Info;
+use super::topology::is_in_cluster;
+use super::watch::{self, mirrors};
 use super::{catch_panic, format};
+
+/// The events of an atomic slot migration, which Redis has from 8.4 and Valkey from 9.0. On the
+/// other server, each number means something else.
+const REDIS_SLOT_MIGRATION: u64 = 18;
+const VALKEY_SLOT_MIGRATION: u64 = 19;
+const ALL_DATABASES: i32 = -1;
 
 /// # Safety
 /// `ctx` must be that of the module's load.
 pub(super) unsafe fn subscribe(ctx: *mut RedisModuleCtx) {
-    let event = RedisModuleEvent { id: raw::REDISMODULE_EVENT_LOADING, dataver: 1 };
-    // SAFETY: the caller's contract.
-    unsafe { api!(RedisModule_SubscribeToServerEvent)(ctx, event, Some(on_event)) };
+    mirrors::note_takeover();
+    let slot_migration = is_in_cluster().then(|| {
+        let is_valkey = !Info::of(c"server").text(c"valkey_version").is_empty();
+        if is_valkey { VALKEY_SLOT_MIGRATION } else { REDIS_SLOT_MIGRATION }
+    });
+    let common = [
+        raw::REDISMODULE_EVENT_LOADING,
+        raw::REDISMODULE_EVENT_FLUSHDB,
+        raw::REDISMODULE_EVENT_SWAPDB,
+        raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED,
+    ];
+    for id in common.into_iter().chain(slot_migration) {
+        let event = RedisModuleEvent { id, dataver: 1 };
+        // SAFETY: the caller's contract. A server refuses an event that it does not have.
+        unsafe { api!(RedisModule_SubscribeToServerEvent)(ctx, event, Some(on_event)) };
+    }
 }
 
 unsafe extern "C" fn on_event(
     _ctx: *mut RedisModuleCtx,
-    _event: RedisModuleEvent,
+    event: RedisModuleEvent,
     step: u64,
-    _data: *mut c_void,
+    data: *mut c_void,
 ) {
-    if step < raw::REDISMODULE_SUBEVENT_LOADING_ENDED {
-        catch_panic(format::forget_inheritance);
-    }
+    catch_panic(|| match event.id {
+        raw::REDISMODULE_EVENT_LOADING if step < raw::REDISMODULE_SUBEVENT_LOADING_ENDED => {
+            format::forget_inheritance();
+            watch::note_upheaval("the server loaded its data anew", |_| true);
+        }
+        raw::REDISMODULE_EVENT_LOADING => {}
+        raw::REDISMODULE_EVENT_FLUSHDB => {
+            // SAFETY: this is the data of that event.
+            let flushed = unsafe { (*data.cast::<raw::RedisModuleFlushInfo>()).dbnum };
+            let is_flushed = |database| flushed == ALL_DATABASES || flushed == database;
+            watch::note_upheaval("the database was flushed", is_flushed);
+        }
+        raw::REDISMODULE_EVENT_SWAPDB => {
+            // SAFETY: this is the data of that event.
+            let swap = unsafe { &*data.cast::<raw::RedisModuleSwapDbInfo>() };
+            let is_swapped = |database| [swap.dbnum_first, swap.dbnum_second].contains(&database);
+            watch::note_upheaval("the database was swapped with another", is_swapped);
+        }
+        raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED => {
+            watch::note_upheaval("the server failed over", |_| true);
+            mirrors::note_takeover();
+        }
+        _ => mirrors::note_takeover(),
+    });
 }

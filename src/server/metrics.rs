@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use bloomline_core::codec::value::{Family, Gauges, Value};
 use redis_module::raw::RedisModuleInfoCtx;
 
+use super::watch::{claims, mirrors};
 use super::{c_text, catch_panic, format};
 
 pub static REFUSED_ADDS: Counter = Counter(AtomicU64::new(0));
@@ -101,7 +102,7 @@ pub(super) fn bytes() -> u64 {
     overall(BYTES)
 }
 
-pub(super) unsafe extern "C" fn report(info: *mut RedisModuleInfoCtx, _for_crash_report: c_int) {
+pub(super) unsafe extern "C" fn report(info: *mut RedisModuleInfoCtx, for_crash_report: c_int) {
     // SAFETY: the server's own argument; it copies each name and puts `bf_` before it.
     catch_panic(|| unsafe {
         let field = |name: &str, value| {
@@ -127,5 +128,15 @@ pub(super) unsafe extern "C" fn report(info: *mut RedisModuleInfoCtx, _for_crash
         field("refused_adds", REFUSED_ADDS.0.load(Relaxed));
         field("expansions", EXPANSIONS.0.load(Relaxed));
         field("upstream_failures", UPSTREAM_FAILURES.0.load(Relaxed));
+        // A crash may have happened while one of their locks was held.
+        if for_crash_report == 0 {
+            let ((replacements, record_bytes), mirrors) = (claims::gauges(), mirrors::counts());
+            field("num_replacements", replacements);
+            field("replacement_bytes", record_bytes);
+            field("num_mirrors", mirrors.mirrors);
+            field("mirror_journal_bytes", mirrors.journal_bytes);
+            field("mirror_lapses", mirrors.lapses);
+            field("mirror_reloads", mirrors.reloads);
+        }
     });
 }

@@ -31,6 +31,7 @@ macro_rules! event {
 
 mod allocator;
 mod background;
+mod blocking;
 mod call;
 mod callbacks;
 mod command;
@@ -46,6 +47,7 @@ mod fields;
 pub mod format;
 mod info;
 mod key;
+mod keyspace;
 pub mod limits;
 mod log;
 pub mod metrics;
@@ -56,7 +58,9 @@ mod replicate;
 mod reply;
 mod rewrite;
 pub mod settings;
+mod topology;
 mod upstream;
+pub mod watch;
 
 pub use allocator::ServerAllocator;
 pub use call::Call;
@@ -65,7 +69,7 @@ pub use declaration::Declaration;
 pub use deferral::{Preparation, any_waiting};
 pub use error::{Error, Result, quoted};
 pub(crate) use event;
-pub use key::Key;
+pub use key::{Key, OtherKeys};
 pub use limits::Limits;
 pub use log::log;
 pub use module::load;

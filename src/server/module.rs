@@ -12,6 +12,7 @@ use super::options::signal_on_close;
 use super::settings::{self, Setting};
 use super::{
     ERR, OK, callbacks, catch_panic, config, datatype, dispatch, events, format, limits, metrics,
+    topology, watch,
 };
 
 /// Clients look for this name, and for a version from 2.4.0 up to but not including 8.0.0.
@@ -41,8 +42,12 @@ pub unsafe fn load(
         static FAMILIES: OnceLock<Vec<Declaration>> = OnceLock::new();
         let families = FAMILIES.get_or_init(declare);
         let own = families.iter().flat_map(|family| family.settings.iter().copied());
-        let all_settings: Vec<&Setting> =
-            limits::SETTINGS.into_iter().chain([&format::SETTING]).chain(own).collect();
+        let all_settings: Vec<&Setting> = limits::SETTINGS
+            .into_iter()
+            .chain([&format::SETTING])
+            .chain(watch::SETTINGS)
+            .chain(own)
+            .collect();
         let types = families.iter().flat_map(|family| family.types.iter().cloned());
         metrics::list(families.iter().map(|family| (family.family, family.reports_totals)));
         // SAFETY: the caller's contract.
@@ -55,6 +60,7 @@ pub unsafe fn load(
             settings::apply_load_arguments(&all_settings, &words)?;
             datatype::register(ctx, types.chain([callbacks::loading_type()]))?;
             dispatch::register(ctx, families)?;
+            topology::detect(ctx);
             events::subscribe(ctx);
             api!(RedisModule_RegisterInfoFunc)(ctx, Some(metrics::report));
         }

@@ -58,6 +58,16 @@ impl Call<'_> {
 
     /// Propagates `command`, the running command's key, then `words`.
     pub fn replicate<'w>(&self, command: &str, words: impl IntoIterator<Item = Word<'w>>) {
+        self.replicate_words(command, [Word::Argument(1)].into_iter().chain(words));
+    }
+
+    /// Propagates the expiry of the running command's key, in Unix milliseconds.
+    pub fn replicate_expiry(&self, at: u64) {
+        self.replicate("PEXPIREAT", [itoa::Buffer::new().format(at).into()]);
+    }
+
+    /// Propagates `command` with exactly these words.
+    pub fn replicate_words<'w>(&self, command: &str, words: impl IntoIterator<Item = Word<'w>>) {
         let string = |word| match word {
             // SAFETY: the argument is valid for the call; the reference is given up below.
             Word::Argument(index) => unsafe {
@@ -66,8 +76,7 @@ impl Call<'_> {
             },
             Word::Bytes(bytes) => new_string(bytes),
         };
-        let strings: SmallVec<[_; 16]> =
-            [Word::Argument(1)].into_iter().chain(words).map(string).collect();
+        let strings: SmallVec<[_; 16]> = words.into_iter().map(string).collect();
         self.send(&[command], &strings);
         strings.into_iter().for_each(free_string);
     }
@@ -105,13 +114,13 @@ impl Call<'_> {
     }
 }
 
-fn new_string(bytes: &[u8]) -> *mut RedisModuleString {
+pub(super) fn new_string(bytes: &[u8]) -> *mut RedisModuleString {
     // SAFETY: the server copies the bytes.
     unsafe { api!(RedisModule_CreateString)(null_mut(), bytes.as_ptr().cast(), bytes.len()) }
 }
 
-/// Gives up a reference that this file has taken.
-fn free_string(string: *mut RedisModuleString) {
+/// Gives up a reference that the module has taken.
+pub(super) fn free_string(string: *mut RedisModuleString) {
     // SAFETY: the string is live, and the reference is not used again.
     unsafe { api!(RedisModule_FreeString)(null_mut(), string) };
 }

@@ -4,14 +4,14 @@ use bloomline_core::base::budget::Budget;
 use bloomline_core::codec::lines::{BATCH, Batch, Data};
 use bloomline_core::filter::Outcome;
 
-use super::data::{FORMS, data, form_words, parse};
+use super::data::{FORMS, data, parse, propagate, require_hashing};
 use super::dialect::Dialect;
 use super::options::{Opt, ReplyForm};
 use super::target::Target;
 use super::{read, readiness, refusal};
-use crate::server::{Call, Error, Limits, Result, Word};
+use crate::server::{Call, Error, Limits, Result};
 
-pub const EXISTS_OPTIONS: &[Opt] = &[FORMS[0], FORMS[1], FORMS[2], Opt::Reply];
+pub const EXISTS_OPTIONS: &[Opt] = &[FORMS[0], FORMS[1], FORMS[2], Opt::Hashed, Opt::Reply];
 
 pub fn add_options(dialect: &Dialect) -> Vec<Opt> {
     [EXISTS_OPTIONS, dialect.insert.options].concat()
@@ -89,12 +89,18 @@ pub fn exists(call: &Call, dialect: &'static Dialect) -> Result {
     let (data, limits) = (data(call, &request)?, Limits::of(call));
     let mut key = call.read_key(1, dialect.family)?;
     let (filter, now) = (read::trusted(&mut key)?, read::time_for(call, dialect));
+    if let Some(given) = request.hashed {
+        require_hashing(given, filter.hashing().filter(|_| filter.can_test_hashed()))?;
+    }
     readiness::for_lookups(call, filter, &data)?;
     let (mut answers, mut found) = (Answers::new(&data, request.reply, true), [false; BATCH]);
     data.try_for_each_batch(|batch| {
         answers.make_room(batch, &limits)?;
         let found = &mut found[..batch.items.len()];
-        filter.test(batch.items, now, found);
+        match request.hashed {
+            Some(_) => filter.test_hashed(batch.items, now, found),
+            None => filter.test(batch.items, now, found),
+        }
         answers.record(batch, found);
         Ok::<_, Error>(())
     })?;
@@ -134,13 +140,8 @@ pub fn add(call: &Call, dialect: &'static Dialect) -> Result {
     target.commit(stopped.is_ok(), |target| {
         let mut options = target.time_words();
         options.extend(request.only_new.then(|| Opt::Nx.keyword().to_owned()));
-        options.extend(form_words(&request));
-        let accepted = match stopped {
-            Ok(()) => Word::Argument(call.arity() - 1),
-            Err(_) => Word::Bytes(data.prefix(taken)),
-        };
-        let words = options.iter().map(|word| word.as_str().into()).chain([accepted]);
-        call.replicate(&format!("{}.BULKADD", dialect.family.prefix), words);
+        let accepted = stopped.is_err().then_some(taken);
+        propagate(call, dialect.family, options, (&request, &data), accepted);
     });
     let sent = stopped.and_then(|()| answers.send(call));
     sent.map_err(|cause| stopped_early(&cause, taken, answers.count))

@@ -1,11 +1,13 @@
 //! The one argument that carries the items of a bulk command, in any family.
 
 use bloomline_core::base::budget::Refusal;
+use bloomline_core::base::hashing::Hashing;
 use bloomline_core::codec::lines::{BulkError, Data, MAX_DECODED_LINE};
+use bloomline_core::codec::value::Family;
 
 use super::options::{Opt, Options, Rules, Syntax};
 use crate::server::limits::MAX_BULK_BYTES;
-use crate::server::{Call, Error, Result};
+use crate::server::{Call, Error, Result, Word};
 
 /// The options that say how the data is framed.
 pub const FORMS: [Opt; 3] = [Opt::Encoding, Opt::Width, Opt::Packed];
@@ -27,6 +29,9 @@ pub fn data<'a>(call: &Call<'a>, request: &Options) -> Result<Data<'a>> {
             bytes.len()
         )
         .into());
+    }
+    if let Some(hashing) = request.hashed {
+        return hashes(bytes, hashing, request);
     }
     let data = match (request.packed, request.width, request.encoding) {
         (false, None, encoding) => {
@@ -50,11 +55,49 @@ pub fn data<'a>(call: &Call<'a>, request: &Options) -> Result<Data<'a>> {
     })
 }
 
+fn hashes<'a>(bytes: &'a [u8], hashing: Hashing, request: &Options) -> Result<Data<'a>> {
+    if request.packed || request.width.is_some() || request.encoding.is_some() {
+        return Err(
+            "ERR HASHED data is records of its own width; drop PACKED, WIDTH and ENCODING".into()
+        );
+    }
+    Data::records(bytes, hashing.width()).map_err(|_| {
+        let (len, width) = (bytes.len(), hashing.width());
+        format!("ERR the data ends in a torn hash: it has {len} bytes, and a hash has {width}")
+            .into()
+    })
+}
+
+/// Refuses hashes unless they were made as `wanted`, which is `None` where only items will do.
+pub fn require_hashing(given: Hashing, wanted: Option<Hashing>) -> Result {
+    match wanted {
+        Some(wanted) if wanted == given => Ok(()),
+        Some(wanted) => Err(format!("WRONGHASH the key hashes by {wanted}, not by {given}").into()),
+        None => Err("WRONGHASH the key takes no hashes at the moment; send the items".into()),
+    }
+}
+
+/// Propagates the running `BULKADD`, after these `options`. If it was stopped, only the first
+/// `accepted` items are sent.
+pub fn propagate(
+    call: &Call,
+    family: Family,
+    mut options: Vec<String>,
+    (request, data): (&Options, &Data),
+    accepted: Option<usize>,
+) {
+    options.extend(form_words(request));
+    let data = accepted.map_or(Word::Argument(call.arity() - 1), |it| Word::Bytes(data.prefix(it)));
+    let words = options.iter().map(|word| word.as_str().into()).chain([data]);
+    call.replicate(&format!("{}.BULKADD", family.prefix), words);
+}
+
 /// The options with which a replica reads the data in the same way.
 pub fn form_words(request: &Options) -> Vec<String> {
     let width = request.width.map(|width| [Opt::Width.keyword().to_owned(), width.to_string()]);
     let encoding =
         request.encoding.map(|it| [Opt::Encoding.keyword(), it.name()].map(str::to_owned));
     let packed = request.packed.then(|| Opt::Packed.keyword().to_owned());
-    width.or(encoding).into_iter().flatten().chain(packed).collect()
+    let hashed = request.hashed.map(|it| [Opt::Hashed.keyword().to_owned(), it.to_string()]);
+    width.or(encoding).or(hashed).into_iter().flatten().chain(packed).collect()
 }

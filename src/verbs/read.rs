@@ -6,6 +6,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::dialect::Dialect;
 use super::readiness;
+use crate::server::watch::claims;
 use crate::server::{Call, Error, Key, Result};
 
 /// Most families do not read the time, and the clock is not free.
@@ -60,11 +61,27 @@ fn reply_each(call: &Call, dialect: &Dialect, filter: &dyn FilterValue) -> Resul
     Ok(())
 }
 
+/// What `STATS` can be asked for in place of its usual fields.
+pub const SPECIAL_FIELDS: &[&str] = &["IDENTITY", "HASHING"];
+
 pub fn stats(call: &Call, dialect: &'static Dialect) -> Result {
-    let mut key = call.read_key(1, dialect.family)?;
-    let filter = key.filter()?;
-    let stats = filter.stats(time_for(call, dialect));
+    let reply_with: fn(&Call, &Dialect, &dyn FilterValue) = match call.arity() {
+        2 => usual_fields,
+        3 if call.arg(2).eq_ignore_ascii_case(b"IDENTITY") => identity,
+        3 if call.arg(2).eq_ignore_ascii_case(b"HASHING") => hashing,
+        _ => return Err(Error::WrongArity),
+    };
+    reply_with(call, dialect, call.read_key(1, dialect.family)?.filter()?);
+    Ok(())
+}
+
+fn identity(call: &Call, _: &Dialect, filter: &dyn FilterValue) {
+    call.reply().count(filter.stamp().identity().into());
+}
+
+fn usual_fields(call: &Call, dialect: &Dialect, filter: &dyn FilterValue) {
     let reply = call.reply();
+    let stats = filter.stats(time_for(call, dialect));
     reply.map(7 + stats.details.len());
     reply.field("format").bytes(filter.format().name().as_bytes());
     reply.field("capacity").count(stats.capacity);
@@ -73,6 +90,17 @@ pub fn stats(call: &Call, dialect: &'static Dialect) -> Result {
     reply.field("layers").count(stats.layers as u64);
     reply.field("error_target").double(stats.error_target);
     reply.field("error_now").double(stats.error_now);
-    stats.details.iter().for_each(|&(name, value)| reply.field(name).count(value));
-    Ok(())
+    for (name, value) in stats.details {
+        // A replacement is built elsewhere, so the filter itself knows nothing of it.
+        let is_being_replaced = name == "rebuilding" && claims::is_claimed(call);
+        reply.field(name).count(if is_being_replaced { 1 } else { value });
+    }
+}
+
+/// Replies with the hashing that `HASHED` data must have for this key, or with nil if it takes none.
+fn hashing(call: &Call, _: &Dialect, filter: &dyn FilterValue) {
+    match filter.hashing().filter(|_| filter.can_test_hashed()) {
+        Some(hashing) => call.reply().bytes(hashing.to_string().as_bytes()),
+        None => call.reply().nil(),
+    }
 }

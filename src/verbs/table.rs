@@ -52,7 +52,7 @@ impl Dialect {
         d.command("check", Read, ITEMS, self.runs(read::check), "Tests items, and fails if the filter is missing");
         d.command("bulkadd", Insert, &bulk_add, self.runs(bulk::add), "Adds every line or record of one argument");
         d.command("bulkexists", Read, &bulk_exists, self.runs(bulk::exists), "Tests every line or record of one argument").fast_flag = false;
-        d.report("stats", ONLY_KEY, self.runs(read::stats), "Returns the filter's size, fill and error rate");
+        d.report("stats", &[Param::KEY, Param::new("field", ValueType::OneOf(read::SPECIAL_FIELDS)).optional()], self.runs(read::stats), "Returns the filter's size, fill and error rate");
         d.command("reset", Delete, ONLY_KEY, self.runs(delete::reset), "Empties the filter and keeps its settings").fast_flag = false;
         d.command("scandump", Read, &[Param::KEY, ITERATOR], self.runs(dump::scandump), "Returns the next chunk of a dump").cacheable = false;
         d.command("loadchunk", Insert, &[Param::KEY, ITERATOR, Param::DATA], self.runs(dump::loadchunk), "Loads the next chunk of a dump");

@@ -2,17 +2,19 @@
 //! the expiry and announces the change.
 
 use bloomline_core::base::budget::{Refusal, Refused};
+use bloomline_core::base::hashing::Hashing;
 use bloomline_core::base::pipeline::Items;
 use bloomline_core::codec::format::Format;
 use bloomline_core::codec::value::Family;
 use bloomline_core::filter::{AddOptions, Outcome, Partial};
 use smallvec::SmallVec;
 
+use super::data::require_hashing;
 use super::dialect::Dialect;
 use super::options::{Opt, Options, Rules};
 use super::readiness::{self, Incoming, Ready};
 use super::refusal;
-use crate::server::{Call, Error, Key, Limits, Result, Word, metrics};
+use crate::server::{Call, Error, Key, Limits, Result, metrics, watch};
 
 /// RedisBloom applies its table limit only when a command starts, so one list can pass it. Past this
 /// many more tables, a long one would hold the server up.
@@ -26,6 +28,8 @@ pub struct Target<'a> {
     /// When the adds happen, if the family cares.
     time: Option<u64>,
     only_new: bool,
+    /// How the items were hashed, if the client has done that.
+    hashed: Option<Hashing>,
     tell_repeats: bool,
     max_tables: usize,
     /// The expiry that a creation asked for.
@@ -72,6 +76,7 @@ impl<'a> Target<'a> {
             limits,
             time: None,
             only_new: false,
+            hashed: None,
             tell_repeats: dialect.replies_tell_repeats,
             max_tables: usize::MAX,
             expiry: None,
@@ -95,6 +100,9 @@ impl<'a> Target<'a> {
             self.time = Some((clock.time_of_add)(self.call, request)?);
         }
         self.only_new = request.only_new;
+        if let Some(given) = request.hashed {
+            self.accept_hashes(given)?;
+        }
         if let Some(limit) = self.dialect.admission.table_limit {
             self.max_tables = limit.get() as usize;
         }
@@ -107,6 +115,17 @@ impl<'a> Target<'a> {
             Some(_) => Ok(()),
             None => self.create_for_adds(request, incoming, fits_them),
         }
+    }
+
+    /// Hashes never create a key. They must suit everything that needs the items: the filter, the old
+    /// contents of a rebuild, and the record of a replacement.
+    fn accept_hashes(&mut self, given: Hashing) -> Result {
+        let filter = self.key.filter()?;
+        require_hashing(given, filter.hashing())?;
+        let suits_all = filter.can_test_hashed()
+            && watch::claims::recorded_hashing(self.call).is_none_or(|recorded| recorded == given);
+        self.hashed = Some(given);
+        require_hashing(given, self.hashed.filter(|_| suits_all || self.call.is_upstream()))
     }
 
     #[inline(never)]
@@ -187,14 +206,24 @@ impl<'a> Target<'a> {
         };
         let done = added.map_or_else(|refused| refused.at, |()| items.len());
         self.changed = self.changed || outcomes[..done].iter().any(|it| it.changed_state());
+        if watch::any() && done > 0 {
+            watch::note_adds(self.call, &items[..done], self.hashed);
+        }
         added
     }
 
     #[inline(always)]
     fn add(&mut self, items: Items, outcomes: &mut [Outcome]) -> std::result::Result<(), Refused> {
+        let is_hashed = self.hashed.is_some();
         let Self { only_new, tell_repeats, max_tables, limits: budget, .. } = *self;
-        let how =
-            AddOptions { now: self.time.unwrap_or(0), only_new, tell_repeats, max_tables, budget };
+        let how = AddOptions {
+            now: self.time.unwrap_or(0),
+            only_new,
+            is_hashed,
+            tell_repeats,
+            max_tables,
+            budget,
+        };
         self.key.filter().expect("prepared").add(items, &how, outcomes)
     }
 
@@ -213,7 +242,7 @@ impl<'a> Target<'a> {
                 Refusal::TooManyTables if self.max_tables < usize::MAX => {
                     self.max_tables = usize::MAX
                 }
-                Refusal::Full => {
+                Refusal::Full if self.hashed.is_none() => {
                     let filter = self.key.filter().expect("prepared");
                     match (self.dialect.admission.rescue)(filter, items[next]) {
                         Ok(outcome) => (outcomes[next], next) = (outcome, next + 1),
@@ -265,7 +294,7 @@ impl<'a> Target<'a> {
         let has_filled = if is_full { !was_full } else { self.found_no_room };
         let events = &self.dialect.events;
         if self.changed && !(self.created || has_filled || self.limits.has_grown()) {
-            return self.key.close_settled(true, &[events.add]);
+            return self.key.close_after_adds(true, &[events.add]);
         }
         let happened = [
             (self.created, events.reserve),
@@ -274,7 +303,7 @@ impl<'a> Target<'a> {
             (has_filled, events.full),
         ];
         let events: SmallVec<[_; 4]> = happened.iter().filter(|it| it.0).map(|it| it.1).collect();
-        self.key.close_settled(self.created || self.changed || self.expiry.is_some(), &events);
+        self.key.close_after_adds(self.created || self.changed || self.expiry.is_some(), &events);
     }
 
     /// A key that forgets lasts until it has forgotten everything, if an add created it or it has an
@@ -290,7 +319,7 @@ impl<'a> Target<'a> {
         }
         if let Some(expiry) = self.expiry {
             self.key.set_expiry(expiry);
-            self.call.replicate("PEXPIREAT", [Word::from(expiry.to_string().as_str())]);
+            self.call.replicate_expiry(expiry);
         }
     }
 }

@@ -1,27 +1,23 @@
 //! `BF.MERGE`.
 
-use std::collections::HashSet;
-
 use bloomline_core::base::budget::Refusal;
 use bloomline_core::base::buffer::Buffer;
 use bloomline_core::filter::bloom::{self, FAMILY, MergeError};
 use bloomline_core::filter::{FilterValue, catalog};
 
 use super::kinds::{as_bloom, refuse_frozen};
-use crate::server::{Call, Error, Limits, Result};
+use crate::server::{Call, Error, Limits, OtherKeys, Result};
 use crate::verbs::{readiness, refusal};
 
 pub fn merge(call: &Call) -> Result {
     let mut dest = call.write_key(FAMILY)?;
-    let (mut names, mut keys) = (HashSet::new(), Vec::new());
+    let mut keys = OtherKeys::to_read(call, FAMILY);
     for index in 2..call.arity() {
-        if call.arg(index) == call.arg(1) {
+        if keys.open(index)?.is_none() {
             dest.filter()?;
-        } else if names.insert(call.arg(index)) {
-            keys.push(call.read_key(index, FAMILY)?);
         }
     }
-    let mut filters = keys.iter_mut().map(|key| key.filter()).collect::<Result<Vec<_>>>()?;
+    let mut filters = keys.keys().iter_mut().map(|key| key.filter()).collect::<Result<Vec<_>>>()?;
     let own = dest.find()?.map(|filter| &*filter as &dyn FilterValue);
     let sources = filters.iter().map(|filter| &**filter as &dyn FilterValue);
     sources.clone().chain(own).try_for_each(refuse_frozen)?;

@@ -4,22 +4,25 @@ mod dialect;
 mod inspect;
 mod kinds;
 mod merge;
+mod mirror;
 mod rebuild;
+mod replace;
 
 use bloomline_core::filter::bloom::{Bloom, ClassicBloom, Frozen};
 pub use dialect::DIALECT;
 
 use crate::server::Access::{Insert, Read, Update};
-use crate::server::{Declaration, Keys, Param, ValueType};
+use crate::server::{Call, Declaration, Keys, Param, Result, ValueType};
 use crate::verbs::table::{ONLY_KEY, params};
 use crate::verbs::{add, defaults};
 
 #[rustfmt::skip]
 pub(crate) fn declare() -> Declaration {
     const FIELD: Param = Param::new("field", ValueType::OneOf(&["CAPACITY", "SIZE", "FILTERS", "ITEMS", "EXPANSION"]));
-    const STEP: Param = Param::new("step", ValueType::OneOf(&["BEGIN", "COMMIT"]));
+    const STEP: Param = Param::new("step", ValueType::OneOf(&["BEGIN", "COMMIT", "CLAIM", "RENEW", "SWAP", "RELEASE"]));
+    const UPLOAD: Param = Param::new("upload", ValueType::String).after(replace::FROM).optional();
     let merged = [Param::new("dest", ValueType::Key(0)), Param::new("source", ValueType::Key(1)).multiple()];
-    let rebuilt = [params(&[Param::KEY, STEP], &rebuild::BEGIN, &[]), params(&[], &rebuild::COMMIT, &[])].concat();
+    let rebuilt = [params(&[Param::KEY, STEP], &replace::CLAIM, &[UPLOAD]), params(&[], &rebuild::COMMIT, &[])].concat();
 
     let mut d = DIALECT.declare("bloom");
     d.filter_type::<Bloom>();
@@ -34,6 +37,22 @@ pub(crate) fn declare() -> Declaration {
     d.command("debug", Read, ONLY_KEY, inspect::debug, "Describes each layer").cacheable = false;
     d.report("plan", &params(&[], &inspect::PLAN, &[]), inspect::plan, "Returns the size and error rate that a filter would have").keys = Keys::None;
     d.command("merge", Insert, &merged, merge::merge, "Makes a filter the union of itself and others").keys = Keys::All;
-    d.command("rebuild", Update, &rebuilt, rebuild::rebuild, "Replaces the contents without losing concurrent writes");
+    d.command("rebuild", Update, &rebuilt, rebuild_step, "Replaces the contents without losing concurrent writes");
+    d.since = "0.3.0";
+    mirror::declare(&mut d);
     d
+}
+
+fn rebuild_step(call: &Call) -> Result {
+    match &call.arg(2).to_ascii_uppercase()[..] {
+        b"BEGIN" => rebuild::begin(call),
+        b"COMMIT" => rebuild::commit(call),
+        b"CLAIM" => replace::claim(call),
+        b"RENEW" => replace::renew(call),
+        b"SWAP" => replace::swap(call),
+        b"RELEASE" => replace::release(call),
+        _ => Err("ERR the key must be followed by BEGIN or COMMIT, or by CLAIM, RENEW, SWAP or \
+            RELEASE"
+            .into()),
+    }
 }

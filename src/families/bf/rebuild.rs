@@ -1,4 +1,6 @@
-//! `BF.REBUILD`.
+//! `BF.REBUILD`: its steps `BEGIN` and `COMMIT`, which refill a filter on the server.
+
+use std::ffi::CStr;
 
 use bloomline_core::base::budget::{Budget, Refusal, boxed};
 use bloomline_core::base::sizing::MAX_RATE;
@@ -9,23 +11,32 @@ use bloomline_core::filter::bloom::{Bloom, FAMILY, Layered, Settings};
 use super::dialect::DEFAULT_EXPANSION;
 use super::kinds::{as_layered, refuse_frozen};
 use crate::server::number::rate_word;
+use crate::server::watch::claims;
 use crate::server::{Call, Error, Key, Limits, Result, Word};
 use crate::verbs::options::{Opt, Options, Rules, Syntax};
 use crate::verbs::{defaults, refusal};
 
 pub const BEGIN: Syntax = Syntax::plain(&[], &[Opt::Capacity, Opt::Error, Opt::Seed, Opt::Format]);
-pub const COMMIT: Syntax = Syntax::plain(&[], &[Opt::MinItems]);
+pub const COMMIT: Syntax = Syntax::plain(&[], &[Opt::MinItems, Opt::Token]);
 
-pub fn rebuild(call: &Call) -> Result {
-    let key = match (&call.arg(2).to_ascii_uppercase()[..], call.arity()) {
-        (b"BEGIN", _) => begin(call)?,
-        (b"COMMIT", 3 | 5) => commit(call)?,
-        (b"COMMIT", _) => return Err(Error::WrongArity),
-        _ => return Err("ERR the key must be followed by BEGIN or COMMIT".into()),
-    };
-    key.close_changed(&[c"bloom.rebuild"]);
+pub const EVENT: &CStr = c"bloom.rebuild";
+
+pub fn begin(call: &Call) -> Result {
+    let options = Options::parse(&call.args_from(3)?, &BEGIN, Rules::of(call, &BEGIN))?;
+    let mut key = call.write_key(FAMILY)?;
+    claims::refuse_if_claimed(call)?;
+    let (mut fresh, words) = fresh_filter(call, &mut key, &options)?;
+    fresh.begin_rebuild(key.find()?).map_err(refusal::of_creation)?;
+    key.set(fresh);
+    propagate(call, "BEGIN", &words);
+    key.close_changed(&[EVENT]);
     call.reply().ok();
     Ok(())
+}
+
+pub fn propagate(call: &Call, step: &str, words: &[String]) {
+    let words = [step].into_iter().chain(words.iter().map(String::as_str));
+    call.replicate("BF.REBUILD", words.map(Word::from));
 }
 
 /// The limits, for a filter that will share its key with the old contents.
@@ -42,9 +53,14 @@ fn room_for(count: u64, error: f64) -> u64 {
     (count as f64 * (1.125 + error.min(MAX_RATE))) as u64
 }
 
-fn begin<'a>(call: &'a Call) -> Result<Key<'a>> {
+/// Makes the filter that takes the adds during a rebuild of `key`. Also returns the options that
+/// make the same filter on a server with any settings.
+pub fn fresh_filter(
+    call: &Call,
+    key: &mut Key,
+    request: &Options,
+) -> Result<(Box<Bloom>, Vec<String>)> {
     let rules = Rules::of(call, &BEGIN);
-    let request = Options::parse(&call.args_from(3)?, &BEGIN, rules)?;
     let format = match request.format {
         Some(Format::RedisBloom) => {
             return Err("ERR a rebuild makes a native filter; drop FORMAT REDISBLOOM".into());
@@ -57,7 +73,6 @@ fn begin<'a>(call: &'a Call) -> Result<Key<'a>> {
         return Err("OOM command not allowed when used memory > 'maxmemory'.".into());
     }
 
-    let mut key = call.write_key(FAMILY)?;
     let (old, old_bytes) = match key.find()? {
         Some(old) if old.downcast().is_some_and(Bloom::is_rebuilding) => {
             return Err("ERR a rebuild has begun already; add the live set and COMMIT".into());
@@ -81,41 +96,53 @@ fn begin<'a>(call: &'a Call) -> Result<Key<'a>> {
     };
     let mut fresh = Bloom::skeleton(settings).and_then(boxed).map_err(refusal::of_creation)?;
     fresh.allocate(&Beside(Limits::of(call), old_bytes)).map_err(refusal::of_creation)?;
-
-    fresh.begin_rebuild(key.find()?).map_err(refusal::of_creation)?;
-    key.set(fresh);
     let (capacity, error) = (settings.capacity.to_string(), rate_word(settings.error));
     let seed = settings.seed.to_string();
-    let words = [
-        "BEGIN",
-        "CAPACITY",
-        &capacity,
-        "ERROR",
-        &error,
-        "SEED",
-        &seed,
-        "FORMAT",
-        format.keyword(),
-    ];
-    call.replicate("BF.REBUILD", words.into_iter().map(Word::from));
-    Ok(key)
+    let words = ["CAPACITY", &capacity, "ERROR", &error, "SEED", &seed, "FORMAT", format.keyword()];
+    Ok((fresh, words.map(str::to_owned).into()))
 }
 
-fn commit<'a>(call: &'a Call) -> Result<Key<'a>> {
-    let request = Options::parse(&call.args_from(3)?, &COMMIT, Rules::of(call, &COMMIT))?;
+pub fn commit(call: &Call) -> Result {
+    if call.arity().is_multiple_of(2) {
+        return Err(Error::WrongArity);
+    }
+    let options = Options::parse(&call.args_from(3)?, &COMMIT, Rules::of(call, &COMMIT))?;
     let mut key = call.write_key(FAMILY)?;
+    match options.token {
+        Some(token) => claims::renew(call, token, key.find()?.map(|it| it.stamp().identity()))?,
+        None => claims::refuse_if_claimed(call)?,
+    }
     refuse_frozen(key.filter()?)?;
     let filter = key.filter()?.downcast_mut::<Bloom>().filter(|filter| filter.is_rebuilding());
     let filter = filter.ok_or("ERR no rebuild has begun; start one with BEGIN")?;
-    if let Some(least) = request.min_items.filter(|&least| filter.cardinality() < least) {
-        return Err(format!(
-            "ERR the fresh filter counts {} items, fewer than MINITEMS {least}; the rebuild stays \
-             open, so add the live set and COMMIT again",
-            filter.cardinality()
-        )
-        .into());
-    }
+    require_enough(call, &options, filter.cardinality(), filter.previous_items()).map_err(
+        |cause| {
+            format!("ERR {cause}; the rebuild stays open, so add the live set and COMMIT again")
+        },
+    )?;
     filter.commit_rebuild();
-    call.replicate("BF.REBUILD", [Word::from("COMMIT")]);
-    Ok(key)
+    options.token.into_iter().for_each(|token| _ = claims::release(call, token));
+    propagate(call, "COMMIT", &[]);
+    key.close_changed(&[EVENT]);
+    call.reply().ok();
+    Ok(())
+}
+
+/// Keeps a loader that sent too little from wiping the list. The error is the cause.
+pub fn require_enough(
+    call: &Call,
+    options: &Options,
+    fresh: u64,
+    previous: u64,
+) -> std::result::Result<(), String> {
+    match options.min_items {
+        Some(least) if fresh < least => {
+            Err(format!("the fresh filter counts {fresh} items, fewer than MINITEMS {least}"))
+        }
+        None if fresh < previous.div_ceil(2) && !call.is_upstream() => Err(format!(
+            "the fresh filter counts {fresh} items, under half of the {previous} before it (give \
+             MINITEMS if the list is meant to shrink)"
+        )),
+        _ => Ok(()),
+    }
 }

@@ -25,9 +25,7 @@ pub fn propagate_counts(call: &Call, filter: &dyn FilterValue, expiry: Option<u6
         load(header);
         let next = |iterator| chunks::scan(filter, iterator).expect("borrowed chunks");
         std::iter::successors(next(HEADER_ITERATOR), |last| next(last.iterator)).for_each(load);
-        expiry
-            .into_iter()
-            .for_each(|at| call.replicate("PEXPIREAT", [at.to_string().as_str().into()]));
+        expiry.into_iter().for_each(|at| call.replicate_expiry(at));
     }
 }
 

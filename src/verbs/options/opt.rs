@@ -26,8 +26,10 @@ pub enum Opt {
     Encoding,
     Width,
     Packed,
+    Hashed,
     Reply,
     MinItems,
+    Token,
     /// A number of items, not the list that ends an `INSERT`.
     Items,
 }
@@ -51,6 +53,8 @@ impl Opt {
             Self::Encoding => ("ENCODING", "label", ValueType::String),
             Self::Width => ("WIDTH", "bytes", ValueType::Integer),
             Self::Packed => ("PACKED", "packed", ValueType::None),
+            Self::Hashed => ("HASHED", "hashing", ValueType::String),
+            Self::Token => ("TOKEN", "token", ValueType::Integer),
             Self::MinItems => ("MINITEMS", "least", ValueType::Integer),
             Self::Reply => ("REPLY", "form", ValueType::OneOf(&ReplyForm::NAMES)),
             Self::Items => ("ITEMS", "count", ValueType::Integer),

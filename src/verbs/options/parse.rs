@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 
+use bloomline_core::base::hashing::Hashing;
 use bloomline_core::base::sizing::{MAX_STORED_CAPACITY, MAX_WINDOW};
 use bloomline_core::codec::format::Format;
 use encoding_rs::Encoding;
@@ -32,6 +33,8 @@ pub struct Options {
     pub encoding: Option<&'static Encoding>,
     pub width: Option<NonZeroUsize>,
     pub packed: bool,
+    pub hashed: Option<Hashing>,
+    pub token: Option<u64>,
     pub reply: ReplyForm,
     pub min_items: Option<u64>,
     pub items: Option<u64>,
@@ -104,6 +107,8 @@ impl Options {
         encoding: None,
         width: None,
         packed: false,
+        hashed: None,
+        token: None,
         reply: ReplyForm::Count,
         min_items: None,
         items: None,
@@ -190,6 +195,8 @@ impl Options {
             Opt::Encoding => self.encoding = Some(values::encoding(word)?),
             Opt::Width => self.width = NonZeroUsize::new(whole(1, LARGEST)? as usize),
             Opt::Packed => self.packed = true,
+            Opt::Hashed => self.hashed = Some(values::hashing(word)?),
+            Opt::Token => self.token = Some(whole(1, LARGEST)?),
             Opt::Reply => {
                 let form = ReplyForm::parse(word);
                 self.reply = form.ok_or("ERR REPLY must be COUNT, FLAGS, PRESENT or ABSENT")?;

@@ -1,5 +1,6 @@
 //! The values of options.
 
+use bloomline_core::base::hashing::Hashing;
 use bloomline_core::base::sizing::MAX_RATE;
 use encoding_rs::Encoding;
 
@@ -54,4 +55,9 @@ pub fn encoding(label: &[u8]) -> Result<&'static Encoding> {
         format!("ERR unknown ENCODING {label}; use a label such as utf-16le, gbk or windows-1252")
             .into()
     })
+}
+
+pub fn hashing(name: &[u8]) -> Result<Hashing> {
+    let unknown = || format!("ERR unknown hashing {}; use a name such as xxh3-64:0", quoted(name));
+    Ok(Hashing::parse(name).ok_or_else(unknown)?)
 }

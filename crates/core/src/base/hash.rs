@@ -16,12 +16,24 @@ const NARROW_FROM_RATE: f64 = 1e-6;
 pub struct Hasher {
     seed: u64,
     wide: bool,
+    is_given: bool,
 }
 
 impl Hasher {
     #[inline(always)]
     pub fn new(seed: u64, error: f64) -> Self {
-        Self { seed, wide: error < NARROW_FROM_RATE }
+        Self { seed, wide: error < NARROW_FROM_RATE, is_given: false }
+    }
+
+    /// If `is_given`, returns a hasher for items that are hashes already, which only reads them.
+    #[inline(always)]
+    pub fn given(self, is_given: bool) -> Self {
+        Self { is_given, ..self }
+    }
+
+    #[inline(always)]
+    pub fn is_given(self) -> bool {
+        self.is_given
     }
 
     pub fn seed(self) -> u64 {
@@ -34,7 +46,17 @@ impl Hasher {
 
     #[inline(always)]
     pub fn hash(self, item: &[u8]) -> Hash {
-        if self.wide { Hash::wide(item, self.seed) } else { Hash::narrow(item, self.seed) }
+        match (self.wide, self.is_given) {
+            (false, _) => self.hash_narrow(item),
+            (true, false) => Hash::wide(item, self.seed),
+            (true, true) => Hash::read_wide(item),
+        }
+    }
+
+    /// As [`Self::hash`], for a caller that knows that the hasher is narrow.
+    #[inline(always)]
+    pub fn hash_narrow(self, item: &[u8]) -> Hash {
+        if self.is_given { Hash::read_narrow(item) } else { Hash::narrow(item, self.seed) }
     }
 }
 
@@ -48,12 +70,29 @@ pub struct Hash {
 impl Hash {
     #[inline(always)]
     pub fn narrow(item: &[u8], seed: u64) -> Self {
-        let low = xxh3_64(item, seed);
+        Self::from_narrow(xxh3_64(item, seed))
+    }
+
+    #[inline(always)]
+    pub fn from_narrow(low: u64) -> Self {
         Self { low, high: low.wrapping_mul(SPREAD) }
     }
 
+    /// Reads the narrow hash with which `bytes` start.
+    #[inline(always)]
+    pub fn read_narrow(bytes: &[u8]) -> Self {
+        Self::from_narrow(u64::from_le_bytes(*bytes.first_chunk().expect("a whole hash")))
+    }
+
+    /// Reads the two words with which `bytes` end.
+    #[inline(always)]
+    pub fn read_wide(bytes: &[u8]) -> Self {
+        let hash = u128::from_le_bytes(*bytes.last_chunk().expect("a whole hash"));
+        Self { low: hash as u64, high: (hash >> 64) as u64 }
+    }
+
     #[inline(never)]
-    fn wide(item: &[u8], seed: u64) -> Self {
+    pub fn wide(item: &[u8], seed: u64) -> Self {
         let hash = xxh3_128_with_seed(item, seed);
         Self { low: hash as u64, high: (hash >> 64) as u64 }
     }

@@ -5,6 +5,7 @@ pub mod budget;
 pub mod buffer;
 pub mod cpu;
 pub mod hash;
+pub mod hashing;
 pub mod line;
 pub mod modulus;
 pub mod pipeline;

@@ -7,6 +7,7 @@ pub mod file;
 pub mod format;
 pub mod header;
 pub mod lines;
+pub mod payload;
 pub mod regions;
 pub mod stamp;
 pub mod value;

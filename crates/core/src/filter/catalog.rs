@@ -5,7 +5,7 @@ use super::counting::Counting;
 use super::cuckoo::{ClassicCuckoo, Cuckoo};
 use super::traits::FilterValue;
 use super::window::Window;
-use crate::base::budget::boxed;
+use crate::base::budget::{Refusal, boxed};
 use crate::codec::error::DecodeError;
 use crate::codec::fields::Reader;
 use crate::codec::header::tag_of;
@@ -48,6 +48,11 @@ impl Entry {
     }
 }
 
+/// Returns the kind of filter that `TYPE` shows under this name.
+pub fn kind_named(type_name: &[u8]) -> Option<&'static Entry> {
+    KINDS.iter().find(|kind| kind.type_name.as_bytes() == type_name)
+}
+
 pub fn family_tagged(tag: u64) -> Option<Family> {
     KINDS.iter().map(|kind| kind.family).find(|family| u64::from(family.tag) == tag)
 }
@@ -59,7 +64,7 @@ pub fn kind_of(family: Family, header: &[u8]) -> &'static Entry {
     claimed.or_else(|| kinds().next()).expect("a family of filters")
 }
 
-pub fn kind_holding(filter: &dyn FilterValue) -> Result<&'static Entry, DecodeError> {
+pub fn kind_holding(filter: &dyn FilterValue) -> Result<&'static Entry, Refusal> {
     Ok(kind_of(filter.family(), &filter.header()?))
 }
 

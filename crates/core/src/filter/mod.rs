@@ -6,6 +6,7 @@ mod copies;
 pub mod counting;
 pub mod cuckoo;
 pub mod elastic;
+mod guard;
 mod layers;
 mod occupancy;
 mod partial;
@@ -16,5 +17,6 @@ pub mod window;
 #[cfg(test)]
 pub(crate) mod tests;
 
+pub use guard::Guard;
 pub use partial::Partial;
 pub use traits::{AddOptions, FilterValue, Insert, Outcome, Query, Remove, Stats};

@@ -3,14 +3,37 @@
 
 use std::any::Any;
 
-use crate::base::budget::{Budget, Refused, Unlimited};
+use super::guard::Guard;
+use crate::base::budget::{Budget, Refusal, Refused, Unlimited};
 use crate::base::buffer::Extent;
+use crate::base::hashing::Hashing;
 use crate::base::pipeline::Items;
 use crate::codec::regions::Regions;
 
 pub trait Query {
     /// Sets `found[i]` to whether `items[i]` tests positive at `now` (Unix milliseconds).
     fn test(&self, items: Items, now: u64, found: &mut [bool]);
+
+    /// Returns how the filter hashes the items that are added, or `None` if it takes no hashes.
+    fn hashing(&self) -> Option<Hashing> {
+        None
+    }
+
+    /// Tells whether a hash is also enough to test an item. It is not during a rebuild whose old
+    /// contents were hashed in another way.
+    fn can_test_hashed(&self) -> bool {
+        self.hashing().is_some()
+    }
+
+    /// As [`Self::test`], for hashes made by [`Self::hashing`]. [`Self::can_test_hashed`] must hold.
+    fn test_hashed(&self, _hashes: Items, _now: u64, _found: &mut [bool]) {
+        unreachable!("the filter takes no hashes");
+    }
+
+    /// Returns the filter's state as a guard, if it is one.
+    fn guard(&self) -> Option<Guard> {
+        None
+    }
 
     /// Takes time that does not grow with the filter's size.
     fn stats(&self, now: u64) -> Stats;
@@ -47,6 +70,12 @@ pub trait Insert {
     /// Whether [`Self::reset`] clears the first region, as opposed to dropping it.
     fn keeps_a_region_at_reset(&self) -> bool {
         true
+    }
+
+    /// Makes the filter a guard in this state. The error is [`Refusal::CannotGrow`] if its format has
+    /// no place for that.
+    fn set_guard(&mut self, _guard: Guard) -> Result<(), Refusal> {
+        Err(Refusal::CannotGrow)
     }
 
     /// For a filter whose adds can be undone.
@@ -90,6 +119,8 @@ pub struct AddOptions<'a> {
     pub now: u64,
     /// Leave an item that tests positive as it is: no further copy, no refresh.
     pub only_new: bool,
+    /// The items are hashes made by [`Query::hashing`].
+    pub is_hashed: bool,
     /// If false, a filter may save a lookup by reporting a repeat as [`Outcome::Added`].
     pub tell_repeats: bool,
     /// A cuckoo filter in RedisBloom's format refuses every add once it has so many tables.
@@ -102,6 +133,7 @@ impl AddOptions<'_> {
     pub const PLAIN: AddOptions<'static> = AddOptions {
         now: 0,
         only_new: false,
+        is_hashed: false,
         tell_repeats: true,
         max_tables: usize::MAX,
         budget: &Unlimited,

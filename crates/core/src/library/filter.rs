@@ -62,8 +62,8 @@ impl Filter {
     pub fn read(input: impl Read) -> Result<Self, Error> {
         let stored = file::read(input, |fields| {
             let name = fields.read_string()?;
-            let kind = catalog::KINDS.iter().find(|kind| *kind.type_name.as_bytes() == *name);
-            let kind = kind.ok_or("its type of filter is unknown to this release")?;
+            let kind = catalog::kind_named(&name)
+                .ok_or("its type of filter is unknown to this release")?;
             (kind.load)(narrow(fields.read_unsigned()?)?, fields)
         });
         Self::from_stored(stored.map_err(Error::of)?)
@@ -76,7 +76,7 @@ impl Filter {
 
     /// Writes the bytes of a filter file.
     pub fn write(&self, out: impl Write) -> Result<(), Error> {
-        let kind = catalog::kind_of(self.0.family(), &self.0.header().map_err(Error::of)?);
+        let kind = catalog::kind_holding(&*self.0).map_err(Error::of)?;
         let mut file = FileWriter::new(out);
         file.string(kind.type_name.as_bytes());
         file.unsigned(kind.encoding.into());

@@ -8,7 +8,7 @@ use std::array::from_fn;
 use super::layer::Layer;
 use crate::base::buffer::Lines;
 use crate::base::cpu::{Cache, Cpu, prefetch};
-use crate::base::hash::{Hash, Hasher};
+use crate::base::hash::Hasher;
 use crate::base::line::{Line, has_bits};
 use crate::base::pipeline::{Items, Lookup, rolling};
 use crate::base::sizing::Geometry;
@@ -42,7 +42,7 @@ impl Unrolled {
 }
 
 struct Single<'a, T, const PARTS: usize> {
-    seed: u64,
+    hasher: Hasher,
     lines: Lines<'a, T, PARTS>,
 }
 
@@ -53,7 +53,7 @@ impl<'a, T, const PARTS: usize> Lookup for Single<'a, T, PARTS> {
 
     #[inline(always)]
     fn hash(&self, item: &[u8]) -> Self::Hashed {
-        let hash = Hash::narrow(item, self.seed);
+        let hash = self.hasher.hash_narrow(item);
         from_fn(
             #[inline(always)]
             |part| {
@@ -85,7 +85,7 @@ fn test<const PARTS: usize, const PROBES: u8>(
     found: &mut [bool],
 ) {
     rolling(
-        Single::<_, PARTS> { seed: hasher.seed(), lines: Lines::to_read(&layer.bits) },
+        Single::<_, PARTS> { hasher, lines: Lines::to_read(&layer.bits) },
         items,
         found,
         #[inline(always)]
@@ -108,7 +108,7 @@ fn fill<const PARTS: usize, const PROBES: u8>(
     // So many items are sure to fit, which spares each a check.
     let sure = items.len().min((layer.capacity - layer.count) as usize);
     rolling(
-        Single::<_, PARTS> { seed: hasher.seed(), lines: Lines::to_change(&mut layer.bits) },
+        Single::<_, PARTS> { hasher, lines: Lines::to_change(&mut layer.bits) },
         &items[..sure],
         outcomes,
         #[inline(always)]

@@ -12,6 +12,7 @@ use layer::{ClassicLayer, EXACT_SIZING, NON_SCALING, WIDE_HASH};
 use super::layered::{LayerReport, Layered, Settings};
 use crate::base::budget::{Budget, Refusal, Refused, collected, shift, total};
 use crate::base::buffer::Extent;
+use crate::base::hashing::Hashing;
 use crate::base::pipeline::Items;
 use crate::codec::regions::allocate_more;
 use crate::codec::stamp::Stamp;
@@ -48,16 +49,20 @@ impl ClassicBloom {
         self.flags & WIDE_HASH != 0
     }
 
+    fn hasher(&self, is_given: bool) -> probe::Murmur {
+        probe::Murmur { is_64_bit: self.has_wide_hash(), is_given }
+    }
+
     fn scales(&self) -> bool {
         self.flags & NON_SCALING == 0
     }
 
     /// Stores an item in a filter that is full, at the cost of its rate.
     pub fn overfill(&mut self, item: &[u8]) -> Result<Outcome, Refusal> {
-        let (newest, wide, mut outcome) =
-            (self.layers.len() - 1, self.has_wide_hash(), [Outcome::Present]);
+        let (newest, hasher, mut outcome) =
+            (self.layers.len() - 1, self.hasher(false), [Outcome::Present]);
         let capacity = std::mem::replace(&mut self.layers[newest].capacity, u64::MAX);
-        let stored = probe::fill(&mut self.layers, wide, &[item], &mut outcome);
+        let stored = probe::fill(&mut self.layers, hasher, &[item], &mut outcome);
         self.layers[newest].capacity = capacity;
         stored.map(|()| outcome[0]).map_err(|refused| refused.why)
     }
@@ -86,7 +91,15 @@ impl ClassicBloom {
 
 impl Query for ClassicBloom {
     fn test(&self, items: Items, _now: u64, found: &mut [bool]) {
-        probe::test(&self.layers, self.has_wide_hash(), items, found);
+        probe::test(&self.layers, self.hasher(false), items, found);
+    }
+
+    fn hashing(&self) -> Option<Hashing> {
+        Some(if self.has_wide_hash() { Hashing::Murmur64 } else { Hashing::Murmur32 })
+    }
+
+    fn test_hashed(&self, hashes: Items, _now: u64, found: &mut [bool]) {
+        probe::test(&self.layers, self.hasher(true), hashes, found);
     }
 
     fn stats(&self, _now: u64) -> Stats {
@@ -114,9 +127,9 @@ impl Insert for ClassicBloom {
         how: &AddOptions,
         outcomes: &mut [Outcome],
     ) -> Result<(), Refused> {
-        let (wide, mut done) = (self.has_wide_hash(), 0);
+        let (hasher, mut done) = (self.hasher(how.is_hashed), 0);
         while let Err(full) =
-            probe::fill(&mut self.layers, wide, &items[done..], &mut outcomes[done..])
+            probe::fill(&mut self.layers, hasher, &items[done..], &mut outcomes[done..])
         {
             done += full.at;
             match full.why {

@@ -2,30 +2,38 @@
 
 use arrayvec::ArrayVec;
 use bitvec::prelude::{BitSlice, Lsb0};
-use murmur2::{murmur2, murmur64a};
 use smallvec::SmallVec;
 
 use super::layer::ClassicLayer;
 use crate::base::budget::{Refusal, Refused};
 use crate::base::buffer::{Buffer, SEGMENT};
 use crate::base::cpu::Cache;
+use crate::base::hash::Hash;
+use crate::base::hashing::murmur_pair;
 use crate::base::modulus::Modulus;
 use crate::base::pipeline::{Items, Lookup, try_rolling};
 use crate::filter::traits::Outcome;
+
+/// How the items of a batch are hashed.
+#[derive(Clone, Copy)]
+pub struct Murmur {
+    pub is_64_bit: bool,
+    /// The items are hashes already.
+    pub is_given: bool,
+}
 
 #[derive(Clone, Copy, Default)]
 struct Hashes(u64, u64);
 
 impl Hashes {
     #[inline(always)]
-    fn of(item: &[u8], wide: bool) -> Self {
-        if wide {
-            let a = murmur64a(item, 0xc6a4_a793_5bd1_e995);
-            Self(a, murmur64a(item, a))
+    fn of(item: &[u8], hasher: Murmur) -> Self {
+        let Hash { low, high } = if hasher.is_given {
+            Hash::read_wide(item)
         } else {
-            let a = murmur2(item, 0x9747_b28c);
-            Self(a.into(), murmur2(item, a).into())
-        }
+            murmur_pair(item, hasher.is_64_bit)
+        };
+        Self(low, high)
     }
 
     #[inline(always)]
@@ -90,14 +98,14 @@ fn find(layers: &[ClassicLayer], items: &[Hashes], found: &mut [bool]) {
     }
 }
 
-pub fn test(layers: &[ClassicLayer], wide: bool, items: Items, found: &mut [bool]) {
+pub fn test(layers: &[ClassicLayer], hasher: Murmur, items: Items, found: &mut [bool]) {
     if let [item] = items {
-        let item = Hashes::of(item, wide);
+        let item = Hashes::of(item, hasher);
         found[0] = layers.iter().rev().any(|layer| layer.view().holds(item));
         return;
     }
     for (items, found) in items.chunks(ABREAST).zip(found.chunks_mut(ABREAST)) {
-        let items: ArrayVec<_, ABREAST> = items.iter().map(|it| Hashes::of(it, wide)).collect();
+        let items: ArrayVec<_, ABREAST> = items.iter().map(|it| Hashes::of(it, hasher)).collect();
         find(layers, &items, &mut found[..items.len()]);
     }
 }
@@ -105,7 +113,7 @@ pub fn test(layers: &[ClassicLayer], wide: bool, items: Items, found: &mut [bool
 /// Adds to the newest layer until it is full and an item needs room.
 pub fn fill(
     layers: &mut [ClassicLayer],
-    wide: bool,
+    hasher: Murmur,
     items: Items,
     outcomes: &mut [Outcome],
 ) -> Result<(), Refused> {
@@ -114,7 +122,7 @@ pub fn fill(
     views.try_reserve_exact(older.len()).map_err(|_| Refusal::OutOfMemory.at(0))?;
     views.extend(older.iter().map(ClassicLayer::view));
     try_rolling(
-        Adder { wide, older: &views, positions: newest.positions().into(), newest },
+        Adder { hasher, older: &views, positions: newest.positions().into(), newest },
         items,
         outcomes,
         #[inline(always)]
@@ -124,7 +132,7 @@ pub fn fill(
 
 /// The layers, made ready for a batch of adds.
 struct Adder<'a> {
-    wide: bool,
+    hasher: Murmur,
     older: &'a [View<'a>],
     newest: &'a mut ClassicLayer,
     positions: Modulus,
@@ -135,7 +143,7 @@ impl Lookup for Adder<'_> {
 
     #[inline(always)]
     fn hash(&self, item: &[u8]) -> Hashes {
-        Hashes::of(item, self.wide)
+        Hashes::of(item, self.hasher)
     }
 
     #[inline(always)]

@@ -3,30 +3,33 @@
 use wide::i16x8;
 
 use super::ribbon::{LANES, WIDEST, WINDOW_BLOCKS};
-use super::table::{Table, hash};
+use super::table::Table;
 use crate::base::buffer::LINE;
 use crate::base::cpu::{Cache, Cpu, prefetch};
+use crate::base::hash::Hasher;
 use crate::base::pipeline::{Items, Lookup, rolling};
+use crate::base::sizing::MAX_RATE;
 
 /// The bytes of a window for each bit of the fingerprint.
 const BYTES_A_BIT: usize = WINDOW_BLOCKS * size_of::<u16>();
 
 impl Table {
     /// Sets `found[i]` to whether `items[i]` tests positive.
-    pub fn test(&self, items: Items, found: &mut [bool]) {
+    pub fn test(&self, items: Items, is_hashed: bool, found: &mut [bool]) {
+        let hasher = Hasher::new(self.seed(), MAX_RATE).given(is_hashed);
         match usize::from(self.widest()).div_ceil(LANES) {
             0 => found.fill(false),
-            1 => Reader::<1>(self).test(items, found),
-            2 => Reader::<2>(self).test(items, found),
-            3 => Reader::<3>(self).test(items, found),
-            _ => Reader::<4>(self).test(items, found),
+            1 => Reader::<1>(self, hasher).test(items, found),
+            2 => Reader::<2>(self, hasher).test(items, found),
+            3 => Reader::<3>(self, hasher).test(items, found),
+            _ => Reader::<4>(self, hasher).test(items, found),
         }
     }
 }
 
 /// Reads a table whose fingerprints fill at most `VECTORS` vectors, and so its windows as many lines.
 #[derive(Clone, Copy)]
-struct Reader<'a, const VECTORS: usize>(&'a Table);
+struct Reader<'a, const VECTORS: usize>(&'a Table, Hasher);
 
 #[derive(Clone, Copy, Default)]
 struct Located<'a> {
@@ -45,7 +48,7 @@ impl<'a, const VECTORS: usize> Lookup for Reader<'a, VECTORS> {
 
     #[inline(always)]
     fn hash(&self, item: &[u8]) -> Located<'a> {
-        let hash = hash(item, self.0.seed());
+        let hash = self.1.hash_narrow(item).low;
         let window = self.0.window(hash);
         Located {
             bytes: self.0.slots.tail(window.offset),

@@ -18,8 +18,10 @@ use table::Table;
 
 use super::layered::{LayerReport, Layered, Settings};
 use super::native::Chain;
-use crate::base::budget::{Budget, Refusal, Refused};
+use crate::base::budget::{Refusal, Refused};
 use crate::base::buffer::{Extent, discard};
+use crate::base::hash::Hasher;
+use crate::base::hashing::Hashing;
 use crate::base::pipeline::Items;
 use crate::codec::stamp::Stamp;
 use crate::codec::value::Value;
@@ -53,9 +55,25 @@ impl Frozen {
 
     /// It takes half of the rate that the table leaves. The other half keeps a *measured* rate below
     /// the promise however far the chain grows.
+    fn chain_error(&self) -> f64 {
+        (self.table.error() - self.table.rate()) / 2.0
+    }
+
     fn chain_skeleton(&self) -> Result<Chain, Refusal> {
-        let error = (self.table.error() - self.table.rate()) / 2.0;
-        Chain::skeleton(Settings { error, capacity: self.room, ..self.settings() })
+        Chain::skeleton(Settings {
+            error: self.chain_error(),
+            capacity: self.room,
+            ..self.settings()
+        })
+    }
+
+    /// Tests the list and the later adds.
+    fn test_both(&self, items: Items, is_hashed: bool, found: &mut [bool]) {
+        self.table.test(items, is_hashed, found);
+        if let Some(chain) = &self.chain {
+            let test_added = |items: Items, found: &mut [bool]| chain.test(items, is_hashed, found);
+            probe::with_older(items, found, test_added, |found| *found = true);
+        }
     }
 
     fn bytes_beside_chain(&self) -> u64 {
@@ -67,18 +85,18 @@ impl Frozen {
         &mut self,
         items: Items,
         outcomes: &mut [Outcome],
-        budget: &dyn Budget,
+        how: &AddOptions,
     ) -> Result<(), Refused> {
         let beside = self.bytes_beside_chain();
         let chain = match &mut self.chain {
             Some(chain) => chain,
             None => {
                 let mut chain = self.chain_skeleton().map_err(|why| why.at(0))?;
-                chain.layers[0].allocate(beside, 0, budget).map_err(|why| why.at(0))?;
+                chain.layers[0].allocate(beside, 0, how.budget).map_err(|why| why.at(0))?;
                 self.chain.insert(chain)
             }
         };
-        chain.add(items, outcomes, budget, || beside)
+        chain.add(items, outcomes, how, || beside)
     }
 
     /// Adds at most [`SIFTED_AT_ONCE`] items.
@@ -86,10 +104,10 @@ impl Frozen {
         &mut self,
         items: Items,
         outcomes: &mut [Outcome],
-        budget: &dyn Budget,
+        how: &AddOptions,
     ) -> Result<(), Refused> {
         let listed = &mut [false; SIFTED_AT_ONCE][..items.len()];
-        self.table.test(items, listed);
+        self.table.test(items, how.is_hashed, listed);
         outcomes[..items.len()].fill(Outcome::Present);
         let places = || (0..items.len()).filter(|&place| !listed[place]);
         let unlisted: ArrayVec<_, SIFTED_AT_ONCE> = places().map(|place| items[place]).collect();
@@ -97,7 +115,7 @@ impl Frozen {
             return Ok(());
         }
         let theirs = &mut [Outcome::Present; SIFTED_AT_ONCE][..unlisted.len()];
-        let added = self.add_unlisted(&unlisted, theirs, budget);
+        let added = self.add_unlisted(&unlisted, theirs, how);
         places().zip(theirs).for_each(|(place, outcome)| outcomes[place] = *outcome);
         added.map_err(|refused| refused.why.at(places().nth(refused.at).expect("an item")))
     }
@@ -105,11 +123,20 @@ impl Frozen {
 
 impl Query for Frozen {
     fn test(&self, items: Items, _now: u64, found: &mut [bool]) {
-        self.table.test(items, found);
-        if let Some(chain) = &self.chain {
-            let test_added = |items: Items, found: &mut [bool]| chain.test(items, found);
-            probe::with_older(items, found, test_added, |found| *found = true);
-        }
+        self.test_both(items, false, found);
+    }
+
+    fn hashing(&self) -> Option<Hashing> {
+        let seed = self.table.seed();
+        let of_chain = self.chain.as_ref().map(Chain::hasher);
+        Some(match of_chain.unwrap_or(Hasher::new(seed, self.chain_error())).width() {
+            u64::BITS => Hashing::Narrow(seed),
+            _ => Hashing::Both(seed),
+        })
+    }
+
+    fn test_hashed(&self, hashes: Items, _now: u64, found: &mut [bool]) {
+        self.test_both(hashes, true, found);
     }
 
     fn stats(&self, _now: u64) -> Stats {
@@ -142,7 +169,7 @@ impl Insert for Frozen {
     ) -> Result<(), Refused> {
         let batches = items.chunks(SIFTED_AT_ONCE).zip(outcomes.chunks_mut(SIFTED_AT_ONCE));
         batches.enumerate().try_for_each(|(batch, (items, outcomes))| {
-            let sifted = self.sift(items, outcomes, how.budget);
+            let sifted = self.sift(items, outcomes, how);
             sifted.map_err(|refused| refused.why.at(batch * SIFTED_AT_ONCE + refused.at))
         })
     }

@@ -1,6 +1,6 @@
 //! A native Bloom filter's layers, and how they grow.
 
-use crate::base::budget::{Budget, Refusal, Refused, shift, total};
+use crate::base::budget::{Refusal, Refused, shift, total};
 use crate::base::buffer::Extent;
 use crate::base::hash::Hasher;
 use crate::base::pipeline::Items;
@@ -11,7 +11,7 @@ use crate::filter::bloom::layered::{LayerReport, Settings};
 use crate::filter::layers::layer::{self, Layer};
 use crate::filter::layers::probe;
 use crate::filter::stack::keep_first;
-use crate::filter::traits::{Outcome, Stats};
+use crate::filter::traits::{AddOptions, Outcome, Stats};
 
 #[derive(Default)]
 pub struct Chain {
@@ -66,8 +66,8 @@ impl Chain {
         Some(grows.then(|| self.next_layer())?.ok()?.geometry.extent())
     }
 
-    pub fn test(&self, items: Items, found: &mut [bool]) {
-        probe::test(&self.layers, self.hasher(), items, found);
+    pub fn test(&self, items: Items, is_hashed: bool, found: &mut [bool]) {
+        probe::test(&self.layers, self.hasher().given(is_hashed), items, found);
     }
 
     /// `other_bytes` tells what else the key holds, should the budget be needed.
@@ -75,7 +75,7 @@ impl Chain {
         &mut self,
         items: Items,
         outcomes: &mut [Outcome],
-        budget: &dyn Budget,
+        &AddOptions { budget, is_hashed, .. }: &AddOptions,
         other_bytes: impl Fn() -> u64,
     ) -> Result<(), Refused> {
         let grow = |chain: &mut Self| {
@@ -85,7 +85,14 @@ impl Chain {
             budget.note_growth();
             Ok(())
         };
-        probe::add(self, self.hasher(), items, outcomes, |chain| &mut chain.layers, grow)
+        probe::add(
+            self,
+            self.hasher().given(is_hashed),
+            items,
+            outcomes,
+            |chain| &mut chain.layers,
+            grow,
+        )
     }
 
     pub fn reset(&mut self) {

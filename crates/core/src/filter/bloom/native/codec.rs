@@ -7,6 +7,7 @@
 //!           u32 1 (it has been reset since)
 //!           u32 2 | chain
 //!           u32 3 | u32 flags | u32 expansion | list of RedisBloom's layer headers
+//!           u32 4 (the key was missing, and stands in for a list that is being loaded)
 //! regions:  one for each layer, oldest first, a rebuild's old contents before the new
 //! ```
 //!
@@ -47,6 +48,7 @@ enum PreviousHeader {
     Cleared,
     Native,
     Classic,
+    Placeholder,
 }
 
 impl Chain {
@@ -84,6 +86,7 @@ impl FilterType for Bloom {
         let previous = match fields.take()? {
             None => None,
             Some(PreviousHeader::Missing) => Some(Previous::Missing),
+            Some(PreviousHeader::Placeholder) => Some(Previous::Placeholder),
             Some(PreviousHeader::Cleared) => Some(Previous::Cleared),
             Some(PreviousHeader::Native) => Some(Previous::Native(Chain::decode(&mut fields)?)),
             Some(PreviousHeader::Classic) => {
@@ -107,6 +110,7 @@ impl Regions for Bloom {
         match self.previous.as_deref() {
             None => out.put(&None::<PreviousHeader>)?,
             Some(Previous::Missing) => out.put(&Some(PreviousHeader::Missing))?,
+            Some(Previous::Placeholder) => out.put(&Some(PreviousHeader::Placeholder))?,
             Some(Previous::Cleared) => out.put(&Some(PreviousHeader::Cleared))?,
             Some(Previous::Native(old)) => {
                 out.put(&Some(PreviousHeader::Native))?;
@@ -168,7 +172,7 @@ impl Value for Bloom {
             match &mut **previous {
                 Previous::Native(old) => visit_blocks(&mut old.layers, blocks),
                 Previous::Classic(old) => old.visit_blocks(blocks),
-                Previous::Missing | Previous::Cleared => {}
+                Previous::Missing | Previous::Placeholder | Previous::Cleared => {}
             }
         }
     }

@@ -10,6 +10,7 @@ use super::classic::ClassicBloom;
 use super::layered::{LayerReport, Layered, Settings};
 use crate::base::budget::{Refusal, Refused, boxed};
 use crate::base::buffer::{Extent, discard};
+use crate::base::hashing::Hashing;
 use crate::base::pipeline::Items;
 use crate::codec::value::Value;
 use crate::filter::layers::{layer, probe};
@@ -32,20 +33,31 @@ pub enum Previous {
     Cleared,
     Native(Chain),
     Classic(ClassicBloom),
+    /// As `Missing`, where the key was made to stand in for a list that is being loaded.
+    Placeholder,
 }
 
 impl Previous {
-    fn test(&self, items: Items, found: &mut [bool]) {
+    fn test(&self, items: Items, is_hashed: bool, found: &mut [bool]) {
         match self {
-            Self::Missing | Self::Cleared => found.fill(false),
-            Self::Native(chain) => chain.test(items, found),
+            Self::Missing | Self::Placeholder | Self::Cleared => found.fill(false),
+            Self::Native(chain) => chain.test(items, is_hashed, found),
+            Self::Classic(classic) if is_hashed => classic.test_hashed(items, 0, found),
             Self::Classic(classic) => classic.test(items, 0, found),
+        }
+    }
+
+    fn takes(&self, hashing: Hashing) -> bool {
+        match self {
+            Self::Missing | Self::Placeholder | Self::Cleared => true,
+            Self::Native(chain) => Hashing::from(chain.hasher()) == hashing,
+            Self::Classic(classic) => classic.hashing() == Some(hashing),
         }
     }
 
     fn bytes(&self) -> u64 {
         match self {
-            Self::Missing | Self::Cleared => 0,
+            Self::Missing | Self::Placeholder | Self::Cleared => 0,
             Self::Native(chain) => layer::bytes(&chain.layers),
             Self::Classic(classic) => classic.bytes(),
         }
@@ -53,7 +65,7 @@ impl Previous {
 
     fn items(&self) -> u64 {
         match self {
-            Self::Missing | Self::Cleared => 0,
+            Self::Missing | Self::Placeholder | Self::Cleared => 0,
             Self::Native(chain) => layer::count(&chain.layers),
             Self::Classic(classic) => classic.cardinality(),
         }
@@ -61,7 +73,7 @@ impl Previous {
 
     fn error_now(&self) -> f64 {
         match self {
-            Self::Missing | Self::Cleared => 0.0,
+            Self::Missing | Self::Placeholder | Self::Cleared => 0.0,
             Self::Native(chain) => layer::error_now(&chain.layers),
             Self::Classic(classic) => classic.stats(0).error_now,
         }
@@ -99,6 +111,22 @@ impl Bloom {
         Ok(())
     }
 
+    /// Marks this fresh filter as standing in for a list that is being loaded. It is not ready, and
+    /// behaves as the rebuild of a missing key.
+    pub fn make_placeholder(&mut self) -> Result<(), Refusal> {
+        self.previous = Some(boxed(Previous::Placeholder)?);
+        Ok(())
+    }
+
+    pub fn is_placeholder(&self) -> bool {
+        matches!(self.previous.as_deref(), Some(Previous::Placeholder))
+    }
+
+    /// Returns the count of the contents that a rebuild has set aside.
+    pub fn previous_items(&self) -> u64 {
+        self.previous.as_deref().map_or(0, Previous::items)
+    }
+
     /// Drops the old contents. False if there is no rebuild.
     pub fn commit_rebuild(&mut self) -> bool {
         let Some(previous) = self.previous.take() else { return false };
@@ -108,6 +136,17 @@ impl Bloom {
         true
     }
 
+    /// Tests the fresh contents and, during a rebuild, the old ones.
+    #[inline(always)]
+    fn test_both(&self, items: Items, is_hashed: bool, found: &mut [bool]) {
+        self.chain.test(items, is_hashed, found);
+        if let Some(previous) = &self.previous {
+            let test_older =
+                |items: Items, found: &mut [bool]| previous.test(items, is_hashed, found);
+            probe::with_older(items, found, test_older, |found| *found = true);
+        }
+    }
+
     fn bytes_beside_layers(previous: Option<&Previous>) -> u64 {
         previous.map_or(0, Previous::bytes).saturating_add(FIXED_BYTES)
     }
@@ -115,11 +154,19 @@ impl Bloom {
 
 impl Query for Bloom {
     fn test(&self, items: Items, _now: u64, found: &mut [bool]) {
-        self.chain.test(items, found);
-        if let Some(previous) = &self.previous {
-            let test_older = |items: Items, found: &mut [bool]| previous.test(items, found);
-            probe::with_older(items, found, test_older, |found| *found = true);
-        }
+        self.test_both(items, false, found);
+    }
+
+    fn hashing(&self) -> Option<Hashing> {
+        Some(self.chain.hasher().into())
+    }
+
+    fn can_test_hashed(&self) -> bool {
+        self.previous.as_ref().is_none_or(|previous| previous.takes(self.chain.hasher().into()))
+    }
+
+    fn test_hashed(&self, hashes: Items, _now: u64, found: &mut [bool]) {
+        self.test_both(hashes, true, found);
     }
 
     fn stats(&self, _now: u64) -> Stats {
@@ -128,12 +175,12 @@ impl Query for Bloom {
         stats.error_now = either([stats.error_now, before]);
         stats.details.push(("rebuilding", self.is_rebuilding().into()));
         stats.details.push(("ready", self.is_ready().into()));
-        stats.details.push(("previous_items", self.previous.as_deref().map_or(0, Previous::items)));
+        stats.details.push(("previous_items", self.previous_items()));
         stats
     }
 
     fn is_ready(&self) -> bool {
-        !matches!(self.previous.as_deref(), Some(Previous::Missing))
+        !matches!(self.previous.as_deref(), Some(Previous::Missing | Previous::Placeholder))
     }
 }
 
@@ -145,12 +192,11 @@ impl Insert for Bloom {
         outcomes: &mut [Outcome],
     ) -> Result<(), Refused> {
         let previous = self.previous.as_deref();
-        let added =
-            self.chain.add(items, outcomes, how.budget, || Self::bytes_beside_layers(previous));
-        if let Some(previous) = previous {
+        let added = self.chain.add(items, outcomes, how, || Self::bytes_beside_layers(previous));
+        if let Some(previous) = previous.filter(|_| !how.is_hashed || self.can_test_hashed()) {
             let done = added.map_or_else(|refused| refused.at, |()| items.len());
             probe::note_repeats(&items[..done], outcomes, |items, found| {
-                previous.test(items, found)
+                previous.test(items, how.is_hashed, found)
             });
         }
         added
@@ -167,7 +213,7 @@ impl Insert for Bloom {
     fn reset(&mut self) {
         self.chain.reset();
         if let Some(previous) = self.previous.as_deref_mut()
-            && !matches!(previous, Previous::Missing)
+            && !matches!(previous, Previous::Missing | Previous::Placeholder)
         {
             let bytes = previous.bytes();
             discard(std::mem::replace(previous, Previous::Cleared), bytes);

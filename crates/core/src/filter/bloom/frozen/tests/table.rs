@@ -18,7 +18,7 @@ fn positives(table: &Table, numbers: Range<u64>) -> u64 {
     let mut count = 0;
     in_batches(numbers, |items| {
         let mut found = vec![true; items.len()];
-        table.test(items, &mut found);
+        table.test(items, false, &mut found);
         count += found.iter().filter(|&&found| found).count() as u64;
     });
     count

@@ -1,0 +1,123 @@
+//! Commands without options give right results, and never lose a list.
+
+use harness::{Launch, Server, items};
+
+fn format_of_a_new_key(server: &Server) -> String {
+    let mut c = server.client();
+    c.run("DEL probe");
+    c.run("BF.ADD probe a");
+    let format = c.fields("BF.STATS probe")["format"].clone();
+    assert_eq!(c.info("bf_format"), format);
+    c.run("DEL probe");
+    format
+}
+
+#[test]
+fn a_server_that_inherits_only_redisblooms_format_keeps_creating_it() {
+    let mut primary = Launch::bloomline().settings("bf-format redisbloom").start();
+    assert_eq!(primary.client().info("bf_format_reason"), "setting");
+    let replica = Server::start();
+    let native = format_of_a_new_key(&replica);
+    assert_ne!(native, "redisbloom");
+
+    // From the stream of a primary.
+    replica.follow(&primary);
+    primary.client().run("BF.ADD old a");
+    replica.catch_up(&primary);
+    replica.client().ok("REPLICAOF NO ONE");
+    assert_eq!(format_of_a_new_key(&replica), "redisbloom");
+    assert_eq!(replica.client().info("bf_format_reason"), "inherited");
+    assert!(replica.log().contains("has inherited filters"));
+
+    // From a file, until that has a native filter too.
+    primary.restart_with_module_of(&Launch::bloomline());
+    assert_eq!(format_of_a_new_key(&primary), "redisbloom");
+    primary.client().ok("CBF.RESERVE native 0.01 100");
+    assert_eq!(format_of_a_new_key(&primary), "redisbloom");
+    primary.restart_with_module_of(&Launch::bloomline());
+    assert_eq!(format_of_a_new_key(&primary), native);
+    assert_eq!(primary.client().info("bf_format_reason"), "default");
+}
+
+#[test]
+fn a_key_that_a_client_restores_or_asks_for_is_not_inherited() {
+    let server = Server::start();
+    let mut c = server.client();
+    c.ok("BF.RESERVE old 0.01 100 FORMAT REDISBLOOM");
+    let payload: Vec<u8> = c.get("DUMP old");
+    c.ok(("RESTORE copy 0", payload));
+    assert_ne!(format_of_a_new_key(&server), "redisbloom");
+}
+
+#[test]
+fn insert_takes_an_expansion_beside_nonscaling() {
+    for settings in ["", "bf-format redisbloom"] {
+        let (primary, replica) = (Launch::bloomline().settings(settings).start(), Server::start());
+        replica.follow(&primary);
+        let mut c = primary.client();
+        assert_eq!(c.say("BF.INSERT k CAPACITY 100 EXPANSION 4 NONSCALING ITEMS a"), "[1]");
+        assert_eq!(c.say("BF.INFO k EXPANSION"), "[nil]");
+        c.fails("BF.RESERVE other 0.01 100 EXPANSION 4 NONSCALING", "cannot expand");
+        replica.catch_up(&primary);
+        assert_eq!(replica.client().digest(), c.digest());
+    }
+}
+
+#[test]
+fn a_rebuild_that_lost_half_of_the_list_is_not_committed() {
+    let (primary, replica) = (Server::start(), Server::start());
+    replica.follow(&primary);
+    let (mut c, members) = (primary.client(), items("member", 0..1000));
+    c.trues("BF.MADD list", &members);
+    c.ok("BF.REBUILD list BEGIN");
+    c.fails("BF.REBUILD list COMMIT", "counts 0 items, under half");
+    c.trues("BF.MADD list", &members[..400]);
+    c.fails("BF.REBUILD list COMMIT", "under half");
+    assert_eq!(c.trues("BF.MEXISTS list", &members), 1000);
+
+    c.ok("BF.REBUILD list COMMIT MINITEMS 0");
+    assert!(c.trues("BF.MEXISTS list", &members) < 500);
+    replica.catch_up(&primary);
+    assert_eq!(replica.client().digest(), c.digest());
+}
+
+#[test]
+fn a_second_dump_does_not_make_an_outdated_one_valid() {
+    let server = Server::start();
+    let (mut first, mut second) = (server.client(), server.client());
+    first.ok("CF.RESERVE k 1000 FORMAT REDISBLOOM");
+    first.run("CF.INSERT k ITEMS a b");
+    first.run("CF.SCANDUMP k 0");
+    first.run("CF.DEL k a");
+    second.run("CF.SCANDUMP k 0");
+    // A pool of connections may continue either dump on a third.
+    server.client().fails("CF.SCANDUMP k 1", "changed during the dump");
+    first.fails("CF.SCANDUMP k 1", "changed during the dump");
+
+    first.run("CF.SCANDUMP k 0");
+    first.run("CF.DEL k b");
+    second.run("CF.SCANDUMP k 0");
+    first.fails("CF.SCANDUMP k 1", "changed during the dump");
+    second.run("CF.SCANDUMP k 1");
+    server.client().run("CF.SCANDUMP k 1");
+}
+
+#[test]
+fn a_filters_identity_lasts_until_its_contents_are_replaced() {
+    let server = Server::start();
+    let mut c = server.client();
+    for prefix in ["BF", "CF"] {
+        c.fails(format!("{prefix}.STATS k IDENTITY"), "not found");
+        let mut identity_after = |command: &str| {
+            c.run(command.replace("X.", &format!("{prefix}.")));
+            c.int(format!("{prefix}.STATS k IDENTITY"))
+        };
+        let first = identity_after("X.ADD k a");
+        let many = format!("X.INSERT k ITEMS {}", items("item", 0..3000).join(" "));
+        assert_eq!(identity_after(&many), first);
+        let second = identity_after("X.RESET k");
+        assert_ne!(second, first);
+        assert_ne!(identity_after("DEBUG RELOAD"), second);
+        c.run("DEL k");
+    }
+}
