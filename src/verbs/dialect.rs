@@ -74,7 +74,6 @@ pub struct Clock {
 pub struct Texts {
     pub full: &'static str,
     pub failed_growth: &'static str,
-    pub too_many_copies: &'static str,
     pub no_key_to_delete_from: &'static str,
     /// If given, an impossible iterator is judged before the key.
     pub invalid_iterator: Option<&'static str>,
@@ -94,7 +93,6 @@ impl Texts {
     pub const DEFAULT: Self = Self {
         full: "ERR filter is full",
         failed_growth: "ERR Insufficient memory",
-        too_many_copies: "ERR too many copies of an item",
         no_key_to_delete_from: "ERR not found",
         invalid_iterator: None,
         iterator_not_numeric: "ERR Second argument must be numeric",

@@ -19,7 +19,6 @@ pub fn of_add(dialect: &Dialect, why: Refusal) -> Error {
     let text = match why {
         Refusal::Full => dialect.texts.full,
         Refusal::TooManyTables => "Maximum expansions reached",
-        Refusal::TooManyCopies => dialect.texts.too_many_copies,
         _ => dialect.texts.failed_growth,
     };
     Error::refused(why, text)

@@ -81,9 +81,9 @@ fn options_are_spelled_out_and_a_key_is_only_a_name() {
     c.fails("BF.RESERVE k 0.01 10 NONSCALE", "ERR unknown option 'NONSCALE'");
     c.fails("BF.INSERT k EX 60 ITEMS a", "Unknown argument received");
     c.fails("BF.INSERT k ERROR 0.1 ERROR 0.1 ITEMS a", "wrong number of arguments for 'bf.insert'");
-    c.fails("BF.INSERT k NONSCALING EXPANSION 2 ITEMS a", "Nonscaling filters cannot expand");
+    c.fails("BF.RESERVE k 0.01 10 NONSCALING EXPANSION 2", "Nonscaling filters cannot expand");
     c.fails("BF.RESERVE k 0.01 10 SEED 1 FORMAT REDISBLOOM", "SEED means the native format");
-    c.fails("BF.RESERVE k 0.01 10 FORMAT V2", "FORMAT must be V1 or REDISBLOOM");
+    c.fails("BF.RESERVE k 0.01 10 FORMAT V9", "FORMAT must be V2, V1 or REDISBLOOM");
     assert_eq!(c.int("EXISTS k"), 0);
 }
 
@@ -149,11 +149,14 @@ fn what_real_clients_send_means_what_it_does_to_redisbloom() {
 }
 
 #[test]
-fn settings_that_contradict_each_other_matter_only_to_a_creation() {
+fn nonscaling_wins_over_an_expansion_in_an_add() {
     let server = Server::start();
     let mut c = server.client();
-    c.fails("BF.INSERT k EXPANSION 1 NONSCALING ITEMS a", "cannot expand");
-    c.fails("BF.BULKADD k EXPANSION 1 NONSCALING a", "cannot expand");
+    assert_eq!(c.say("BF.INSERT listed EXPANSION 1 NONSCALING ITEMS a"), "[1]");
+    assert_eq!(c.say("BF.BULKADD bulk EXPANSION 1 NONSCALING a"), "1");
+    for key in ["listed", "bulk"] {
+        assert_eq!(c.say(format!("BF.INFO {key} EXPANSION")), "[nil]");
+    }
     c.run("BF.ADD k a");
     assert_eq!(c.say("BF.INSERT k EXPANSION 1 NOCREATE NONSCALING ITEMS b"), "[1]");
     assert_eq!(c.say("BF.BULKADD k EXPANSION 1 NONSCALING c"), "1");

@@ -43,7 +43,7 @@ fn a_large_filter_is_freed_in_the_background() {
     let server = Server::start();
     let mut c = server.client();
     c.ok("BF.RESERVE native 0.01 400000000");
-    c.ok("CF.RESERVE classic 100000000");
+    c.ok("CF.RESERVE classic 100000000 FORMAT REDISBLOOM");
     c.run("BF.ADD small a");
     c.run("UNLINK native classic small");
     wait_until("both are freed", || c.info_number("lazyfreed_objects") == 2);
@@ -76,8 +76,11 @@ fn clients_find_the_module_and_its_commands() {
     if !c.is_at_least(7, 0) {
         return;
     }
-    let reference =
-        concat!(include_str!("../../docs/commands.md"), include_str!("../../docs/sketches.md"));
+    let reference = concat!(
+        include_str!("../../docs/commands.md"),
+        include_str!("../../docs/sketches.md"),
+        include_str!("../../docs/protocols.md")
+    );
     for name in c.get::<Vec<String>>("COMMAND LIST FILTERBY MODULE bf") {
         let docs = c.call(("COMMAND DOCS", &name));
         assert!(matches!(docs, Value::Array(_)) && harness::text(&docs).contains("arguments"));

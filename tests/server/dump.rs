@@ -239,7 +239,7 @@ fn an_absurd_header_is_refused_before_it_allocates() {
     let server = Server::start();
     let mut c = server.client();
     c.ok("BF.RESERVE b 0.01 100 FORMAT REDISBLOOM");
-    c.ok("CF.RESERVE c 1000 EXPANSION 2");
+    c.ok("CF.RESERVE c 1000 EXPANSION 2 FORMAT REDISBLOOM");
     c.ok("BF.RESERVE native 0.01 10000000");
     let native: (i64, Vec<u8>) = c.get("BF.SCANDUMP native 0");
     let (used, peak) = (c.info_number("used_memory"), peak_address_space(&server));

@@ -66,7 +66,7 @@ impl Model {
                 if (begun == "OK" || begun.contains("begun already")) && random.bool() {
                     let again = c.try_call(bulk(kind, key, &self.items))?;
                     if matches!(again, Value::Int(_)) {
-                        c.try_call(format!("BF.REBUILD {key} COMMIT"))?;
+                        c.try_call(format!("BF.REBUILD {key} COMMIT MINITEMS 0"))?;
                     }
                 }
             }

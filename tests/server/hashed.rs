@@ -26,7 +26,9 @@ fn hashes_give_the_bytes_and_answers_that_their_items_do() {
         ("BF", "0.01 100 FORMAT REDISBLOOM"),
     ] {
         c.ok("FLUSHALL");
-        ["plain", "hashed"].map(|key| c.ok(format!("{prefix}.RESERVE {key} {settings}")));
+        for key in ["plain", "hashed"] {
+            c.ok(format!("{prefix}.RESERVE {key} {settings}"));
+        }
         let (name, hashes) = hashed(&mut c, prefix, "hashed", &members);
         assert_eq!(
             c.say((format!("{prefix}.BULKADD hashed REPLY FLAGS HASHED {name}"), hashes)),

@@ -42,7 +42,7 @@ fn every_write_reaches_a_replica_whatever_its_settings() {
         "BF.RESERVE nonscaling 0.01 10 FORMAT REDISBLOOM",
         "BF.RESERVE expansion 0.01 10 NONSCALING FORMAT REDISBLOOM",
         "BF.RESERVE zero 0.01 10 EXPANSION 0 FORMAT REDISBLOOM",
-        "CF.RESERVE bucketsize 100",
+        "CF.RESERVE bucketsize 100 FORMAT REDISBLOOM",
         "CF.INSERTNX default-cuckoo CAPACITY 4 ITEMS x item1 y",
         "CF.INSERT cuckoo SEED 1 ERROR 0.1 ITEMS z",
         "CF.MDEL rb-cuckoo member1 absent member2",
@@ -61,7 +61,7 @@ fn every_write_reaches_a_replica_whatever_its_settings() {
         "BF.ADD rb-bloom member1",
         "BF.REBUILD default BEGIN",
         "BF.REBUILD first BEGIN",
-        "BF.REBUILD default COMMIT",
+        "BF.REBUILD default COMMIT MINITEMS 0",
         "BF.RESET bloom",
         "COPY counting copied",
     ] {
