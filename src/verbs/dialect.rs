@@ -13,6 +13,10 @@ use super::options::{Opt, Options, Rules, Syntax};
 use crate::server::settings::Setting;
 use crate::server::{Call, Error, MAX_TERMS, Result, Term};
 
+/// RedisBloom applies its table limit only when a command starts, so one list of items can pass it.
+/// This many more tables are allowed, since more would hold the server up.
+pub const TABLE_OVERSHOOT: usize = 1024;
+
 pub struct Dialect {
     pub family: Family,
     /// The words after the key of `RESERVE` and, up to `ITEMS`, of `INSERT`.

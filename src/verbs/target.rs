@@ -10,15 +10,11 @@ use bloomline_core::filter::{AddOptions, Outcome, Partial};
 use smallvec::SmallVec;
 
 use super::data::require_hashing;
-use super::dialect::Dialect;
+use super::dialect::{Dialect, TABLE_OVERSHOOT};
 use super::options::{Opt, Options, Rules};
 use super::readiness::{self, Incoming, Ready};
 use super::refusal;
 use crate::server::{Call, Error, Key, Limits, Result, metrics, watch};
-
-/// RedisBloom applies its table limit only when a command starts, so one list can pass it. Past this
-/// many more tables, a long one would hold the server up.
-const TABLE_OVERSHOOT: usize = 1024;
 
 pub struct Target<'a> {
     call: &'a Call<'a>,

@@ -110,7 +110,7 @@ mod tests {
 
                 let from = random.u64(journal.start()..=journal.end());
                 journal.trim(from);
-                let (mut position, mut read) = (from, Vec::new());
+                let (mut position, mut read) = (from, Vec::<u8>::new());
                 while position < journal.end() {
                     let (hashes, next) = journal.read(position);
                     read.extend(hashes);

@@ -5,7 +5,7 @@ use bloomline_core::codec::error::DecodeError;
 use bloomline_core::filter::Partial;
 
 use crate::server::{Call, Limits, Result, log};
-use crate::verbs::dialect::{Dialect, Texts};
+use crate::verbs::dialect::{Dialect, TABLE_OVERSHOOT, Texts};
 use crate::verbs::refusal;
 
 /// Judges a header, and the size that it announces, before anything is allocated.
@@ -23,10 +23,10 @@ pub fn begin(call: &Call, dialect: &Dialect, limits: &Limits) -> Result<Partial>
     let skeleton = partial.skeleton();
     if let Some(limit) = dialect.admission.table_limit
         && skeleton.format().redisbloom_can_hold()
-        && skeleton.gauges().layers > limit.get()
+        && skeleton.gauges().layers > limit.get() + TABLE_OVERSHOOT as u64
         && !call.is_upstream()
     {
-        return Err(refuse(&format!("it has more tables than {}", limit.name()), true));
+        return Err(refuse(&format!("it has far more tables than {}", limit.name()), true));
     }
     match limits.allow(skeleton.bytes(), skeleton.bytes()) {
         Ok(()) => Ok(partial),
