@@ -1,0 +1,157 @@
+//! Batches of tests and adds.
+//!
+//! A lookup reads the directory and then its page, and either may miss the caches. So each item goes
+//! through three steps, a burst of items apart: prefetching its place in the directory, prefetching its
+//! part of the page, and the search. Prefetches that miss the TLB overlap only if they are issued close
+//! together, so each step is a loop of its own over the burst.
+
+use std::ops::Range;
+
+use super::large::{Large, Place};
+use super::{Elastic, Form, Growth, key_of};
+use crate::base::budget::Refused;
+use crate::base::cpu::{Cache, Cpu, accelerated, prefetch};
+use crate::filter::traits::Outcome;
+
+const BURST: usize = 16;
+/// The bursts that are under way. It is a power of two, which makes the ring cheap to index.
+const RING: usize = 4;
+
+/// Compiles a batch separately for the slot widths of a 1% filter without a base and with one. With the
+/// width known, a search takes a fifth fewer instructions.
+macro_rules! with_known_width {
+    ($large:ident.$batch:ident($($argument:expr),*)) => {
+        match $large.only_width() {
+            Some(12) => accelerated(#[inline(always)] |cpu| $large.$batch::<12>($($argument,)* cpu)),
+            Some(13) => accelerated(#[inline(always)] |cpu| $large.$batch::<13>($($argument,)* cpu)),
+            _ => accelerated(#[inline(always)] |cpu| $large.$batch::<ANY_WIDTH>($($argument,)* cpu)),
+        }
+    };
+}
+const ANY_WIDTH: usize = 0;
+
+impl Elastic {
+    /// Sets `found[i]` if `hashes[i]` tests positive, and leaves it as it is otherwise. That lets several
+    /// tables, or a table and another filter, answer together.
+    pub fn mark_present(&self, hashes: &[u64], found: &mut [bool]) {
+        let found = &mut found[..hashes.len()];
+        match &self.0 {
+            Form::Large(large) if hashes.len() > 1 => {
+                with_known_width!(large.mark_present(hashes, found));
+            }
+            _ if self.is_empty() => {}
+            _ => found
+                .iter_mut()
+                .zip(hashes)
+                .for_each(|(found, &hash)| *found |= self.contains(hash)),
+        }
+    }
+
+    /// Adds the items in order and sets their outcomes, up to the first that is refused. That one changes
+    /// nothing.
+    pub fn add_each(
+        &mut self,
+        hashes: &[u64],
+        outcomes: &mut [Outcome],
+        growth: &Growth,
+    ) -> Result<(), Refused> {
+        let mut done = 0;
+        while done < hashes.len() {
+            let (hashes, outcomes) = (&hashes[done..], &mut outcomes[done..hashes.len()]);
+            done += match &mut self.0 {
+                Form::Large(large) if hashes.len() > 1 => {
+                    let added = with_known_width!(large.add_each(hashes, outcomes, growth));
+                    added.map_err(|refused| refused.why.at(done + refused.at))?
+                }
+                _ => {
+                    let is_new = self.add(hashes[0], growth).map_err(|why| why.at(done))?;
+                    outcomes[0] = Outcome::added_if(is_new);
+                    1
+                }
+            };
+        }
+        Ok(())
+    }
+}
+
+/// Returns the burst that is `behind` bursts behind the one at `turn`, or an empty one.
+#[inline(always)]
+fn burst(turn: usize, behind: usize, len: usize) -> Range<usize> {
+    let start = turn.checked_sub(behind).map_or(len, |burst| (burst * BURST).min(len));
+    start..(start + BURST).min(len)
+}
+
+impl Place {
+    #[inline(always)]
+    fn width<const WIDTH: usize>(self) -> usize {
+        if WIDTH == ANY_WIDTH { self.width } else { WIDTH }
+    }
+}
+
+impl Large {
+    #[inline(always)]
+    fn mark_present<const WIDTH: usize>(&self, hashes: &[u64], found: &mut [bool], cpu: Cpu) {
+        let mut ring = [[(self.directory.page(0), Place::default()); BURST]; RING];
+        let len = hashes.len();
+        for turn in 0..len.div_ceil(BURST) + 2 {
+            for (item, &hash) in ring[turn % RING].iter_mut().zip(&hashes[burst(turn, 0, len)]) {
+                let place = self.place(key_of(hash));
+                *item = (self.directory.page(place.index), place);
+                prefetch(std::ptr::from_ref(item.0).cast(), Cache::First);
+            }
+            for (page, place) in &ring[turn.wrapping_sub(1) % RING][..burst(turn, 1, len).len()] {
+                page.prefetch(place.key, place.width::<WIDTH>());
+            }
+            let items = &ring[turn.wrapping_sub(2) % RING];
+            for (found, (page, place)) in found[burst(turn, 2, len)].iter_mut().zip(items) {
+                *found |= page.search(place.key, place.width::<WIDTH>(), cpu).found;
+            }
+        }
+        if self.overflow.len() > 0 {
+            for (found, &hash) in found.iter_mut().zip(hashes) {
+                *found |= self.overflow.contains(key_of(hash));
+            }
+        }
+    }
+
+    /// Returns how many items it took. It stops early if the pages come to differ from `WIDTH`.
+    #[inline(always)]
+    fn add_each<const WIDTH: usize>(
+        &mut self,
+        hashes: &[u64],
+        outcomes: &mut [Outcome],
+        growth: &Growth,
+        cpu: Cpu,
+    ) -> Result<usize, Refused> {
+        let (mut ring, len) = ([[(0, Place::default()); BURST]; RING], hashes.len());
+        // How many pages the table had when the places of each burst were found.
+        let mut pages_then = [0; RING];
+        for turn in 0..len.div_ceil(BURST) + 2 {
+            for (item, &hash) in ring[turn % RING].iter_mut().zip(&hashes[burst(turn, 0, len)]) {
+                *item = (key_of(hash), self.place(key_of(hash)));
+                prefetch(
+                    std::ptr::from_ref(self.directory.page(item.1.index)).cast(),
+                    Cache::First,
+                );
+            }
+            pages_then[turn % RING] = self.directory.len();
+            for (_, place) in &ring[turn.wrapping_sub(1) % RING][..burst(turn, 1, len).len()] {
+                let page = self.directory.page(place.index);
+                page.prefetch_for_add(place.key, place.width::<WIDTH>());
+            }
+            let due = turn.wrapping_sub(2) % RING;
+            for (at, &(key, mut place)) in burst(turn, 2, len).zip(&ring[due]) {
+                if self.directory.len() != pages_then[due] {
+                    if WIDTH != ANY_WIDTH && self.only_width() != Some(WIDTH) {
+                        return Ok(at);
+                    }
+                    place = self.place(key);
+                }
+                place.width = place.width::<WIDTH>();
+                let is_new = self.add_at(key, place, growth, cpu).map_err(|why| why.at(at))?;
+                outcomes[at] = Outcome::added_if(is_new);
+            }
+        }
+        Ok(len)
+    }
+}
