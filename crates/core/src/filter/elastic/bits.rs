@@ -28,7 +28,10 @@ pub fn read(words: &[Word], at: usize) -> u64 {
 pub fn select(word: u64, rank: usize, cpu: Cpu) -> usize {
     #[cfg(target_arch = "x86_64")]
     if cpu.has_avx2() {
-        #[allow(unsafe_code)]
+        #[allow(
+            unsafe_code,
+            reason = "one instruction, after the check that the processor has it"
+        )]
         // SAFETY: `cpu` reports AVX2 only where the processor has BMI2 as well.
         return unsafe { std::arch::x86_64::_pdep_u64(1 << rank, word) }.trailing_zeros() as usize;
     }
@@ -88,7 +91,8 @@ pub fn insert(words: &mut [Word], at: usize, width: usize, value: u64) {
             let top: &mut [u8; STEP + 8] = rest.last_chunk_mut().expect("a step and a word");
             let step = [shifted(top, 0), shifted(top, 8), shifted(top, 16), shifted(top, 24)];
             top[8..].copy_from_slice(step.as_flattened());
-            rest.split_off_mut(rest.len() - STEP..);
+            let lower = rest.len() - STEP;
+            rest = &mut rest[..lower];
         }
         window[..STEP].copy_from_slice(&below);
     } else {

@@ -5,7 +5,6 @@ use std::hint::select_unpredictable;
 use super::Growth;
 use super::directory::{Directory, Page, index_of};
 use super::overflow::{self, Overflow};
-use super::page::QUOTIENT_BITS;
 use super::precision::Precision;
 use super::recode::FULL_AT_ENTRIES;
 use super::small::Small;
