@@ -6,12 +6,14 @@ use std::ffi::c_void;
 use bloomline_core::base::blocks::PLAIN_ALIGNMENT;
 use bloomline_core::base::buffer::SEGMENT;
 
-/// Returns null rather than aborting wherever the server can, so that a filter too large for the
-/// machine is an error. Without a server (tests, benchmarks, fuzzers) it is the system allocator;
-/// nothing is allocated in a server before its functions are known.
+/// The module's global allocator, which passes every request on to the server.
 ///
-/// A server that keeps a length before each block aligns to 8 and no more. A stricter value is
-/// therefore placed within a larger block, after a word that tells how far in it lies.
+/// It returns null instead of aborting wherever the server allows, so that a filter too large for the
+/// machine is an error. Without a server, as in tests and fuzzers, it uses the system's allocator. In
+/// a server, nothing is allocated before the server's functions are known.
+///
+/// A server that stores a length before each block aligns only to 8 bytes. A value that needs more is
+/// placed within a larger block, after a word that holds its offset in that block.
 pub struct ServerAllocator;
 
 fn is_plain(layout: Layout) -> bool {
@@ -22,6 +24,8 @@ fn block_size(layout: Layout) -> usize {
     layout.pad_to_align().size() + if is_plain(layout) { 0 } else { layout.align() }
 }
 
+/// Returns the aligned address for a value within `block`.
+///
 /// # Safety
 /// `block` must be null, or have [`block_size`] bytes and plain alignment.
 unsafe fn place(block: *mut c_void, layout: Layout) -> *mut u8 {
@@ -37,6 +41,8 @@ unsafe fn place(block: *mut c_void, layout: Layout) -> *mut u8 {
     }
 }
 
+/// Returns the start of the block that holds `value`.
+///
 /// # Safety
 /// `value` must have come from [`place`], with this layout.
 unsafe fn block_of(value: *mut u8, layout: Layout) -> *mut c_void {
@@ -82,7 +88,7 @@ unsafe impl GlobalAlloc for ServerAllocator {
     }
 }
 
-/// Whether the server could allocate so much now. It aborts where it cannot.
+/// Returns whether the server could allocate `bytes` now. Its own allocations abort when they fail.
 pub fn has_room(bytes: usize) -> bool {
     let Some(try_alloc) = newer_api!(RedisModule_TryAlloc) else { return true };
     // SAFETY: any size may be asked for, and null may be freed.

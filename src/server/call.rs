@@ -10,18 +10,29 @@ use super::error::{Error, Result};
 
 pub type Arguments<'a> = SmallVec<[&'a [u8]; 8]>;
 
-/// Runs the command with this index, and answers it.
-pub(super) type Rerun = (fn(usize, &Call), usize);
+/// How to run a deferred command again, and what the server must allow for that.
+#[derive(Clone, Copy)]
+pub(super) struct Rerun {
+    /// Runs the command that has this `index`, and replies.
+    pub run: fn(usize, &Call),
+    pub index: usize,
+    pub is_write: bool,
+    /// Whether the server refuses the command past `maxmemory`.
+    pub takes_memory: bool,
+}
 
+/// One call of a command.
 pub struct Call<'a> {
     pub(super) ctx: *mut RedisModuleCtx,
     pub(super) argv: &'a [*mut RedisModuleString],
-    /// Fetched only when asked for: the server computes them anew each time.
+    /// The context's flags. They are fetched on first use, because the server computes them each time.
     flags: OnceCell<u32>,
-    /// `None` unless the command may be put off.
+    /// This is `None` if the command has waited already, or if the call is not a command.
     pub(super) rerun: Option<Rerun>,
 }
 
+/// Returns the contents of one of the server's strings.
+///
 /// # Safety
 /// `string` must outlive `'a` unchanged.
 #[inline(always)]
@@ -34,9 +45,9 @@ pub(super) unsafe fn bytes_of<'a>(string: *const RedisModuleString) -> &'a [u8] 
     }
 }
 
-/// Unix milliseconds.
+/// Returns the server's clock in Unix milliseconds.
 pub(super) fn now() -> u64 {
-    // SAFETY: takes nothing.
+    // SAFETY: the function takes no arguments.
     unsafe { api!(RedisModule_Milliseconds)() }.max(0) as u64
 }
 
@@ -47,12 +58,12 @@ impl<'a> Call<'a> {
         Self { ctx, argv, flags: OnceCell::new(), rerun: None }
     }
 
-    /// For callbacks, which the server gives no context.
+    /// Returns a call without arguments, for callbacks to which the server gives no context.
     pub(super) fn detached() -> Self {
         Self { ctx: std::ptr::null_mut(), argv: &[], flags: OnceCell::new(), rerun: None }
     }
 
-    /// The number of words, the command's name included.
+    /// Returns the number of words, including the command's name.
     pub fn arity(&self) -> usize {
         self.argv.len()
     }
@@ -97,8 +108,8 @@ impl<'a> Call<'a> {
         self.flags.get_or_init(fetch) & flags != 0
     }
 
-    /// Whether the command comes from a primary or an AOF. It was accepted there, so it must have
-    /// the same effect here, whatever this server's limits and clock say.
+    /// Returns whether the command comes from a primary or an AOF. It was accepted there, so it must
+    /// have the same effect here, whatever this server's limits and clock say.
     pub fn is_upstream(&self) -> bool {
         let from_primary = match self.ctx.is_null() {
             true => raw::REDISMODULE_CTX_FLAGS_SLAVE,
@@ -107,6 +118,7 @@ impl<'a> Call<'a> {
         self.has_flag(from_primary | raw::REDISMODULE_CTX_FLAGS_LOADING)
     }
 
+    /// Returns whether the server uses more than `maxmemory`.
     pub fn is_out_of_memory(&self) -> bool {
         self.has_flag(raw::REDISMODULE_CTX_FLAGS_OOM)
     }

@@ -3,44 +3,64 @@
 use super::call::Call;
 use super::error::Result;
 
+/// A command: its description for the server, and the function that runs it.
 pub struct Command {
-    /// In lower case.
+    /// The full name in lower case, such as `bf.add`.
     pub name: String,
     pub summary: &'static str,
-    /// The release that brought it.
+    /// The release that introduced the command.
     pub since: &'static str,
     pub params: Vec<Param>,
-    /// As the server counts it: the number of words, or minus the least number.
+    /// The number of words including the name. If it is negative, that many or more are allowed.
     pub arity: i32,
     pub access: Access,
     pub keys: Keys,
-    /// Whether it is in `@fast`.
+    /// Whether the command is in the ACL category `@fast`.
     pub fast: bool,
-    /// Whether it has the flag `fast`, which is another matter than the ACL category.
+    /// Whether the command has the flag `fast`, which is independent of the ACL category.
     pub fast_flag: bool,
     /// Whether clients may cache its reply.
     pub cacheable: bool,
     pub run: Box<dyn Fn(&Call) -> Result + Send + Sync>,
 }
 
+/// What a command does to its first key.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
     Read,
-    /// Takes memory, so the server refuses it past `maxmemory`.
+    /// The command takes memory, so the server refuses it past `maxmemory`.
     Insert,
     Delete,
-    /// May free memory, so it must run past `maxmemory`.
+    /// The command may free memory, so it must run past `maxmemory`.
     Update,
 }
 
+/// Which of a command's arguments are keys.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Keys {
     None,
     First,
-    /// The first is written; all others are read.
+    /// Every argument is a key. The first is written, and the others are read.
     All,
-    /// The first is written; then come a number, and so many that are read.
+    /// The first key is written. It is followed by a number, and by that many keys that are read.
     Counted,
+    /// The first key is written. So is the key that follows `keyword`, if the command has that.
+    ///
+    /// The servers take the first match from argument `search_from` on. The command must accept the
+    /// keyword only at that index, or else an earlier argument could hide the key from ACLs.
+    #[allow(dead_code)]
+    FirstAndAfter {
+        keyword: &'static str,
+        search_from: usize,
+    },
+}
+
+impl Keys {
+    /// Returns whether the positions of the keys depend on the values of other arguments.
+    #[inline(always)]
+    pub(super) fn are_movable(self) -> bool {
+        matches!(self, Self::Counted | Self::FirstAndAfter { .. })
+    }
 }
 
 /// One element of a command's syntax.
@@ -54,18 +74,21 @@ pub struct Param {
     pub multiple: bool,
 }
 
+/// The type of a parameter's value, as `COMMAND DOCS` shows it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ValueType {
     /// The keyword stands alone.
     None,
-    /// With the index of its key specification.
+    /// A key, with the index of its key specification.
     Key(u8),
     String,
     Integer,
     Double,
+    /// One of these keywords.
     OneOf(&'static [&'static str]),
-    /// All of these, in order.
+    /// All of these parameters, in order.
     Block(&'static [Param]),
+    /// One of these parameters.
     Either(&'static [Param]),
 }
 
@@ -78,7 +101,7 @@ impl Param {
         Self { name, token: None, value, optional: false, multiple: false }
     }
 
-    /// The least that it takes if it is given.
+    /// Returns the fewest words that the parameter takes when it is given.
     pub fn words(&self) -> i32 {
         i32::from(self.token.is_some())
             + match self.value {

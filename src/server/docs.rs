@@ -72,7 +72,7 @@ impl Arena {
     }
 }
 
-/// The keys from argument `first`: only that one, or all that follow.
+/// Specifies the key at argument `first`, and all later arguments too if `to_the_end`.
 fn key_spec(first: c_int, to_the_end: bool, flags: u32) -> KeySpec {
     // SAFETY: every field is an integer or an optional text.
     let mut spec: KeySpec = unsafe { zeroed() };
@@ -85,7 +85,7 @@ fn key_spec(first: c_int, to_the_end: bool, flags: u32) -> KeySpec {
     spec
 }
 
-/// The keys that follow their number, which is argument `at`.
+/// Specifies the keys that follow their number, which is argument `at`.
 fn counted_key_spec(at: c_int, flags: u32) -> KeySpec {
     let mut spec = key_spec(at, false, flags);
     spec.find_keys_type = raw::RedisModuleKeySpecFindKeysType_REDISMODULE_KSPEC_FK_KEYNUM;
@@ -95,7 +95,16 @@ fn counted_key_spec(at: c_int, flags: u32) -> KeySpec {
     spec
 }
 
-fn key_specs(command: &Command) -> Vec<KeySpec> {
+/// Specifies the key that follows the first `keyword` from argument `search_from` on.
+fn keyword_key_spec(keyword: *const c_char, search_from: usize, flags: u32) -> KeySpec {
+    let mut spec = key_spec(0, false, flags);
+    spec.begin_search_type = raw::RedisModuleKeySpecBeginSearchType_REDISMODULE_KSPEC_BS_KEYWORD;
+    spec.bs.keyword.keyword = keyword;
+    spec.bs.keyword.startfrom = search_from as c_int;
+    spec
+}
+
+fn key_specs(command: &Command, arena: &mut Arena) -> Vec<KeySpec> {
     let read = raw::REDISMODULE_CMD_KEY_RO | raw::REDISMODULE_CMD_KEY_ACCESS;
     let own = match command.access {
         Access::Read => read,
@@ -108,12 +117,21 @@ fn key_specs(command: &Command) -> Vec<KeySpec> {
         Keys::First => vec![key_spec(1, false, own)],
         Keys::All => vec![key_spec(1, false, own), key_spec(2, true, read)],
         Keys::Counted => vec![key_spec(1, false, own), counted_key_spec(2, read)],
+        Keys::FirstAndAfter { keyword, search_from } => {
+            // Like the source of `RENAME`, the key is read and then removed.
+            let taken = raw::REDISMODULE_CMD_KEY_RW
+                | raw::REDISMODULE_CMD_KEY_ACCESS
+                | raw::REDISMODULE_CMD_KEY_DELETE;
+            vec![key_spec(1, false, own), keyword_key_spec(arena.text(keyword), search_from, taken)]
+        }
     };
     // SAFETY: a zeroed element is valid, and ends the list.
     specs.push(unsafe { zeroed() });
     specs
 }
 
+/// Gives the server a command's documentation, arity and key specifications.
+///
 /// # Safety
 /// `created` must be the server's record of `command`, during the module's load.
 pub unsafe fn describe(
@@ -126,7 +144,8 @@ pub unsafe fn describe(
         sizeof_keyspec: size_of::<KeySpec>(),
         sizeof_arg: size_of::<Arg>(),
     };
-    let (mut arena, mut specs) = (Arena::default(), key_specs(command));
+    let mut arena = Arena::default();
+    let mut specs = key_specs(command, &mut arena);
     let info = raw::RedisModuleCommandInfo {
         version: &raw const version,
         summary: arena.text(command.summary),

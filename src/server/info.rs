@@ -4,12 +4,12 @@ use std::ffi::CStr;
 
 use redis_module::raw::RedisModuleServerInfoData;
 
-/// A section of `INFO`. A missing field reads as 0, or as empty.
+/// A snapshot of one section of `INFO`. A missing field reads as 0, or as empty text.
 pub struct Info(*mut RedisModuleServerInfoData);
 
 impl Info {
     pub fn of(section: &CStr) -> Self {
-        // SAFETY: it needs no context.
+        // SAFETY: the function accepts a null context.
         Self(unsafe { api!(RedisModule_GetServerInfo)(std::ptr::null_mut(), section.as_ptr()) })
     }
 

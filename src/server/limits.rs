@@ -1,12 +1,11 @@
 //! How much memory one command may take.
 
 use std::cell::Cell;
-use std::sync::atomic::Ordering::Relaxed;
 
 use bloomline_core::base::budget::{Budget, Refusal};
-use bloomline_core::base::buffer::{Supply, mapping};
 use redis_module::raw;
 
+use super::background::{Reserved, mapping};
 use super::call::Call;
 use super::info::Info;
 use super::settings::{Setting, Type};
@@ -18,22 +17,24 @@ pub static MAX_FILTER_BYTES: Setting = Setting::new("bf-max-filter-bytes", 4 << 
 pub static MAX_BULK_BYTES: Setting = Setting::new("bf-max-bulk-bytes", 200 << 20, Type::Bytes);
 static HUGE_PAGES: Setting = Setting::new("bf-huge-pages", 0, Type::Choice(&["no", "yes"]))
     .with_rule(|| {
-        mapping::HUGE_PAGES.store(HUGE_PAGES.get() == 1, Relaxed);
+        mapping::set_huge_pages(HUGE_PAGES.get() == 1);
         Ok(())
     });
 pub(super) static SETTINGS: [&Setting; 4] =
     [&MAX_CAPACITY, &MAX_FILTER_BYTES, &MAX_BULK_BYTES, &HUGE_PAGES];
 
-/// Asking the server is slow, so less than this is left to its own check between commands.
+/// The size from which an allocation is checked against `maxmemory`. Asking the server is slow, so
+/// smaller ones are left to its own check between commands.
 const CHECKED_FROM: u64 = 1 << 20;
 
-/// The one budget of a command. The limits do not bind commands from a primary or an AOF.
+/// The memory budget of one command. No limit applies to a command from a primary or an AOF.
 pub struct Limits<'a> {
     call: &'a Call<'a>,
-    /// What values have been given so far, and what decoding and replies have.
+    /// The bytes allowed so far for values.
     stored: Cell<u64>,
+    /// The bytes allowed so far for decoding and replies.
     working: Cell<u64>,
-    /// Memory does not come back within a command, so a value that was denied it asks no more.
+    /// The first refusal. It is repeated without asking again, since no memory is freed meanwhile.
     denied: Cell<Option<Refusal>>,
     has_grown: Cell<bool>,
 }
@@ -45,7 +46,7 @@ impl<'a> Limits<'a> {
         Self { call, stored, working, denied, has_grown }
     }
 
-    /// Tells that an allocation which was allowed has failed.
+    /// Records that an allocation has failed although it was allowed.
     pub fn note_out_of_memory(&self) {
         self.denied.set(Some(Refusal::OutOfMemory));
     }
@@ -54,15 +55,15 @@ impl<'a> Limits<'a> {
         self.has_grown.get()
     }
 
-    /// Whether so much more can be taken for a moment without any key being evicted.
+    /// Returns whether `bytes` more can be taken for a moment without any key being evicted.
     pub fn has_headroom(&self, bytes: u64) -> bool {
         !self.call.has_flag(raw::REDISMODULE_CTX_FLAGS_MAXMEMORY) || {
-            let memory = Info::of(c"memory");
-            used(&memory).saturating_add(bytes) <= memory.number(c"maxmemory")
+            let memory = Memory::now();
+            memory.used().saturating_add(bytes) <= memory.limit()
         }
     }
 
-    /// As [`Budget::allow`], by `maxmemory` alone.
+    /// Decides like [`Budget::allow`], but by `maxmemory` alone.
     pub(super) fn fit_memory(&self, total: u64, extra: u64) -> Result<(), Refusal> {
         let is_working = total == 0;
         if let Some(why) = self.denied.get().filter(|_| !is_working) {
@@ -74,8 +75,8 @@ impl<'a> Limits<'a> {
             && self.call.has_flag(raw::REDISMODULE_CTX_FLAGS_MAXMEMORY)
             && !self.call.is_upstream()
         {
-            let memory = Info::of(c"memory");
-            let limit = memory.number(c"maxmemory");
+            let memory = Memory::now();
+            let limit = memory.limit();
             // A full server still answers reads, so only what could never fit is refused there.
             let needed = if is_working { so_far } else { self.needed(&memory, total, extra) };
             if needed > limit {
@@ -88,21 +89,26 @@ impl<'a> Limits<'a> {
         Ok(())
     }
 
-    /// The memory in use after an allocation, and after the server has evicted all that it can.
-    fn needed(&self, memory: &Info, total: u64, extra: u64) -> u64 {
-        let policy = memory.text(c"maxmemory_policy");
+    /// Returns the memory in use after an allocation, once the server has evicted all that it can.
+    /// It cannot evict the spares of waiting commands, which belong to no key yet.
+    fn needed(&self, memory: &Memory, total: u64, extra: u64) -> u64 {
+        let Memory { reserved, info } = memory;
+        let policy = info.text(c"maxmemory_policy");
         if policy.starts_with("allkeys") {
-            return total.saturating_add(memory.number(c"used_memory_startup"));
+            return total.saturating_add(info.number(c"used_memory_startup") + reserved.others);
         }
         let mut evictable = 0;
         if policy.starts_with("volatile") {
-            let others = memory.number(c"used_memory_dataset").saturating_sub(metrics::bytes());
+            let spares = (reserved.own + reserved.others).saturating_sub(reserved.unallocated);
+            let others =
+                info.number(c"used_memory_dataset").saturating_sub(metrics::bytes() + spares);
             evictable = (others as f64 * self.share_of_keys_that_expire()) as u64;
         }
-        used(memory).saturating_sub(evictable).saturating_add(extra)
+        memory.used().saturating_sub(evictable).saturating_add(extra)
     }
 
-    /// The server does not tell their size, so they are taken to be as large as other keys.
+    /// Returns the share of keys that have an expiry. The server does not report their size, so they
+    /// are assumed to be as large as other keys.
     fn share_of_keys_that_expire(&self) -> f64 {
         let line = Info::of(c"keyspace").text(&c_text(&format!("db{}", self.call.database())));
         let count =
@@ -111,12 +117,28 @@ impl<'a> Limits<'a> {
     }
 }
 
-/// What counts towards `maxmemory`, less a buffer that was made for this command beforehand.
-fn used(memory: &Info) -> u64 {
-    let prepared = Supply::with(|supply| supply.spare.as_ref().map_or(0, |it| it.extent().len));
-    memory
-        .number(c"used_memory")
-        .saturating_sub(memory.number(c"mem_not_counted_for_evict") + prepared)
+/// The server's memory at one moment, with what is reserved for waiting commands.
+struct Memory {
+    reserved: Reserved,
+    info: Info,
+}
+
+impl Memory {
+    fn now() -> Self {
+        let reserved = Reserved::now();
+        Self { reserved, info: Info::of(c"memory") }
+    }
+
+    fn limit(&self) -> u64 {
+        self.info.number(c"maxmemory")
+    }
+
+    /// Returns what counts towards `maxmemory`. That includes the spares of other commands, but not
+    /// those of the running command, which is about to ask for them.
+    fn used(&self) -> u64 {
+        let not_counted = self.info.number(c"mem_not_counted_for_evict") + self.reserved.own;
+        (self.info.number(c"used_memory") + self.reserved.unallocated).saturating_sub(not_counted)
+    }
 }
 
 impl Budget for Limits<'_> {

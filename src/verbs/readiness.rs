@@ -1,44 +1,32 @@
 //! Getting memory ready before a command touches it, so that no other client waits for its pages.
+//!
+//! A command calls one of the `for_` functions before it changes anything, and passes an error on.
+//! That error means that the client is blocked, and that the command will run again from its start.
 
-use std::sync::Arc;
-
-use bloomline_core::base::budget::Budget;
-use bloomline_core::base::buffer::mapping::{Mapping, any_unmapped};
-use bloomline_core::base::buffer::{Buffer, Extent, LARGE, PAGE, Supply};
+use bloomline_core::base::budget::{Budget, total};
+use bloomline_core::base::buffer::{Buffer, Extent, LARGE};
 use bloomline_core::base::pipeline::Items;
 use bloomline_core::codec::lines::{BATCH, Data};
-use bloomline_core::codec::regions::regions;
+use bloomline_core::codec::regions::{extents, regions};
 use bloomline_core::filter::FilterValue;
 
 use crate::server::{Call, Limits, Preparation, Result, any_waiting};
 
 /// Fewer items than this are left to fault their pages in, which keeps a sparse filter sparse.
 const PREFAULT_MIN_ITEMS: u64 = 256;
-/// The faults of so many would hold other clients up for some milliseconds.
-const BLOCK_CLIENT_MIN_ITEMS: u64 = 1024;
-/// Mapping so many pages costs what one item's faults do.
-const PAGES_PER_ITEM: u64 = 4;
 
 /// The items of a command.
 pub trait Incoming {
-    /// A bound that costs nothing to find.
+    /// Returns an upper bound on the number of items, without reading them.
     fn at_most(&self) -> u64;
 
+    /// Passes the items to `visit` in batches of at most [`BATCH`].
     fn visit(&self, visit: &mut dyn FnMut(Items));
 
     fn count(&self) -> u64 {
         let mut count = 0;
         self.visit(&mut |items| count += items.len() as u64);
         count
-    }
-
-    fn absent_from(&self, filter: &dyn FilterValue, now: u64) -> u64 {
-        let (mut absent, mut found) = (0, [false; BATCH]);
-        self.visit(&mut |items| {
-            filter.test(items, now, &mut found[..items.len()]);
-            absent += found[..items.len()].iter().filter(|&&found| !found).count() as u64;
-        });
-        absent
     }
 }
 
@@ -62,112 +50,141 @@ impl Incoming for Data<'_> {
     }
 }
 
-/// Holds this thread's [`Supply`] for the rest of a command.
+/// A guard that the command keeps until it has made its allocations.
+#[must_use]
 pub struct Ready(());
 
 impl Drop for Ready {
     fn drop(&mut self) {
-        Supply::with(|supply| (supply.mapped_up_to, supply.may_replace) = (0, false));
+        Preparation::end();
     }
 }
 
-fn unmapped<'a>(filters: impl IntoIterator<Item = &'a dyn FilterValue>) -> Vec<Arc<Mapping>> {
-    let filters = filters.into_iter().filter(|_| any_unmapped());
-    filters.flat_map(regions).filter_map(Buffer::mapping).collect()
+/// Returns whether any buffer in the server is not fully mapped. This is one atomic load.
+#[inline(always)]
+pub fn any_unmapped() -> bool {
+    Preparation::any_unmapped()
 }
 
-/// Has the client wait for the work if it is long and that is possible. Otherwise it maps at once what
-/// so many items are sure to need, and leaves the rest to the background.
-fn prepare(call: &Call, mut work: Preparation, items: u64) -> Result<Ready> {
-    let existing: u64 = work.mappings.iter().map(|mapping| mapping.bytes_left()).sum();
-    let is_long = existing + work.spare.map_or(0, |(extent, _)| extent.len) >= LARGE;
-    if is_long && items >= BLOCK_CLIENT_MIN_ITEMS {
-        work = call.defer(work)?;
-    }
-    let mapped_up_to = items.saturating_mul(PAGES_PER_ITEM * PAGE as u64);
-    for mapping in &work.mappings {
-        if mapping.bytes_left() <= mapped_up_to { mapping.finish() } else { mapping.start() }
-    }
-    Supply::with(|supply| supply.mapped_up_to = mapped_up_to);
-    Ok(Ready(()))
-}
-
-/// A spare buffer for a region that is to come, unless the command would be refused it.
-fn spare(
+/// Prepares for a command on any kind of value that has large buffers.
+///
+/// The command is going to touch the `existing` buffers, and to allocate the `new` ones with
+/// `Buffer::zeroed`. `items` is the number of its items, or `u64::MAX` if it touches everything.
+pub fn for_buffers<'a>(
     call: &Call,
-    extent: Option<Extent>,
-    total: impl Fn(u64) -> u64,
-) -> Option<(Extent, bool)> {
-    let is_allowed =
-        |extent: &Extent| Limits::of(call).allow(total(extent.len), extent.len).is_ok();
-    extent.filter(is_allowed).map(|extent| (extent, true))
+    existing: impl IntoIterator<Item = &'a Buffer>,
+    new: &[Extent],
+    items: u64,
+) -> Result<Option<Ready>> {
+    if new.iter().any(|extent| extent.is_worth_mapping()) {
+        Preparation::wait_with_others(call)?;
+    }
+    if items < PREFAULT_MIN_ITEMS {
+        return Ok(None);
+    }
+    let mut work = Preparation::of(existing);
+    work.new = affordable(call, 0, new.iter().copied());
+    begin(call, work, items)
 }
 
+fn begin(call: &Call, work: Preparation, items: u64) -> Result<Option<Ready>> {
+    if work.is_empty() { Ok(None) } else { work.begin(call, items).map(|()| Some(Ready(()))) }
+}
+
+/// Returns the large ones among the `new` buffers of a value that has `bytes` without them. Returns
+/// none if a limit refuses them, so that the command meets that refusal itself.
+fn affordable(call: &Call, bytes: u64, new: impl IntoIterator<Item = Extent>) -> Vec<Extent> {
+    let mut large: Vec<_> = new.into_iter().filter(|extent| extent.is_worth_mapping()).collect();
+    let extra = total(large.iter().map(|extent| extent.len));
+    if extra > 0 && Limits::of(call).allow(bytes.saturating_add(extra), extra).is_err() {
+        large.clear();
+    }
+    large
+}
+
+/// Prepares for lookups in a filter.
 #[inline]
 pub fn for_lookups(call: &Call, filter: &dyn FilterValue, incoming: &dyn Incoming) -> Result {
     if any_unmapped() && incoming.at_most() >= PREFAULT_MIN_ITEMS {
-        let mappings = unmapped([filter]);
-        if let Some(items) =
-            (!mappings.is_empty()).then(|| incoming.count()).filter(|&it| it >= PREFAULT_MIN_ITEMS)
-        {
-            prepare(call, Preparation { mappings, spare: None }, items)?;
+        let work = Preparation::of(regions(filter));
+        let items = if work.is_empty() { 0 } else { incoming.count() };
+        if items >= PREFAULT_MIN_ITEMS {
+            begin(call, work, items)?;
         }
     }
     Ok(())
 }
 
 #[inline(always)]
-pub fn is_worth_preparing(incoming: &impl Incoming) -> bool {
+pub fn is_worth_preparing(incoming: &(impl Incoming + ?Sized)) -> bool {
     incoming.at_most() >= PREFAULT_MIN_ITEMS || any_waiting()
 }
 
+/// Prepares for adds at the time `now`. The filter is a key's value, or the skeleton of one that the
+/// adds are about to create.
+#[inline(always)]
 pub fn for_adds(
     call: &Call,
-    filter: &dyn FilterValue,
+    filter: &mut dyn FilterValue,
+    incoming: &impl Incoming,
+    now: u64,
+) -> Result<Option<Ready>> {
+    if is_worth_preparing(incoming) {
+        for_first_adds(call, filter, incoming, now)
+    } else {
+        Ok(None)
+    }
+}
+
+#[inline(never)]
+pub fn for_first_adds(
+    call: &Call,
+    filter: &mut dyn FilterValue,
     incoming: &dyn Incoming,
     now: u64,
 ) -> Result<Option<Ready>> {
+    let is_skeleton = filter.region_mut(0).is_some_and(|it| it.buffer.extent() != it.extent);
+    if is_skeleton {
+        Preparation::wait_with_others(call)?;
+        let new: Vec<_> = extents(filter).filter(|extent| extent.is_worth_mapping()).collect();
+        let items = if new.is_empty() { 0 } else { incoming.count() };
+        return for_buffers(call, [], &new, items);
+    }
+
     let next = |items| filter.next_region(items, now).filter(|extent| extent.is_worth_mapping());
-    let mappings = unmapped([filter]);
+    let mut work = Preparation::of(regions(filter));
     if next(incoming.at_most()).is_some() {
-        call.wait_with_others()?;
-    } else if mappings.is_empty() {
+        Preparation::wait_with_others(call)?;
+    } else if work.is_empty() {
         return Ok(None);
     }
     let items = incoming.count();
     if items < PREFAULT_MIN_ITEMS {
         return Ok(None);
     }
-    // A full filter that is sent its own items again does not grow.
-    let is_in_doubt = mappings.is_empty() && next(items).is_some() && next(0).is_none();
-    let new_items = if is_in_doubt { incoming.absent_from(filter, now) } else { items };
-    let spare = spare(call, next(new_items), |len| filter.bytes().saturating_add(len));
-    prepare(call, Preparation { mappings, spare }, items).map(Some)
+    // A nearly full filter that is sent its own items again does not grow.
+    let is_in_doubt = work.is_empty() && next(items).is_some() && next(0).is_none();
+    let new_items = if is_in_doubt { count_absent(filter, incoming, now) } else { items };
+    work.new = affordable(call, filter.bytes(), next(new_items));
+    begin(call, work, items)
 }
 
-/// For a filter that the adds are about to create.
-pub fn for_first_adds(
-    call: &Call,
-    skeleton: &mut dyn FilterValue,
-    incoming: &dyn Incoming,
-    now: u64,
-) -> Result<Option<Ready>> {
-    call.wait_with_others()?;
-    let first = skeleton.region_mut(0).map(|it| it.extent).or_else(|| skeleton.next_region(0, now));
-    let first = first.filter(|extent| extent.is_worth_mapping());
-    let spare = spare(call, first, |len| skeleton.bytes().max(len));
-    let work = spare.map(|_| Preparation { mappings: Vec::new(), spare });
-    work.map(|work| prepare(call, work, incoming.count())).transpose()
+fn count_absent(filter: &dyn FilterValue, incoming: &dyn Incoming, now: u64) -> u64 {
+    let (mut absent, mut found) = (0, [false; BATCH]);
+    incoming.visit(&mut |items| {
+        filter.test(items, now, &mut found[..items.len()]);
+        absent += found[..items.len()].iter().filter(|&&found| !found).count() as u64;
+    });
+    absent
 }
 
-/// For a command that reads or writes all of these filters, and may make a new one of this extent.
+/// Prepares for a command that reads or writes the whole of these filters, and may allocate `new`.
 pub fn for_whole_filters<'a>(
     call: &Call,
     filters: impl IntoIterator<Item = &'a dyn FilterValue>,
     new: Option<Extent>,
-) -> Result<Ready> {
-    let spare = spare(call, new.filter(|extent| extent.is_worth_mapping()), |len| len);
-    prepare(call, Preparation { mappings: unmapped(filters), spare }, u64::MAX)
+) -> Result<Option<Ready>> {
+    for_buffers(call, filters.into_iter().flat_map(regions), new.as_slice(), u64::MAX)
 }
 
 /// Lets a large filter swap its first region for a fresh one, and free the old one in the background.
@@ -177,11 +194,6 @@ pub fn for_reset(
     keeps_a_region: bool,
 ) -> Result<Option<Ready>> {
     let first = filter.region(0).map(Buffer::extent).filter(|it| keeps_a_region && it.len >= LARGE);
-    let Some(first) = first.filter(|first| Limits::of(call).has_headroom(first.len)) else {
-        return Ok(None);
-    };
-    // Even zeroed memory takes time to get, where the allocator has it from earlier frees.
-    call.defer(Preparation { mappings: Vec::new(), spare: Some((first, false)) })?;
-    Supply::with(|supply| supply.may_replace = true);
-    Ok(Some(Ready(())))
+    let first = first.filter(|first| Limits::of(call).has_headroom(first.len));
+    first.map(|first| Preparation::begin_replacing(call, first).map(|()| Ready(()))).transpose()
 }

@@ -1,6 +1,6 @@
 //! ACL users get exactly what their rights say.
 
-use harness::{Client, Server};
+use harness::{Client, Need, Server, require};
 
 use crate::kinds::{KINDS, fill_all};
 
@@ -16,7 +16,9 @@ fn is_allowed(client: &mut Client, command: &str) -> bool {
 }
 
 #[test]
+#[ignore = "needs Redis 7.0: make test-matrix"]
 fn read_only_users_can_read_and_nothing_else() {
+    require(Need::Redis7_0);
     let server = Server::start();
     let mut admin = server.client();
     fill_all(&mut admin);
@@ -68,6 +70,27 @@ fn key_patterns_apply_to_every_key_of_a_merge() {
         let mut c = user(&server, "%W~* +@all");
         assert!(is_allowed(&mut c, "BF.ADD secret y") && !is_allowed(&mut c, "BF.EXISTS secret x"));
         assert!(!is_allowed(&mut c, "BF.MERGE mine:b secret"));
+    }
+}
+
+#[test]
+fn key_patterns_apply_to_every_key_of_a_sketch_merge() {
+    let server = Server::start();
+    for (create, merge) in
+        [("CMS.INITBYDIM K 10 2", "CMS.MERGE"), ("TDIGEST.CREATE K", "TDIGEST.MERGE")]
+    {
+        server.client().ok("FLUSHALL");
+        for key in ["mine:a", "mine:b", "secret"] {
+            server.client().ok(create.replace(" K", &format!(" {key}")));
+        }
+        let mut c = user(&server, "~mine:* +@all");
+        c.ok(format!("{merge} mine:b 1 mine:a"));
+        // Even with a wrong count, the error must not show whether the first key exists.
+        let counts = ["1", "0", "2", "01", "many"].map(|count| format!("secret {count} mine:a"));
+        for words in counts.iter().map(String::as_str).chain(["mine:b 2 mine:a secret"]) {
+            let reply = c.say(format!("{merge} {words}"));
+            assert!(reply.contains("permission"), "{merge} {words}: {reply}");
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Active defragmentation, on servers whose allocator has it.
 
-use harness::{Client, Server, wait_until};
+use harness::{Client, Need, Server, require, wait_until};
 
 /// Commands that make a small key of each type, with `K` for its name.
 const TYPES: &[&[&str]] = &[
@@ -21,7 +21,7 @@ const TYPES: &[&[&str]] = &[
 const MAKE_KEYS: &str = "for key = 1, ARGV[1] do for index = 2, #ARGV do local words = {} \
     for word in ARGV[index]:gmatch('%S+') do words[#words + 1] = word == 'K' and key or word end \
     redis.call(unpack(words)) end end";
-/// At random, since Redis 6.2 can stall on a regular pattern.
+/// Deletes keys at random, since Redis 6.2 can stall on a regular pattern.
 const DELETE_FOUR_FIFTHS: &str = "math.randomseed(1) \
     for key = 1, ARGV[1] do if math.random() < 0.8 then redis.call('DEL', key) end end";
 
@@ -30,25 +30,25 @@ fn wasted(c: &mut Client) -> f64 {
     c.info_number("allocator_frag_bytes") as f64
 }
 
-/// The server is told to tolerate a share of the waste. Returns the bytes wasted before and after,
-/// and the ratio after.
-fn defragment(commands: &[&str], keys: u32, tolerated: f64) -> Option<[f64; 3]> {
+/// Fragments memory, and lets the server defragment until the `tolerated` share of the waste is left.
+/// Returns the bytes wasted before and after, and the fragmentation ratio after.
+fn defragment(commands: &[&str], keys: u32, tolerated: f64) -> [f64; 3] {
     let server = Server::start();
     let mut c = server.client();
-    if c.say("CONFIG SET activedefrag yes") != "OK" {
-        eprintln!("skipped: this server has no active defragmentation");
-        return None;
-    }
-    for setting in
-        ["hz 100", "active-defrag-cycle-min 75", "active-defrag-cycle-max 75", "activedefrag no"]
-    {
+    for setting in ["hz 100", "active-defrag-cycle-min 75", "active-defrag-cycle-max 75"] {
         c.ok(format!("CONFIG SET {setting}"));
     }
     c.load("BF", "frozen", &crate::frozen::dump_of(0.01, 0, &harness::items("listed", 0..100)));
     c.run((("EVAL", (MAKE_KEYS, 0, keys)), commands));
     c.run(("EVAL", (DELETE_FOUR_FIFTHS, 0, keys)));
     let digest = c.digest();
-    std::thread::sleep(std::time::Duration::from_millis(200));
+    // The server samples its allocator every 100 ms, so two changes of the sample show a fresh one.
+    for turn in 1..=2 {
+        let sample = c.info("allocator_allocated");
+        c.run(format!("SETRANGE padding {} x", turn << 20));
+        wait_until("the allocator is sampled", || c.info("allocator_allocated") != sample);
+    }
+    c.run("DEL padding");
     let before = wasted(&mut c);
     c.ok(format!("CONFIG SET active-defrag-ignore-bytes {}", (before * tolerated) as u64));
     c.ok("CONFIG SET activedefrag yes");
@@ -57,13 +57,15 @@ fn defragment(commands: &[&str], keys: u32, tolerated: f64) -> Option<[f64; 3]> 
         c.info("active_defrag_running") == "0" && wasted(&mut c) < before * tolerated
     });
     assert_eq!(c.digest(), digest, "{commands:?}");
-    Some([before, wasted(&mut c), c.info("allocator_frag_ratio").parse().unwrap()])
+    [before, wasted(&mut c), c.info("allocator_frag_ratio").parse().unwrap()]
 }
 
 #[test]
+#[ignore = "needs active defragmentation: make test-matrix"]
 fn small_keys_of_every_type_move_together_and_stay_the_same() {
+    require(Need::Defragmentation);
     for commands in TYPES {
-        let Some([before, after, _]) = defragment(commands, 30_000, 0.5) else { return };
+        let [before, after, _] = defragment(commands, 30_000, 0.5);
         assert!(after < before / 2.0, "{commands:?}");
     }
 }
@@ -71,8 +73,9 @@ fn small_keys_of_every_type_move_together_and_stay_the_same() {
 #[test]
 #[ignore = "takes a minute: make soak"]
 fn soak_many_small_keys_end_with_little_fragmentation() {
+    require(Need::Defragmentation);
     for commands in TYPES {
-        let Some([before, after, ratio]) = defragment(commands, 200_000, 0.06) else { return };
+        let [before, after, ratio] = defragment(commands, 200_000, 0.06);
         println!(
             "{commands:?}: {:.1} MB wasted, then {:.1}; ratio {ratio}",
             before / 1e6,

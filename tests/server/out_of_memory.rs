@@ -1,12 +1,12 @@
 //! A machine that runs out of memory. Redis 6.2 has no allocation that may fail, so it is left out.
 
-use harness::{Client, Launch, Server, items, wait_until};
+use harness::{Client, Launch, Need, Server, items, require, wait_until};
 
 use crate::kinds::lines;
 
 const HEADROOM: u64 = 150 << 20;
 const ALLOCATED_SO_FAR: &str = "DEBUG MALLCTL thread.allocated";
-/// Each grows by a gigabyte or more at its second step.
+/// Filters that take a gigabyte or more when they first grow, each with the command that adds to it.
 const GROWING: [(&str, &str); 4] = [
     ("BF.RESERVE k 1e-9 10000 EXPANSION 30000", "BF.MADD k"),
     ("BF.RESERVE k 1e-9 10000 EXPANSION 30000 FORMAT REDISBLOOM", "BF.MADD k"),
@@ -14,9 +14,11 @@ const GROWING: [(&str, &str); 4] = [
     ("CF.RESERVE k 16384 BUCKETSIZE 1 MAXITERATIONS 1 EXPANSION 32768", "CF.INSERT k ITEMS"),
 ];
 
-fn capped(launch: Launch) -> Option<Server> {
+fn capped(launch: Launch) -> Server {
+    require(Need::Redis7_0);
     let server = launch.start();
-    (server.client().is_at_least(7, 0) && server.cap_address_space(HEADROOM)).then_some(server)
+    assert!(server.cap_address_space(HEADROOM), "needs Linux, and no SERVER_WRAPPER");
+    server
 }
 
 fn has_stopped(server: &Server) -> bool {
@@ -24,6 +26,7 @@ fn has_stopped(server: &Server) -> bool {
 }
 
 #[test]
+#[ignore = "needs Redis 7.0: make test-matrix"]
 fn a_replica_stops_rather_than_drop_a_write() {
     let growth = GROWING
         .map(|(reserve, add)| (reserve, format!("{add} {}", items("i", 0..30_000).join(" "))));
@@ -35,7 +38,7 @@ fn a_replica_stops_rather_than_drop_a_write() {
     for (first, fatal) in growth.into_iter().chain(others) {
         let launch =
             Launch::bloomline().config("crash-log-enabled no").config("crash-memcheck-enabled no");
-        let Some(replica) = capped(launch) else { return };
+        let replica = capped(launch);
         let primary = Launch::bloomline().settings("bf-max-filter-bytes 100gb").start();
         replica.follow(&primary);
         let mut c = primary.client();
@@ -51,29 +54,33 @@ fn a_replica_stops_rather_than_drop_a_write() {
     }
 }
 
-fn allocated_so_far(c: &mut Client) -> Option<i64> {
-    c.say(ALLOCATED_SO_FAR).parse().ok()
+/// Returns the bytes that the main thread has ever allocated, which only jemalloc reports.
+fn allocated_so_far(c: &mut Client) -> i64 {
+    c.int(ALLOCATED_SO_FAR)
 }
 
 #[test]
+#[ignore = "needs Redis 7.0: make test-matrix"]
 fn a_command_tries_only_once_for_memory_that_is_not_there() {
-    let Some(server) = capped(Launch::bloomline()) else { return };
+    let server = capped(Launch::bloomline());
     let mut c = server.client();
     for (reserve, add) in GROWING {
         c.ok("FLUSHALL SYNC");
         c.ok(reserve);
         let first = items("first", 0..10_000);
         c.call((add, &first));
-        let Some(before) = allocated_so_far(&mut c) else { return };
+        let before = allocated_so_far(&mut c);
         let reply = c.say((add, items("late", 0..50)));
         assert!(reply.contains("-1") || reply.contains("-ERR problem inserting"), "{reply}");
-        assert!(allocated_so_far(&mut c).unwrap() - before < 4 * HEADROOM as i64, "{reserve}");
+        assert!(allocated_so_far(&mut c) - before < 4 * HEADROOM as i64, "{reserve}");
         assert_eq!(c.trues(&format!("{}.MEXISTS k", &add[..2]), &first[..20]), 20);
     }
 }
 
-/// An allocator keeps the addresses of a failed attempt, and not for every thread or size of block.
+/// An allocator keeps the addresses of a failed attempt, but does not reuse them for every thread or
+/// size of block.
 #[test]
+#[ignore = "needs Redis 7.0: make test-matrix"]
 fn a_refused_filter_leaves_the_server_its_memory() {
     let piece = lines(&items("", 0..30_000));
     for (first, refused, data) in [
@@ -85,7 +92,7 @@ fn a_refused_filter_leaves_the_server_its_memory() {
         (GROWING[1].0, "BF.BULKADD k", Some(&piece)),
         (GROWING[2].0, "CF.BULKADD k", Some(&piece)),
     ] {
-        let Some(server) = capped(Launch::bloomline()) else { return };
+        let server = capped(Launch::bloomline());
         let mut c = server.client();
         c.run(first);
         c.fails((refused, data), "");
@@ -96,9 +103,10 @@ fn a_refused_filter_leaves_the_server_its_memory() {
 }
 
 #[test]
+#[ignore = "needs Redis 7.0: make test-matrix"]
 fn a_deleted_filter_makes_room_for_the_next() {
     let piece = lines(&items("", 0..30_000));
-    let Some(server) = capped(Launch::bloomline()) else { return };
+    let server = capped(Launch::bloomline());
     let mut c = server.client();
     for _ in 0..3 {
         // Just over half of the headroom, so that two would not fit.
@@ -110,8 +118,9 @@ fn a_deleted_filter_makes_room_for_the_next() {
 }
 
 #[test]
+#[ignore = "needs Redis 7.0: make test-matrix"]
 fn data_that_triples_when_decoded_is_answered_or_refused() {
-    let Some(server) = capped(Launch::bloomline()) else { return };
+    let server = capped(Launch::bloomline());
     let mut c = server.client();
     c.run("BF.ADD k a");
     let mut data = vec![0x80; 40 << 20];
@@ -126,7 +135,10 @@ fn data_that_triples_when_decoded_is_answered_or_refused() {
 }
 
 #[test]
+#[ignore = "needs active defragmentation: make test-matrix"]
 fn a_large_bulk_command_needs_little_beside_its_argument() {
+    // A server that can defragment has jemalloc, which counts what is allocated.
+    require(Need::Defragmentation);
     // Redis 6.2 reallocates an argument that has a tenth to spare. This one, with the megabyte
     // that reading it may add, stays within the allocator's size of 40 MiB.
     const DATA: usize = 40_000_000;
@@ -144,9 +156,6 @@ fn a_large_bulk_command_needs_little_beside_its_argument() {
         let server = Server::start();
         let mut c = server.client();
         c.ok(create);
-        if allocated_so_far(&mut c).is_none() {
-            return;
-        }
         // Within one transaction, since what the server allocates to read an argument varies.
         c.ok("MULTI");
         c.run(ALLOCATED_SO_FAR);

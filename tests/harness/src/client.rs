@@ -36,7 +36,7 @@ impl<W: Words, A: ToRedisArgs> Words for (W, A) {
 /// The pairs that `SCANDUMP` gave, without the closing one.
 pub type Dump = Vec<(i64, Vec<u8>)>;
 
-/// A reply in one line, such as `[1 0 -ERR filter is full]`.
+/// Formats a reply in one line, such as `[1 0 -ERR filter is full]`.
 pub fn text(value: &Value) -> String {
     let list = |parts: Vec<String>| format!("[{}]", parts.join(" "));
     match value {
@@ -74,7 +74,7 @@ impl Client {
         info.is_ok_and(|info| !info.contains("\nloading:1"))
     }
 
-    /// Error replies are values; only a broken connection is an `Err`.
+    /// Sends a command. An error reply is returned as a value, and only a broken connection is an `Err`.
     pub fn try_call(&mut self, words: impl Words) -> RedisResult<Value> {
         redis::ConnectionLike::req_command(&mut self.0, &words.command())
     }
@@ -84,10 +84,23 @@ impl Client {
         self.try_call(words).expect("a reply")
     }
 
-    /// The reply as [`text`].
+    /// Sends a command, and returns the reply as [`text`].
     #[track_caller]
     pub fn say(&mut self, words: impl Words) -> String {
         text(&self.call(words))
+    }
+
+    /// Sends commands in one write, without reading their replies. If they are short, the server
+    /// runs them with nothing else in between.
+    pub fn send<W: Words>(&mut self, commands: impl IntoIterator<Item = W>) {
+        let packed: Vec<_> =
+            commands.into_iter().map(|it| it.command().get_packed_command()).collect();
+        self.0.send_packed_command(&packed.concat()).expect("a connection");
+    }
+
+    /// Reads the next reply as [`text`], or returns "closed" if the connection has ended.
+    pub fn receive(&mut self) -> String {
+        self.0.recv_response().map_or_else(|_| "closed".to_owned(), |reply| text(&reply))
     }
 
     #[track_caller]
@@ -132,20 +145,20 @@ impl Client {
         trues
     }
 
-    /// A reply that is a map, with every value as [`text`].
+    /// Returns a reply that is a map, with every value as [`text`].
     #[track_caller]
     pub fn fields(&mut self, words: impl Words) -> HashMap<String, String> {
         let map: HashMap<String, Value> = self.get(words);
         map.into_iter().map(|(name, value)| (name, text(&value))).collect()
     }
 
-    /// One numeric field of a map.
+    /// Returns one numeric field of a map.
     #[track_caller]
     pub fn field(&mut self, words: impl Words, name: &str) -> f64 {
         self.fields(words)[name].parse().expect("a number")
     }
 
-    /// One field of `INFO`; empty if there is none.
+    /// Returns one field of `INFO`, or empty text if there is no such field.
     pub fn info(&mut self, field: &str) -> String {
         let section = if field.starts_with("bf_") { "INFO bf" } else { "INFO" };
         let info: String = self.get(section);
@@ -162,26 +175,26 @@ impl Client {
         !self.info("valkey_version").is_empty()
     }
 
-    /// Whether the server has the features of this Redis version. Valkey says 7.2.
+    /// Returns whether the server has the features of this Redis version. Valkey reports 7.2.
     pub fn is_at_least(&mut self, major: u32, minor: u32) -> bool {
         let version = self.info("redis_version");
         let mut parts = version.split('.').map(|part| part.parse::<u32>().expect("a version"));
         (parts.next(), parts.next()) >= (Some(major), Some(minor))
     }
 
-    /// A setting's name in `CONFIG`, or `None` where modules have no settings.
+    /// Returns a setting's name in `CONFIG`, or `None` where modules have no settings.
     pub fn setting(&mut self, name: &str) -> Option<String> {
         let prefix = if self.is_at_least(8, 0) { "" } else { "bf." };
         self.is_at_least(7, 0).then(|| format!("{prefix}{name}"))
     }
 
-    /// The server's clock, in Unix milliseconds.
+    /// Returns the server's clock, in Unix milliseconds.
     pub fn now_ms(&mut self) -> u64 {
         let (seconds, microseconds): (u64, u64) = self.get("TIME");
         seconds * 1000 + microseconds / 1000
     }
 
-    /// Exactly when the key expires, in Unix milliseconds.
+    /// Returns exactly when the key expires, in Unix milliseconds.
     pub fn expiry(&mut self, key: &str) -> Option<u64> {
         if self.is_at_least(7, 0) {
             return self.int(("PEXPIRETIME", key)).try_into().ok();

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use crate::{Launch, Server, wait_until};
 
-/// Primaries first, each with an equal share of the slots; then one replica for each, if asked.
+/// Starts a cluster. The first `primaries` nodes get equal shares of the slots, and any further nodes
+/// become their replicas, one for each.
 pub fn cluster(launches: Vec<Launch>, primaries: usize) -> Vec<Server> {
     let start = |launch: Launch| {
         let launch = launch.config("cluster-enabled yes").config("cluster-node-timeout 30000");
@@ -65,7 +66,7 @@ impl Server {
     }
 }
 
-/// What `redis-cli --cluster reshard` does for one slot. Returns `MIGRATE`'s reply.
+/// Moves one slot key by key, as `redis-cli --cluster reshard` does. Returns the reply to `MIGRATE`.
 pub fn move_slot(slot: i64, from: &Server, to: &Server) -> String {
     let (mut source, mut target) = (from.client(), to.client());
     target.ok(format!("CLUSTER SETSLOT {slot} IMPORTING {}", from.node_id()));
@@ -79,4 +80,41 @@ pub fn move_slot(slot: i64, from: &Server, to: &Server) -> String {
         }
     }
     reply
+}
+
+/// A migration that sends a snapshot of a slot's keys, and then the writes since. Redis has it from
+/// 8.4, and Valkey from 9.0.
+pub struct AtomicMigration<'a> {
+    from: &'a Server,
+    to: &'a Server,
+    /// Redis's name for the task. Valkey gives none.
+    task: Option<String>,
+}
+
+impl<'a> AtomicMigration<'a> {
+    pub fn start(slot: i64, from: &'a Server, to: &'a Server) -> Self {
+        let mut source = from.client();
+        if source.is_valkey() {
+            source
+                .ok(format!("CLUSTER MIGRATESLOTS SLOTSRANGE {slot} {slot} NODE {}", to.node_id()));
+            return Self { from, to, task: None };
+        }
+        let task = to.client().get(format!("CLUSTER MIGRATION IMPORT {slot} {slot}"));
+        Self { from, to, task: Some(task) }
+    }
+
+    /// Waits until the slot has moved.
+    pub fn finish(self) {
+        let (mut source, mut target) = (self.from.client(), self.to.client());
+        wait_until("the slot has moved", || match &self.task {
+            Some(task) => [&mut source, &mut target]
+                .into_iter()
+                .all(|c| c.say(("CLUSTER MIGRATION STATUS ID", task)).contains("completed")),
+            None => {
+                let migrations = source.say("CLUSTER GETSLOTMIGRATIONS");
+                assert!(!migrations.contains("failed"), "{migrations}");
+                migrations.matches("state success").count() == migrations.matches("EXPORT").count()
+            }
+        });
+    }
 }

@@ -6,11 +6,13 @@
 //! | `BLOOMLINE_MODULE` | the module to load | the one that Cargo has just built |
 //! | `PEER` | RedisBloom's module, for comparisons | none |
 //! | `RELEASED` | the module as first released (commit 3193cbb), for comparisons | none |
+//! | `SERVER_CONFIG` | one more line for each server's configuration, such as `io-threads 2` | none |
 //! | `SERVER_WRAPPER` | a command to run the server under, such as valgrind | none |
 
 mod client;
 mod cluster;
 mod memory;
+mod need;
 pub mod proxy;
 pub mod sentinel;
 mod server;
@@ -18,7 +20,8 @@ mod server;
 use std::time::{Duration, Instant};
 
 pub use client::{Client, Dump, Words, text};
-pub use cluster::{cluster, move_slot, wait_for_agreement};
+pub use cluster::{AtomicMigration, cluster, move_slot, wait_for_agreement};
+pub use need::{Need, require};
 pub use server::{
     Launch, Server, free_port, module_path, peer_path, released_path, server_program,
 };
@@ -33,7 +36,7 @@ pub fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
     }
 }
 
-/// `prefix0`, `prefix1` and so on.
+/// Returns `prefix` followed by each number of `range`.
 pub fn items(prefix: &str, range: std::ops::Range<usize>) -> Vec<String> {
     range.map(|number| format!("{prefix}{number}")).collect()
 }

@@ -5,7 +5,7 @@ use std::process::Command;
 use crate::{Server, wait_until};
 
 impl Server {
-    /// A field of `/proc/PID/status`, such as `VmHWM`, in bytes.
+    /// Returns a field of `/proc/PID/status`, such as `VmHWM`, in bytes.
     pub fn memory(&self, field: &str) -> u64 {
         let status =
             std::fs::read_to_string(format!("/proc/{}/status", self.pid())).expect("Linux");
@@ -14,8 +14,8 @@ impl Server {
         kilobytes.parse::<u64>().expect("a size") << 10
     }
 
-    /// Makes allocations fail once the process has grown by so many bytes, as `ulimit -v` would.
-    /// False where a test cannot see that: without `/proc`, or under a wrapper.
+    /// Makes allocations fail once the process has grown by `headroom` bytes, as `ulimit -v` would.
+    /// Returns false where that is not possible: without `/proc`, or under a wrapper.
     pub fn cap_address_space(&self, headroom: u64) -> bool {
         if !cfg!(target_os = "linux") || std::env::var("SERVER_WRAPPER").is_ok() {
             return false;

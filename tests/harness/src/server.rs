@@ -34,7 +34,7 @@ fn path_in(variable: &str) -> Option<PathBuf> {
     Some(path.canonicalize().unwrap_or_else(|why| panic!("{variable}={}: {why}", path.display())))
 }
 
-/// A free port whose cluster bus port is free too. Both are below the range that the system hands
+/// Claims a free port whose cluster bus port is free too. Both are below the range that the system hands
 /// to outgoing connections, so the port is still free when a server restarts. The UDP socket of the
 /// same number keeps other test processes from choosing it meanwhile.
 fn claim_port() -> (u16, UdpSocket) {
@@ -48,7 +48,7 @@ fn claim_port() -> (u16, UdpSocket) {
         .expect("a free port")
 }
 
-/// A port that is this process's until it ends.
+/// Returns a free port, which no other test process will choose until this one ends.
 pub fn free_port() -> u16 {
     let (port, claim) = claim_port();
     std::mem::forget(claim);
@@ -87,40 +87,41 @@ impl Launch {
         Self::with_module(Some(released_path().expect("set RELEASED to a build of commit 3193cbb")))
     }
 
-    /// Another server than `REDIS_SERVER`.
+    /// Runs this program in place of `REDIS_SERVER`.
     pub fn program(self, program: PathBuf) -> Self {
         Self { program, ..self }
     }
 
-    /// Load arguments, which work on every server.
+    /// Sets the module's load arguments, which work on every server.
     pub fn settings(self, module_args: &str) -> Self {
         Self { module_args: module_args.to_owned(), ..self }
     }
 
-    /// One more line of the configuration file.
+    /// Adds a line to the configuration file.
     pub fn config(mut self, line: &str) -> Self {
         self.config.push(line.to_owned());
         self
     }
 
-    /// One more word of the command line.
+    /// Adds a word to the command line.
     pub fn flag(mut self, word: &str) -> Self {
         self.flags.push(word.to_owned());
         self
     }
 
-    /// A file for the server to find in its directory.
+    /// Puts a file in the server's directory.
     pub fn file(mut self, name: &str, contents: &[u8]) -> Self {
         self.files.push((name.to_owned(), contents.to_vec()));
         self
     }
 
-    /// An error that this server, as a replica, may give its primary without that being a fault.
+    /// Allows this server, as a replica, to refuse its primary's commands with this error. Any other
+    /// refusal fails the test.
     pub fn expecting_refusal(self, cause: &'static str) -> Self {
         Self { expected_refusal: Some(cause), ..self }
     }
 
-    /// An AOF that keeps every acknowledged write.
+    /// Turns on an AOF that keeps every acknowledged write.
     pub fn durable(self) -> Self {
         self.config("appendonly yes").config("appendfsync always")
     }
@@ -129,7 +130,7 @@ impl Launch {
         self.try_start().unwrap_or_else(|log| panic!("the server did not start:\n{log}"))
     }
 
-    /// The error is the log of a server that exited.
+    /// Starts the server, or returns its log if it exits.
     pub fn try_start(self) -> Result<Server, String> {
         let dir = TempDir::with_prefix("bloomline-").expect("a temporary directory");
         for (name, contents) in &self.files {
@@ -143,7 +144,7 @@ impl Launch {
 }
 
 pub struct Server {
-    /// May be changed before a restart.
+    /// The settings for the next start, which a test may change before a restart.
     pub launch: Launch,
     pub port: u16,
     _claim: UdpSocket,
@@ -162,7 +163,7 @@ fn has_protected_commands() -> bool {
 }
 
 impl Server {
-    /// With Bloomline loaded and nothing persisted.
+    /// Starts a server that has Bloomline loaded and persists nothing.
     pub fn start() -> Self {
         Launch::bloomline().start()
     }
@@ -180,6 +181,7 @@ impl Server {
         lines.extend(
             module.iter().map(|it| format!("loadmodule \"{}\" {module_args}", it.display())),
         );
+        lines.extend(env::var("SERVER_CONFIG"));
         lines.extend(config.iter().cloned());
         fs::write(self.dir().join("redis.conf"), lines.join("\n") + "\n").expect("a configuration");
 
@@ -223,7 +225,13 @@ impl Server {
         String::from_utf8_lossy(&fs::read(self.dir().join("log")).unwrap_or_default()).into_owned()
     }
 
-    /// SIGKILL.
+    /// Sends the process a signal, such as `STOP` or `CONT`.
+    pub fn signal(&self, name: &str) {
+        let status = Command::new("kill").args(["-s", name, &self.pid().to_string()]).status();
+        assert!(status.expect("kill").success());
+    }
+
+    /// Ends the process with SIGKILL.
     pub fn kill(&mut self) {
         if let Some(mut process) = self.process.take() {
             let _already_gone = process.kill();

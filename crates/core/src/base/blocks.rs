@@ -1,24 +1,29 @@
 //! Showing a value's heap blocks to their allocator, to be measured or defragmented.
 
+#![allow(unsafe_code, reason = "defragmentation moves the blocks that boxes and vectors own")]
+
 use std::mem::{ManuallyDrop, take};
 use std::ptr::NonNull;
 
-/// A more strictly aligned value may lie within a larger block, whose start only the allocator knows.
+/// The alignment that every allocator gives. A more strictly aligned value may lie within a larger
+/// block, whose start only the allocator knows.
 pub const PLAIN_ALIGNMENT: usize = 8;
 
+/// An allocator's view of the blocks that a value owns.
+///
 /// # Safety
 /// An address from `relocate` must be a block of the global allocator that replaces the given one,
 /// with its size and contents, and aligned to [`PLAIN_ALIGNMENT`].
 pub unsafe trait Heap {
-    /// Sees a block that may move, and gives its new address if it did.
+    /// Is shown a block that may move, and returns its new address if it did.
     fn relocate(&mut self, block: NonNull<u8>) -> Option<NonNull<u8>>;
 
-    /// Sees a block that must stay where it is.
+    /// Is shown a block that must stay where it is.
     fn note(&mut self, block: NonNull<u8>);
 }
 
-/// A value passes each block that it owns to one of these methods. They touch the block alone: what
-/// its contents own must be passed as well.
+/// A visitor to which a value passes each block that it owns. Each method handles that one block, so
+/// the value must also pass whatever the block's contents own.
 pub struct Blocks<'a>(pub &'a mut dyn Heap);
 
 impl Blocks<'_> {
@@ -52,6 +57,15 @@ impl Blocks<'_> {
         }
     }
 
+    /// Shows the block of a box that must stay where it is.
+    #[expect(clippy::borrowed_box, reason = "only a box is known to be the start of a block")]
+    pub fn pinned_box<T: ?Sized>(&mut self, owner: &Box<T>) {
+        assert!(align_of_val(&**owner) <= PLAIN_ALIGNMENT && size_of_val(&**owner) > 0);
+        self.0.note(NonNull::from(&**owner).cast());
+    }
+
+    /// Shows a block that must stay where it is.
+    ///
     /// # Safety
     /// `block` must be the start of a live block of plain alignment.
     pub unsafe fn pinned(&mut self, block: NonNull<u8>) {

@@ -1,8 +1,8 @@
-//! Asking for memory: who may refuse it, and allocations that fail without aborting.
+//! Limits on memory, and allocations that can fail without aborting the process.
 
 use std::alloc::Layout;
 
-/// Why an operation was not carried out. It has changed nothing.
+/// Why an operation was not carried out. A refused operation has changed nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Refusal {
     /// The filter was made not to grow.
@@ -41,16 +41,17 @@ impl From<std::collections::TryReserveError> for Refusal {
     }
 }
 
-/// Decides whether a value may take more memory. Asked only when it is about to.
+/// Decides whether a value may take more memory. It is asked just before each allocation.
 pub trait Budget {
-    /// `total` is the value's size afterwards, and `extra` how much memory is new. Working memory
-    /// and replies have a `total` of 0.
+    /// Allows or refuses `extra` more bytes for a value whose size will then be `total`. Working
+    /// memory and replies have a `total` of 0.
     fn allow(&self, total: u64, extra: u64) -> Result<(), Refusal>;
 
-    /// Told when a filter has outgrown its capacity and taken a further layer or table.
+    /// Is called when a filter has outgrown its capacity and taken a further layer or table.
     fn note_growth(&self) {}
 }
 
+/// A budget that allows everything.
 pub struct Unlimited;
 
 impl Budget for Unlimited {
@@ -59,26 +60,26 @@ impl Budget for Unlimited {
     }
 }
 
-/// Fresh pages of the block are left untouched.
+/// Allocates `len` zeroed elements. Fresh pages are left untouched, so they cost nothing until used.
 pub fn zeroed<T: bytemuck::Zeroable>(len: usize) -> Result<Box<[T]>, Refusal> {
     bytemuck::try_zeroed_slice_box(len).map_err(|()| Refusal::OutOfMemory)
 }
 
-/// An empty list with room for exactly `capacity` elements.
+/// Returns an empty list with room for exactly `capacity` elements.
 pub fn list<T>(capacity: usize) -> Result<Vec<T>, Refusal> {
     let mut list = Vec::new();
     list.try_reserve_exact(capacity)?;
     Ok(list)
 }
 
-/// A list with no spare capacity, which would weigh on small keys.
+/// Collects the elements with no spare capacity, which would make small keys noticeably larger.
 pub fn collected<T>(elements: impl ExactSizeIterator<Item = T>) -> Result<Box<[T]>, Refusal> {
     let mut list = list(elements.len())?;
     list.extend(elements);
     Ok(list.into_boxed_slice())
 }
 
-/// Appends `element`, and takes out and returns the first `dropped`. The list keeps no spare
+/// Appends `element`, and removes and returns the first `dropped` elements. The list keeps no spare
 /// capacity, and is unchanged by a failure.
 pub fn shift<T>(owner: &mut Box<[T]>, dropped: usize, element: T) -> Result<Vec<T>, Refusal> {
     let mut kept = list(owner.len() - dropped + 1)?;
@@ -88,6 +89,8 @@ pub fn shift<T>(owner: &mut Box<[T]>, dropped: usize, element: T) -> Result<Vec<
     Ok(old)
 }
 
+/// Moves `value` to the heap.
+#[allow(unsafe_code, reason = "`Box::try_new` is not stable")]
 pub fn boxed<T>(value: T) -> Result<Box<T>, Refusal> {
     const { assert!(size_of::<T>() > 0) };
     // SAFETY: the layout is not empty, and a box owns a block of that layout with a value in it.
@@ -101,7 +104,7 @@ pub fn boxed<T>(value: T) -> Result<Box<T>, Refusal> {
     }
 }
 
-/// Sizes and counts come from stored headers, which may hold any number.
+/// Returns the sum, saturating, because sizes and counts from stored headers may be any number.
 pub fn total(numbers: impl IntoIterator<Item = u64>) -> u64 {
     numbers.into_iter().fold(0, u64::saturating_add)
 }

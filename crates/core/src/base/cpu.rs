@@ -1,10 +1,12 @@
-//! What depends on the machine: caches, and choosing instructions at run time.
+//! Code that depends on the processor: cache control, and choosing instructions at run time.
+
+#![allow(unsafe_code, reason = "vector and cache instructions are unsafe to call")]
 
 /// How near to the processor a prefetch brings its line.
 #[derive(Clone, Copy)]
 pub enum Cache {
     First,
-    /// Can have more misses under way than the first.
+    /// The second-level cache, which can have more misses under way than the first.
     Second,
 }
 
@@ -55,7 +57,7 @@ pub fn zero_uncached(bytes: &mut [u8]) {
     bytes.fill(0);
 }
 
-/// Which instructions the running code may use. It is a constant once inlined.
+/// Proof of which instructions the running code may use. It becomes a constant once inlined.
 #[derive(Clone, Copy)]
 pub struct Cpu {
     avx2: bool,
@@ -69,19 +71,20 @@ impl Cpu {
     }
 }
 
-/// A bit for each place at which `block` has `byte`.
+/// Returns a mask with a bit for each position at which `block` has `byte`.
 #[inline(always)]
 pub fn places_of(byte: u8, block: &[u8; 64], cpu: Cpu) -> u64 {
     places::<true>(byte as i8, block, cpu)
 }
 
-/// A bit for each place at which `block` has a space, a lower byte or one that is not ASCII.
+/// Returns a mask with a bit for each position at which `block` has a space, a lower byte or a byte
+/// that is not ASCII.
 #[inline(always)]
 pub fn places_not_graphic(block: &[u8; 64], cpu: Cpu) -> u64 {
     places::<false>(b'!' as i8, block, cpu)
 }
 
-/// Of the bytes that are equal to `pivot`, or else of those below it.
+/// Returns a mask of the bytes that equal `pivot` if `EQUAL`, and otherwise of those below it.
 #[inline(always)]
 fn places<const EQUAL: bool>(pivot: i8, block: &[u8; 64], cpu: Cpu) -> u64 {
     #[cfg(target_arch = "x86_64")]
@@ -89,7 +92,7 @@ fn places<const EQUAL: bool>(pivot: i8, block: &[u8; 64], cpu: Cpu) -> u64 {
         use std::arch::x86_64::*;
         let mut places = 0;
         for half in bytemuck::cast::<_, [__m256i; 2]>(*block).into_iter().rev() {
-            // SAFETY: `cpu` vouches for AVX2.
+            // SAFETY: `cpu` shows that the processor has AVX2.
             let found = unsafe {
                 let pivot = _mm256_set1_epi8(pivot);
                 _mm256_movemask_epi8(if EQUAL {

@@ -4,8 +4,10 @@
 //! of a 64-bit hash: a field `f` names word `f % 16`, and in it bit `f / 16` (Bloom: 9-bit fields) or
 //! nibble `f / 16` (counting: 7-bit fields).
 //!
-//! The line with just that cell set can be *loaded*: it is a window on a table in which every
-//! sixteenth word is set. That builds a mask with two vector loads a cell, on any processor.
+//! A line with just one cell set need not be computed. It is a 64-byte window on a constant table in
+//! which every sixteenth word is set. So a mask takes two vector loads a cell, on any processor.
+
+#![allow(unsafe_code, reason = "vector instructions are unsafe to call")]
 
 use std::array::from_fn;
 
@@ -18,7 +20,8 @@ const LOW_BIT_OF_NIBBLES: u64 = 0x1111_1111_1111_1111;
 static BIT_TABLE: [u8; 4 * 512 + LINE] = sliding_table(1);
 static COUNTER_TABLE: [u8; 4 * 128 + LINE] = sliding_table(4);
 
-/// The window for the highest field starts at 0, and each lower one a word later.
+/// Builds the table of windows. The window for the highest field starts at 0, and that for each
+/// lower field starts one word later.
 const fn sliding_table<const N: usize>(cell_bits: usize) -> [u8; N] {
     let mut table = [0; N];
     let mut bit = 0;
@@ -29,12 +32,12 @@ const fn sliding_table<const N: usize>(cell_bits: usize) -> [u8; N] {
     table
 }
 
-/// Whether the `probes` bits that `hash` chooses are all set in `line`.
+/// Returns whether the `probes` bits that `hash` chooses are all set in `line`.
 #[inline(always)]
 pub fn has_bits(line: &[u8; LINE], hash: u64, probes: u8, cpu: Cpu) -> bool {
     #[cfg(target_arch = "x86_64")]
     if cpu.has_avx2() {
-        // SAFETY: `cpu` vouches for AVX2.
+        // SAFETY: `cpu` shows that the processor has AVX2.
         return unsafe { avx2::has_bits(line, hash, probes) };
     }
     let _ = cpu;
@@ -77,10 +80,10 @@ mod avx2 {
 
     use super::LINE;
 
-    /// Eight lanes from index `8 - n` have a 1 in the first `n`.
+    /// The eight lanes from index `8 - n` have a 1 in their first `n` lanes.
     static ONES: [u32; 16] = [1, 1, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0, 0, 0, 0, 0];
 
-    /// Gives each probe a lane and fetches its word there, a third of the work of building a mask.
+    /// Gives each probe a lane and fetches its word there. That is a third of the work of a mask.
     #[inline]
     #[target_feature(enable = "avx2")]
     pub fn has_bits(line: &[u8; LINE], hash: u64, probes: u8) -> bool {
@@ -102,6 +105,7 @@ mod avx2 {
     }
 }
 
+/// The contents of a cache line, or a mask of cells in one.
 #[derive(Clone, Copy)]
 pub struct Line([u64; WORDS]);
 
@@ -121,13 +125,13 @@ impl Line {
         bytemuck::cast(self.0)
     }
 
-    /// The `probes` bits that `hash` chooses.
+    /// Returns a mask of the `probes` bits that `hash` chooses.
     #[inline(always)]
     pub fn bits(hash: u64, probes: u8) -> Self {
         Self::chosen(&BIT_TABLE, hash, probes)
     }
 
-    /// A 1 in each of the `probes` counters that `hash` chooses, even in one that it chooses twice.
+    /// Returns a mask with a 1 in each counter that `hash` chooses, even if it is chosen twice.
     #[inline(always)]
     pub fn counters(hash: u64, probes: u8) -> Self {
         Self::chosen(&COUNTER_TABLE, hash, probes)
@@ -166,7 +170,7 @@ impl Line {
         if cpu.has_avx2() {
             use std::arch::x86_64::{__m256i, _mm256_or_si256, _mm256_testz_si256};
             let [low, high]: [__m256i; 2] = bytemuck::cast(mask.without(self).0);
-            // SAFETY: `cpu` vouches for AVX2.
+            // SAFETY: `cpu` shows that the processor has AVX2.
             return unsafe {
                 let missing = _mm256_or_si256(low, high);
                 _mm256_testz_si256(missing, missing) == 1
@@ -176,13 +180,13 @@ impl Line {
         self.covers(mask)
     }
 
-    /// Whether every counter in `mask` is above zero.
+    /// Returns whether every counter in `mask` is above zero.
     #[inline(always)]
     pub fn counts_all(self, mask: Self) -> bool {
         Self(self.0.map(|word| word | word >> 1 | word >> 2 | word >> 3)).covers(mask)
     }
 
-    /// Those counters of `mask` that have reached 15.
+    /// Returns those counters of `mask` that have reached 15.
     #[inline(always)]
     pub fn saturated(self, mask: Self) -> Self {
         self.zip(mask, |word, mask| saturated(word) & mask)
@@ -198,7 +202,7 @@ impl Line {
         self.zip(other, |a, b| a & !b)
     }
 
-    /// The counters of a mask, numbered by their nibbles.
+    /// Returns the indexes of the counters that this mask selects.
     pub fn chosen_counters(self) -> impl Iterator<Item = usize> {
         self.0.into_iter().enumerate().flat_map(|(index, word)| {
             let rests = std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)));
@@ -208,13 +212,13 @@ impl Line {
         })
     }
 
-    /// Counters at 15 stay there, as in [`Self::decremented`].
+    /// Adds 1 to each counter in `mask`. Counters at 15 stay there.
     #[inline(always)]
     pub fn incremented(self, mask: Self) -> Self {
         self.zip(mask, |word, mask| word + (mask & !saturated(word)))
     }
 
-    /// Every counter in `mask` must be above zero.
+    /// Subtracts 1 from each counter in `mask`, which must be above zero. Counters at 15 stay there.
     #[inline(always)]
     pub fn decremented(self, mask: Self) -> Self {
         self.zip(mask, |word, mask| word - (mask & !saturated(word)))
@@ -225,7 +229,7 @@ impl Line {
     }
 }
 
-/// A 1 in each counter of a word that is at 15.
+/// Returns a word with a 1 in each counter that is at 15.
 #[inline(always)]
 pub fn saturated(word: u64) -> u64 {
     word & word >> 1 & word >> 2 & word >> 3 & LOW_BIT_OF_NIBBLES

@@ -1,8 +1,6 @@
 //! Loading a buffer piece by piece.
 
-use std::sync::atomic::Ordering::Relaxed;
-
-use super::mapping::HUGE_PAGES;
+use super::host::host_for;
 use super::pages::{Advice, addresses, advise};
 use super::segment::Segment;
 use super::storage::{Buffer, Extent, SEGMENT, Segments};
@@ -18,7 +16,8 @@ pub struct Filling {
     segments: Option<Box<Segments>>,
 }
 
-/// Eightfold steps that end on the full length keep the copying, and its peak, small.
+/// Returns the capacity to allocate for `needed` elements out of `full`. Capacities grow eightfold and
+/// end exactly on the full length, which keeps both the copying and the peak of memory small.
 fn step_towards(full: u64, needed: usize) -> usize {
     let mut capacity = full;
     while capacity / 8 >= needed.max(1) as u64 {
@@ -40,7 +39,7 @@ impl Filling {
         self.extent.len - self.filled as u64
     }
 
-    /// About how much memory so many more bytes would take.
+    /// Returns about how much memory appending `len` bytes would allocate.
     pub fn cost(&self, len: usize) -> u64 {
         match self.extent.segmented {
             true => len as u64,
@@ -70,7 +69,8 @@ impl Filling {
         while segments.len() * SEGMENT < end {
             let left = full - (segments.len() * SEGMENT) as u64;
             let segment = Segment::zeroed(left.min(SEGMENT as u64) as usize)?;
-            advise(addresses(segment.bytes()), Advice::Map);
+            // The writes below fault the pages in anyway if the kernel refuses this.
+            let _ = advise(addresses(segment.bytes()), Advice::Map);
             segments.push(segment);
         }
         while !bytes.is_empty() {
@@ -82,7 +82,7 @@ impl Filling {
         Ok(())
     }
 
-    /// As [`Self::append`], but keeps the block itself if it is the whole of a flat buffer.
+    /// Appends like [`Self::append`], but without a copy if `block` is the whole of a flat buffer.
     pub fn adopt(&mut self, block: Box<[u8]>) -> Result<(), Refusal> {
         if self.extent.segmented || block.len() as u64 != self.extent.len {
             return self.append(&block);
@@ -91,7 +91,7 @@ impl Filling {
         Ok(())
     }
 
-    /// What has arrived, in the pieces that the finished buffer will have.
+    /// Returns what has arrived, in the pieces that the finished buffer will have.
     pub fn pieces(&self) -> impl Iterator<Item = &[u8]> {
         let starts = (0..self.filled).step_by(SEGMENT);
         let segments = self.segments.iter().flat_map(|segments| &segments.0).zip(starts);
@@ -108,9 +108,8 @@ impl Filling {
         assert_eq!(self.missing(), 0, "an unfinished buffer");
         let flat = || Buffer::Flat(self.flat.into_boxed_slice());
         let buffer = self.segments.map_or_else(flat, Buffer::Segmented);
-        if HUGE_PAGES.load(Relaxed) {
-            buffer.note_unmapped();
-            buffer.mapping().iter().for_each(|mapping| mapping.start());
+        if let Some(host) = host_for(self.extent) {
+            host.note_loaded(&buffer);
         }
         buffer
     }

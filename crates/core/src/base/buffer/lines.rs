@@ -1,4 +1,6 @@
-//! A buffer as equal parts of cache lines, from which hashes choose with no check of bounds.
+//! A view of a buffer as equal parts, from each of which a hash chooses one cache line.
+
+#![allow(unsafe_code, reason = "the innermost loop of a probe cannot afford bounds checks")]
 
 use std::cell::Cell;
 use std::marker::PhantomData;
@@ -8,15 +10,16 @@ use super::segment::{LINE, Segment};
 use super::storage::{Buffer, SEGMENT};
 use crate::base::hash::reduce;
 
-/// A batch holds on to many of the lines that it is going to change, and may meet one twice.
+/// A line that can be changed through a shared reference. A batch keeps references to many lines
+/// that it is going to change, and may meet the same line twice.
 pub type LineCell = Cell<[u8; LINE]>;
 
-/// `T` is a line to read, or a [`LineCell`].
+/// The lines of a buffer in `PARTS` equal parts. `T` is a line to read, or a [`LineCell`] to change.
 pub struct Lines<'a, T, const PARTS: usize> {
-    /// Empty for a flat buffer.
+    /// The segments, of which a flat buffer has none.
     segments: &'a [Segment],
     flat: NonNull<u8>,
-    /// Whole lines, and not 0.
+    /// The size of a part, which is a whole number of lines and not 0.
     part_bytes: u64,
     lines: PhantomData<&'a T>,
 }
@@ -51,6 +54,7 @@ impl<'a, T, const PARTS: usize> Lines<'a, T, PARTS> {
         Self { segments, flat, part_bytes: (size / PARTS) as u64, lines: PhantomData }
     }
 
+    /// Returns the line that `hash` chooses in part number `part`.
     #[inline(always)]
     pub fn choose(&self, part: usize, hash: u64) -> &'a T {
         let offset = (part % PARTS) as u64 * self.part_bytes + reduce(hash, self.part_bytes);

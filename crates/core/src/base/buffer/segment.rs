@@ -1,20 +1,22 @@
 //! One block of a large buffer, aligned to a cache line.
 
+#![allow(unsafe_code, reason = "it owns a block through a pointer into that block")]
+
 use std::ptr::NonNull;
 
-use super::room;
+use crate::base::blocks::Blocks;
 use crate::base::budget::{Refusal, zeroed};
 
-/// A cache line.
+/// The size of a cache line in bytes.
 pub const LINE: usize = 64;
 
-/// A heap block used from its first line boundary, and padded only if the allocator did not align
-/// it. It keeps the aligned address, because every probe needs that.
+/// A heap block that is used from its first cache line boundary on. It is padded only if the
+/// allocator did not align it. The aligned address is the one stored, because every probe needs it.
 pub struct Segment {
     start: NonNull<u8>,
-    /// Whole lines.
+    /// The usable length in bytes, which is a whole number of lines.
     len: u32,
-    /// The bytes of the block before `start`, and after the lines.
+    /// The padding before `start`, and after the last line.
     before: u8,
     after: u8,
 }
@@ -42,16 +44,20 @@ impl Segment {
         let before = gap_to_line(&block);
         let rest = block[before..].len();
         let len = u32::try_from(rest / LINE * LINE).expect("at most a segment");
-        room::note_allocated(len.into());
         let start = NonNull::from(Box::leak(block)).cast::<u8>();
         // SAFETY: the block has at least `before` bytes, or the slicing above had panicked.
         let start = unsafe { start.add(before) };
         Self { start, len, before: before as u8, after: (rest % LINE) as u8 }
     }
 
-    pub fn block(&self) -> NonNull<[u8]> {
+    pub fn visit_block(&self, blocks: &mut Blocks) {
+        // SAFETY: this is the start of a live block of bytes.
+        unsafe { blocks.pinned(self.block().cast()) };
+    }
+
+    fn block(&self) -> NonNull<[u8]> {
         let (before, after) = (usize::from(self.before), usize::from(self.after));
-        // SAFETY: `start` lies so far into the block.
+        // SAFETY: `start` lies `before` bytes into the block.
         let start = unsafe { self.start.sub(before) };
         NonNull::slice_from_raw_parts(start, before + self.len as usize + after)
     }
@@ -76,7 +82,6 @@ impl Segment {
 
 impl Drop for Segment {
     fn drop(&mut self) {
-        room::note_freed(self.len.into());
         // SAFETY: this is the box that `within` leaked.
         drop(unsafe { Box::from_raw(self.block().as_ptr()) });
     }

@@ -1,19 +1,15 @@
-//! The two layouts of a buffer, and reading and writing them.
+//! The two layouts of a buffer, flat and segmented, and how to read and write them.
 
-use std::ops::Range;
-use std::ptr::NonNull;
-use std::sync::Arc;
-
-use super::mapping::{self, Mapping};
-use super::pages::{PAGE, addresses};
-use super::room;
+use super::pages::PAGE;
 use super::segment::{LINE, Segment};
 use crate::base::blocks::Blocks;
 use crate::base::budget::{Refusal, boxed, list, zeroed};
 use crate::base::cpu::{Cache, prefetch};
 
+/// The size of each block of a segmented buffer, except that the last may be shorter.
 pub const SEGMENT: usize = 64 << 10;
-/// A smaller buffer faults all its pages in within a few milliseconds.
+/// The size from which a buffer's pages are worth mapping in advance. A smaller one faults all its
+/// pages in within a few milliseconds.
 const WORTH_MAPPING: u64 = 1 << 20;
 
 /// The length and layout of a buffer that may not exist yet.
@@ -24,13 +20,19 @@ pub struct Extent {
 }
 
 impl Extent {
+    /// Describes one block of `len` bytes.
     pub fn flat(len: u64) -> Self {
         Self { len, segmented: false }
     }
 
+    /// Describes a number of cache lines, which are held in segments if they exceed one.
     pub fn lines(lines: u64) -> Self {
         let len = lines.saturating_mul(LINE as u64);
         Self { len, segmented: len > SEGMENT as u64 }
+    }
+
+    pub fn is_segmented(self) -> bool {
+        self.segmented
     }
 
     pub fn pages(self) -> u64 {
@@ -43,9 +45,10 @@ impl Extent {
     }
 }
 
+/// An array of bytes with a fixed length.
 pub enum Buffer {
     Flat(Box<[u8]>),
-    // Boxed to keep the enum at two words: most keys are small.
+    // The box keeps the enum at two words, which matters because most keys are small.
     Segmented(Box<Segments>),
 }
 
@@ -58,53 +61,22 @@ impl Default for Buffer {
     }
 }
 
-impl Drop for Buffer {
-    #[inline]
-    fn drop(&mut self) {
-        if self.extent().is_worth_mapping() {
-            mapping::forget(self.address(), self.blocks());
-        }
-    }
-}
-
 impl Buffer {
-    /// Zeroed, with its pages untouched.
-    pub fn allocate(extent: Extent) -> Result<Self, Refusal> {
+    /// Allocates zeros without touching their pages, and without asking the host. `progress` is
+    /// given the size of each block once it has been allocated.
+    #[inline]
+    pub fn allocate(extent: Extent, mut progress: impl FnMut(u64)) -> Result<Self, Refusal> {
         let len = usize::try_from(extent.len).map_err(|_| Refusal::OutOfMemory)?;
-        let buffer = if extent.segmented {
-            if extent.is_worth_mapping() && !room::is_enough(extent.len) {
-                return Err(Refusal::OutOfMemory);
-            }
-            let mut segments = list(len.div_ceil(SEGMENT))?;
-            for start in (0..len).step_by(SEGMENT) {
-                segments.push(Segment::zeroed(SEGMENT.min(len - start))?);
-            }
-            Self::Segmented(boxed(Segments(segments))?)
-        } else {
-            Self::Flat(zeroed(len)?)
-        };
-        buffer.note_unmapped();
-        Ok(buffer)
-    }
-
-    pub(super) fn note_unmapped(&self) {
-        if self.extent().is_worth_mapping() {
-            mapping::note_unmapped(self.address());
+        if !extent.segmented {
+            return zeroed(len).map(Self::Flat).inspect(|_| progress(extent.len));
         }
-    }
-
-    /// The work of mapping its pages, unless that is done or not worth it.
-    pub fn mapping(&self) -> Option<Arc<Mapping>> {
-        self.extent().is_worth_mapping().then(|| mapping::of(self.address(), self.blocks()))?
-    }
-
-    /// It stays the same in a large buffer, whose blocks defragmentation does not move.
-    fn address(&self) -> usize {
-        self.tail(0).as_ptr().addr()
-    }
-
-    fn blocks(&self) -> impl Iterator<Item = Range<usize>> {
-        self.pieces().map(addresses)
+        let mut segments = list(len.div_ceil(SEGMENT))?;
+        for start in (0..len).step_by(SEGMENT) {
+            let size = SEGMENT.min(len - start);
+            segments.push(Segment::zeroed(size)?);
+            progress(size as u64);
+        }
+        Ok(Self::Segmented(boxed(Segments(segments))?))
     }
 
     #[inline]
@@ -122,7 +94,7 @@ impl Buffer {
         }
     }
 
-    /// The contents in order, at most a segment at a time.
+    /// Returns the contents in order, at most a segment at a time.
     pub fn pieces(&self) -> impl Iterator<Item = &[u8]> {
         let (flat, segments): (&[u8], &[Segment]) = match self {
             Self::Flat(bytes) => (bytes, &[]),
@@ -139,7 +111,7 @@ impl Buffer {
         flat.chunks_mut(SEGMENT).chain(segments.iter_mut().map(Segment::bytes_mut))
     }
 
-    /// The bytes from `offset` to the end of its segment: all the rest, in a flat buffer.
+    /// Returns the bytes from `offset` to the end of its segment, or to the end of a flat buffer.
     #[inline(always)]
     pub fn tail(&self, offset: usize) -> &[u8] {
         let (block, start) = self.locate(offset);
@@ -152,7 +124,7 @@ impl Buffer {
         &mut block[start..]
     }
 
-    /// The block that holds `offset`, and the offset within it.
+    /// Returns the block that holds `offset`, and the offset within it.
     #[inline(always)]
     fn locate(&self, offset: usize) -> (&[u8], usize) {
         match self {
@@ -189,7 +161,7 @@ impl Buffer {
         prefetch(block.as_ptr().wrapping_add(start), cache);
     }
 
-    /// For a word, which may straddle two lines.
+    /// Prefetches the sixteen bytes at `offset`, which may lie across two cache lines.
     #[inline(always)]
     pub fn prefetch_word(&self, offset: usize, cache: Cache) {
         let (block, start) = self.locate(offset);
@@ -197,14 +169,14 @@ impl Buffer {
         prefetch(block.as_ptr().wrapping_add(start + size_of::<u128>() - 1), cache);
     }
 
-    /// The sixteen bytes at `offset`, unless they lie across two segments.
+    /// Returns the sixteen bytes at `offset`, unless they lie across two segments.
     #[inline(always)]
     pub fn unsplit_word(&self, offset: usize) -> Option<&[u8; 16]> {
         let (block, start) = self.locate(offset);
         block.get(start..start + 16)?.try_into().ok()
     }
 
-    /// The sixteen bytes at `offset`, little-endian.
+    /// Returns the sixteen bytes at `offset` as a little-endian number.
     #[inline(always)]
     pub fn word(&self, offset: usize) -> u128 {
         match self.unsplit_word(offset) {
@@ -236,12 +208,11 @@ impl Buffer {
         }
     }
 
+    /// Shows the buffer's heap blocks to `blocks`. The contents of a buffer that is larger than a
+    /// segment never move, so a host can know it by their address.
     pub fn visit_blocks(&mut self, blocks: &mut Blocks) {
         match self {
-            // SAFETY: it is the start of a live block of bytes.
-            Self::Flat(bytes) if bytes.len() > SEGMENT => unsafe {
-                blocks.pinned(NonNull::from(&mut **bytes).cast())
-            },
+            Self::Flat(bytes) if bytes.len() > SEGMENT => blocks.pinned_box(bytes),
             Self::Flat(bytes) => blocks.slice(bytes),
             Self::Segmented(segments) => Segments::visit_blocks(segments, blocks),
         }
@@ -249,11 +220,11 @@ impl Buffer {
 }
 
 impl Segments {
-    /// The segments themselves stay: they are too large to fragment, and must keep their alignment.
+    /// Lets the list of segments move. The segments themselves stay, because they are too large to
+    /// cause fragmentation and must keep their alignment.
     pub(super) fn visit_blocks(segments: &mut Box<Self>, blocks: &mut Blocks) {
         blocks.boxed(segments);
         blocks.list(&mut segments.0);
-        // SAFETY: each is the start of a live block of bytes.
-        segments.0.iter().for_each(|segment| unsafe { blocks.pinned(segment.block().cast()) });
+        segments.0.iter().for_each(|segment| segment.visit_block(blocks));
     }
 }

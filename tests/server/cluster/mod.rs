@@ -1,38 +1,18 @@
 //! Redis Cluster: sharded sets, resharding, failover, and filters too large for `MIGRATE`.
 
+mod keys;
+mod migration;
+
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use harness::{
-    Client, Launch, Server, Words, cluster, items, move_slot, wait_for_agreement, wait_until,
+    AtomicMigration, Client, Launch, Need, Words, cluster, items, move_slot, wait_for_agreement,
+    wait_until,
 };
 
-use crate::examples::run_example;
 use crate::kinds::{KINDS, lines, members};
 use crate::replication::HOSTILE_SETTINGS;
-
-fn has_atomic_migration(node: &Server) -> bool {
-    let mut c = node.client();
-    c.is_at_least(8, 4) || c.say("CLUSTER HELP").contains("MIGRATESLOTS")
-}
-
-/// Sends a snapshot of the slot's keys, and then the writes since.
-fn migrate_slot(slot: i64, from: &Server, to: &Server) {
-    let (mut source, mut target) = (from.client(), to.client());
-    if source.is_valkey() {
-        source.ok(format!("CLUSTER MIGRATESLOTS SLOTSRANGE {slot} {slot} NODE {}", to.node_id()));
-        wait_until("the slot has moved", || {
-            let migrations = source.say("CLUSTER GETSLOTMIGRATIONS");
-            assert!(!migrations.contains("failed"), "{migrations}");
-            migrations.matches("state success").count() == migrations.matches("EXPORT").count()
-        });
-    } else {
-        let task: String = target.get(format!("CLUSTER MIGRATION IMPORT {slot} {slot}"));
-        wait_until("the slot has moved", || {
-            let status = ("CLUSTER MIGRATION STATUS ID", &task);
-            [&mut source, &mut target].into_iter().all(|c| c.say(status).contains("completed"))
-        });
-    }
-}
 
 fn slots_in_use(c: &mut Client) -> Vec<i64> {
     let keys: Vec<String> = c.get("KEYS *");
@@ -46,23 +26,29 @@ fn slots_in_use(c: &mut Client) -> Vec<i64> {
 fn a_sharded_set_survives_resharding_and_failover_under_writes() {
     const SHARDS: usize = 12;
     let nodes = cluster(vec![Launch::bloomline(); 6], 3);
-    let folder = tempfile::tempdir().unwrap();
-    let load = |options: &str, items: &[String]| {
-        let file = folder.path().join("items.txt");
-        std::fs::write(&file, lines(items)).unwrap();
-        let args = format!("set {} --cluster --shards {SHARDS} {options}", file.display());
-        run_example("load", &nodes[1], &args)
+    let shard_of = |item: &str| crc32fast::hash(item.as_bytes()) as usize % SHARDS;
+    let connect = || {
+        let client = redis::cluster::ClusterClient::new([nodes[1].url()]).unwrap();
+        client.get_connection().unwrap()
+    };
+    let on_each_shard = |verb: &str, options: &str, items: &[String]| -> usize {
+        let (mut connection, mut shards) = (connect(), vec![Vec::new(); SHARDS]);
+        items.iter().for_each(|item| shards[shard_of(item)].push(item.clone()));
+        let send = |(shard, items): (usize, &Vec<String>)| {
+            let command = (format!("BF.{verb} set:{shard} {options}"), lines(items)).command();
+            command.query::<usize>(&mut connection).unwrap()
+        };
+        shards.iter().enumerate().map(send).sum()
     };
     let loaded = items("loaded", 0..100_000);
-    load("--capacity 100000 --error 0.01", &loaded);
+    on_each_shard("BULKADD", "CAPACITY 9000 ERROR 0.01", &loaded);
 
     let (done, written) = (AtomicBool::new(false), AtomicUsize::new(0));
     let write = || {
-        let client = redis::cluster::ClusterClient::new([nodes[1].url()]).unwrap();
-        let mut connection = client.get_connection().unwrap();
+        let mut connection = connect();
         while !done.load(Relaxed) {
             let item = format!("live{}", written.load(Relaxed));
-            let shard = crc32fast::hash(item.as_bytes()) as usize % SHARDS;
+            let shard = shard_of(&item);
             let add = format!("BF.INSERT set:{shard} NOCREATE ITEMS {item}").command();
             // An add to a Bloom filter may be repeated until it is acknowledged.
             wait_until("the add is acknowledged", || add.exec(&mut connection).is_ok());
@@ -76,21 +62,25 @@ fn a_sharded_set_survives_resharding_and_failover_under_writes() {
             wait_until("the writer goes on", || written.load(Relaxed) >= goal);
         };
         let disturb = || {
-            let atomic = has_atomic_migration(&nodes[0]);
+            let atomic = nodes[0].client().has(Need::AtomicMigration);
             for (index, slot) in slots_in_use(&mut nodes[0].client()).into_iter().enumerate() {
                 more_writes();
                 match atomic && index % 2 == 0 {
-                    true => migrate_slot(slot, &nodes[0], &nodes[2]),
+                    true => AtomicMigration::start(slot, &nodes[0], &nodes[2]).finish(),
                     false => assert_eq!(move_slot(slot, &nodes[0], &nodes[2]), "OK"),
                 }
             }
             wait_until("the first node is empty", || nodes[0].client().int("DBSIZE") == 0);
             wait_for_agreement(&nodes);
+            let mut replica = nodes[5].client();
             wait_until("the replica takes over", || {
                 more_writes();
-                let mut replica = nodes[5].client();
                 replica.call("CLUSTER FAILOVER");
-                std::thread::sleep(std::time::Duration::from_millis(1500));
+                // A second request would cancel this one, which the server gives up after five seconds.
+                let expiry = Instant::now() + Duration::from_secs(5);
+                wait_until("the attempt ends", || {
+                    replica.info("role") == "master" || Instant::now() > expiry
+                });
                 replica.info("role") == "master"
             });
             more_writes();
@@ -101,9 +91,8 @@ fn a_sharded_set_survives_resharding_and_failover_under_writes() {
     });
 
     let all = [loaded, items("live", 0..written.into_inner())].concat();
-    assert!(load("--check", &all).contains(&format!("{0} of {0} items", all.len())));
-    let report = load("--check", &items("stranger", 0..200_000));
-    assert!(report.split(' ').next().unwrap().parse::<u32>().unwrap() <= 2000, "{report}");
+    assert_eq!(on_each_shard("BULKEXISTS", "", &all), all.len());
+    assert!(on_each_shard("BULKEXISTS", "", &items("stranger", 0..200_000)) <= 2000);
     nodes[1].client().fails("BF.MERGE {b}1 {c}2", "CROSSSLOT");
 }
 
@@ -120,15 +109,15 @@ fn a_slot_takes_every_kind_along_whatever_the_targets_limits() {
         }
         let digests = keys.each_ref().map(|key| c.digest_of(key));
         let slot = c.int(("CLUSTER KEYSLOT", tag));
-        match has_atomic_migration(&nodes[0]) && tag == "{f}" {
-            true => migrate_slot(slot, &nodes[0], &nodes[1]),
+        match nodes[0].client().has(Need::AtomicMigration) && tag == "{f}" {
+            true => AtomicMigration::start(slot, &nodes[0], &nodes[1]).finish(),
             false => assert_eq!(move_slot(slot, &nodes[0], &nodes[1]), "OK"),
         }
         assert_eq!(keys.each_ref().map(|key| nodes[1].client().digest_of(key)), digests);
     }
 }
 
-/// Both ways in docs/cluster.md, for a full filter that is larger than `limit`.
+/// Moves a full filter that is larger than `limit`, in both of the ways in docs/cluster.md.
 fn move_past_the_bulk_limit(capacity: u64, limit: &str) {
     let limited = Launch::bloomline().config(&format!("proto-max-bulk-len {limit}"));
     let (nodes, standalone) =

@@ -1,4 +1,6 @@
-//! Registering commands, and the way from the server into them.
+//! Registering the commands, and passing the server's calls on to them.
+
+mod keys;
 
 use std::ffi::c_int;
 use std::sync::OnceLock;
@@ -6,15 +8,16 @@ use std::sync::OnceLock;
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleString};
 use seq_macro::seq;
 
-use super::call::Call;
+use super::call::{Call, Rerun};
 use super::command::{Access, Command, Keys};
 use super::declaration::Declaration;
+use super::deferral::checks::is_dry_run;
 use super::error::Error;
-use super::{OK, c_text, catch_panic, docs, number};
+use super::{OK, background, c_text, catch_panic, docs};
 
 static COMMANDS: OnceLock<Vec<&Command>> = OnceLock::new();
 
-/// The server tells a command's function nothing about the command, so each needs its own.
+/// One function for each command, because the server does not tell a function which command it is.
 const ENTRIES: [raw::RedisModuleCmdFunc; 128] = seq!(N in 0..128 { [#(Some(entry::<N>),)*] });
 
 unsafe extern "C" fn entry<const INDEX: usize>(
@@ -22,24 +25,43 @@ unsafe extern "C" fn entry<const INDEX: usize>(
     argv: *mut *mut RedisModuleString,
     argc: c_int,
 ) -> c_int {
-    // SAFETY: the server's own arguments, valid until this returns.
+    // SAFETY: these are the server's own arguments, which are valid until this returns.
     let mut call = unsafe { Call::new(ctx, std::slice::from_raw_parts(argv, argc as usize)) };
-    call.rerun = Some((dispatch, INDEX));
-    dispatch(INDEX, &call);
+    first_run(INDEX, &mut call);
     OK
 }
 
+/// Runs a command that has just arrived, and so may still be deferred.
 #[inline(never)]
-fn dispatch(index: usize, call: &Call) {
+fn first_run(index: usize, call: &mut Call) {
     let Some(command) = COMMANDS.get().map(|commands| commands[index]) else { return };
+    if is_dry_run() {
+        return call.reply().ok();
+    }
+    let (is_write, takes_memory) =
+        (command.access != Access::Read, command.access == Access::Insert);
+    call.rerun = Some(Rerun { run: second_run, index, is_write, takes_memory });
+    run(command, call);
+}
+
+fn second_run(index: usize, call: &Call) {
+    COMMANDS.get().into_iter().for_each(|commands| run(commands[index], call));
+}
+
+/// Runs a command, and replies with its error if it has one.
+#[inline(always)]
+fn run(command: &Command, call: &Call) {
     let run = || {
-        if command.keys == Keys::Counted && declare_counted_keys(call) {
+        if command.keys.are_movable() && keys::answer_request(call, command.keys) {
             return Ok(());
         }
         // Redis 6.2 does not know the arity of a module's commands.
         let words = call.arity() as i32;
         if words != command.arity && (command.arity > 0 || words < -command.arity) {
             return Err(Error::WrongArity);
+        }
+        if command.keys.are_movable() {
+            keys::check(call, command.keys)?;
         }
         (command.run)(call)
     };
@@ -54,28 +76,15 @@ fn dispatch(index: usize, call: &Call) {
     }
 }
 
-/// The server runs the command to ask for its keys: Redis 6.2 has no key specifications, and later
-/// clusters route without them. True if it did.
-fn declare_counted_keys(call: &Call) -> bool {
-    // SAFETY: the context is valid for the call, here and below.
-    if unsafe { api!(RedisModule_IsKeysPositionRequest)(call.ctx) } == 0 {
-        return false;
-    }
-    let count = (call.arity() > 2).then(|| number::integer(call.arg(2))).flatten();
-    let sources = (3..call.arity()).take(count.unwrap_or(0).max(0) as usize);
-    for index in (1..call.arity()).take(1).chain(sources) {
-        // SAFETY: as above.
-        unsafe { api!(RedisModule_KeyAtPos)(call.ctx, index as c_int) };
-    }
-    true
-}
-
+/// Registers every family's commands with the server.
+///
 /// # Safety
 /// `ctx` must be that of the module's load.
 pub unsafe fn register(
     ctx: *mut RedisModuleCtx,
     families: &'static [Declaration],
 ) -> Result<(), String> {
+    background::install();
     let all =
         || families.iter().flat_map(|it| it.commands.iter().map(|command| (command, it.category)));
     COMMANDS.get_or_init(|| all().map(|(command, _)| command).collect());
@@ -87,11 +96,12 @@ pub unsafe fn register(
             Access::Delete | Access::Update => "write",
         }];
         flags.extend(command.fast_flag.then_some("fast"));
-        flags.extend((command.keys == Keys::Counted).then_some("getkeys-api"));
+        let is_asked = command.keys.are_movable() && keys::server_asks_for_keys();
+        flags.extend(is_asked.then_some("getkeys-api"));
         let flags = c_text(&flags.join(" "));
         let (first, last) = match command.keys {
             Keys::None => (0, 0),
-            Keys::First | Keys::Counted => (1, 1),
+            Keys::First | Keys::Counted | Keys::FirstAndAfter { .. } => (1, 1),
             Keys::All => (1, -1),
         };
         let (name, entry) = (c_text(&command.name), ENTRIES[index]);
@@ -114,7 +124,8 @@ pub unsafe fn register(
     Ok(())
 }
 
-/// Redis 7.2 lets a module use the server's ACL categories, and 7.4 add its own.
+/// Puts a command in its ACL categories. Redis 7.2 lets a module use the server's categories, and
+/// Redis 7.4 lets it add its own.
 unsafe fn categorise(
     ctx: *mut RedisModuleCtx,
     created: *mut raw::RedisModuleCommand,

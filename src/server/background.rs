@@ -1,1 +1,0 @@
-//! The work that the module does on threads of its own.
