@@ -26,6 +26,8 @@ pub(super) static SETTINGS: [&Setting; 4] =
 /// The size from which an allocation is checked against `maxmemory`. Asking the server is slow, so
 /// smaller ones are left to its own check between commands.
 const CHECKED_FROM: u64 = 1 << 20;
+/// A value that grows in small steps is checked only when its size passes a multiple of this.
+const CHECKED_EVERY: u64 = 256 << 10;
 
 /// The memory budget of one command. No limit applies to a command from a primary or an AOF.
 pub struct Limits<'a> {
@@ -71,7 +73,9 @@ impl<'a> Limits<'a> {
         }
         let spent = if is_working { &self.working } else { &self.stored };
         let so_far = spent.get().saturating_add(extra);
+        let reaches_a_step = total / CHECKED_EVERY != total.saturating_sub(extra) / CHECKED_EVERY;
         if total.max(so_far) >= CHECKED_FROM
+            && (is_working || reaches_a_step)
             && self.call.has_flag(raw::REDISMODULE_CTX_FLAGS_MAXMEMORY)
             && !self.call.is_upstream()
         {

@@ -71,7 +71,7 @@ fn a_refused_growth_keeps_everything() {
 fn one_item_added_again_and_again_stops_at_the_limits() {
     let server = Launch::bloomline().settings("bf-max-filter-bytes 8mb").start();
     let mut c = server.client();
-    c.ok("CF.RESERVE k 1000 EXPANSION 2");
+    c.ok("CF.RESERVE k 1000 EXPANSION 2 FORMAT REDISBLOOM");
     c.run("CF.ADD k other");
     let stored = (0..70).filter(|_| c.say("CF.ADD k same") == "1").count();
     c.fails("CF.ADD k same", "ERR Insufficient memory: the filter would take");
@@ -90,7 +90,7 @@ fn what_frees_memory_still_runs_when_it_is_short() {
     for it in ["BF.ADD b x", "BF.REBUILD other BEGIN", "CF.BULKADD c x"] {
         c.fails(it, "OOM");
     }
-    for it in ["BF.REBUILD b COMMIT", "BF.RESET b", "CF.DEL c a", "CF.COMPACT c"] {
+    for it in ["BF.REBUILD b COMMIT MINITEMS 0", "BF.RESET b", "CF.DEL c a", "CF.COMPACT c"] {
         c.run(it);
     }
 }
@@ -101,7 +101,7 @@ fn many_small_steps_of_one_command_count_together() {
         Launch::bloomline().config("maxmemory 50mb").config("maxmemory-policy allkeys-lru");
     let server = launch.start();
     let mut c = server.client();
-    c.ok("CF.RESERVE k 500000");
+    c.ok("CF.RESERVE k 500000 FORMAT REDISBLOOM");
     let script = "redis.call('CF.INSERT', KEYS[1], 'ITEMS', unpack(ARGV)) return redis.call('CF.INFO', KEYS[1])[2]";
     let size = c.int((("EVAL", (script, 1, "k")), vec!["same"; 4300]));
     assert!((40 << 20..50 << 20).contains(&size), "{size}");
@@ -156,8 +156,8 @@ fn the_table_limit_binds_every_way_to_add() {
     let server = Launch::bloomline().settings("cf-max-expansions 3").start();
     let mut c = server.client();
     let all = items("item", 0..2000);
-    c.ok("CF.RESERVE singly 128");
-    c.ok("CF.RESERVE bulk 128");
+    c.ok("CF.RESERVE singly 128 FORMAT REDISBLOOM");
+    c.ok("CF.RESERVE bulk 128 FORMAT REDISBLOOM");
     let taken = all.iter().take_while(|item| c.say(("CF.ADD singly", item)) == "1").count();
     c.fails(("CF.BULKADD bulk", lines(&all)), &format!("reached; the first {taken} items went in"));
     for add in

@@ -11,6 +11,7 @@ use crate::server::c_text;
 use crate::server::call::{Call, Rerun};
 use crate::server::error::{Error, Result};
 use crate::server::info::Info;
+use crate::server::keyspace::may_write_unprompted;
 
 const CHANGED: &str =
     "TRYAGAIN the server changed while memory was being prepared, and nothing was done";
@@ -84,13 +85,10 @@ pub fn dry_run(
 
 /// Returns whether the command's client can be blocked, and the command be run correctly afterwards.
 pub(super) fn may_wait(call: &Call, rerun: Rerun) -> bool {
-    const MUST_NOT_WAIT: u32 = raw::REDISMODULE_CTX_FLAGS_DENY_BLOCKING
-        | raw::REDISMODULE_CTX_FLAGS_MULTI
-        | raw::REDISMODULE_CTX_FLAGS_LUA;
     // The server would track a read's key from the start of the wait. A write during the wait would
     // end that tracking before the reply, and the client's cache would then never be invalidated.
     let is_tracked_read = || !rerun.is_write && is_tracking(call);
-    !call.has_flag(MUST_NOT_WAIT) && !call.is_upstream() && can_resume() && !is_tracked_read()
+    call.may_block() && !call.is_upstream() && can_resume() && !is_tracked_read()
 }
 
 fn is_tracking(call: &Call) -> bool {
@@ -112,12 +110,6 @@ fn can_resume() -> bool {
     }
 }
 
-/// Returns whether `CLIENT PAUSE`, a failover, a shutdown or a slot's handover has paused writes.
-pub(super) fn writes_are_paused() -> bool {
-    // SAFETY: the function takes no arguments.
-    unsafe { api!(RedisModule_AvoidReplicaTraffic)() != 0 }
-}
-
 /// Checks a command that has waited as if it had just arrived.
 pub(super) fn repeat(call: &Call, rerun: Rerun, was_replica: bool) -> Result {
     // The server's own verdict on memory ("M") dates from the last command that it read. It is used
@@ -137,8 +129,8 @@ pub(super) fn repeat(call: &Call, rerun: Rerun, was_replica: bool) -> Result {
         return Err(OUT_OF_MEMORY.into());
     }
     // A dry run accepts a write on a writable replica, from which Valkey may redirect the client.
-    let is_demoted = !was_replica && call.has_flag(raw::REDISMODULE_CTX_FLAGS_SLAVE);
-    if is_demoted || rerun.is_write && (writes_are_paused() || !can_resume()) {
+    let is_demoted = !was_replica && call.is_on_replica();
+    if is_demoted || rerun.is_write && (!may_write_unprompted() || !can_resume()) {
         return Err(CHANGED.into());
     }
     Ok(())

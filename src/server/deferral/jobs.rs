@@ -10,13 +10,14 @@ use std::thread::JoinHandle;
 
 use bloomline_core::base::budget::total;
 use bloomline_core::base::buffer::Extent;
-use redis_module::raw::{self, RedisModuleBlockedClient, RedisModuleCtx, RedisModuleString};
+use redis_module::raw::{RedisModuleBlockedClient, RedisModuleCtx, RedisModuleString};
 
 use super::checks;
 use crate::server::background::mapping::Mapping;
 use crate::server::background::{Spare, Supply, room, spawn};
 use crate::server::call::{Call, Rerun};
 use crate::server::error::{Error, Result};
+use crate::server::keyspace::may_write_unprompted;
 use crate::server::{OK, catch_panic};
 
 const POLL_MS: i64 = 1;
@@ -90,7 +91,7 @@ impl Job {
         if self.thread.is_some() {
             return;
         }
-        let is_paused = checks::writes_are_paused();
+        let is_paused = !may_write_unprompted();
         let can_run = |(_, waiter): &mut (_, Waiter)| !(waiter.rerun.is_write && is_paused);
         for (client, waiter) in self.clients.extract_if(.., can_run) {
             let waiter = Box::into_raw(Box::new(waiter)).cast();
@@ -115,7 +116,7 @@ pub fn defer(call: &Call, work: Work) -> Result {
             jobs.extend(Job::start(call, work));
         }
         let Some(job) = jobs.iter_mut().find(|job| job.is_for(call)) else { return Ok(()) };
-        let was_replica = call.has_flag(raw::REDISMODULE_CTX_FLAGS_SLAVE);
+        let was_replica = call.is_on_replica();
         let waiter = Waiter { rerun, was_replica, spares: Rc::clone(&job.spares) };
         // SAFETY: the context is valid for the call, and its client may be blocked.
         unsafe {

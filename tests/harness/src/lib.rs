@@ -5,7 +5,6 @@
 //! | `REDIS_SERVER` | the server to run | `redis-server` |
 //! | `BLOOMLINE_MODULE` | the module to load | the one that Cargo has just built |
 //! | `PEER` | RedisBloom's module, for comparisons | none |
-//! | `RELEASED` | the module as first released (commit 3193cbb), for comparisons | none |
 //! | `SERVER_CONFIG` | one more line for each server's configuration, such as `io-threads 2` | none |
 //! | `SERVER_WRAPPER` | a command to run the server under, such as valgrind | none |
 
@@ -22,9 +21,7 @@ use std::time::{Duration, Instant};
 pub use client::{Client, Dump, Words, text};
 pub use cluster::{AtomicMigration, cluster, move_slot, wait_for_agreement};
 pub use need::{Need, require};
-pub use server::{
-    Launch, Server, free_port, module_path, peer_path, released_path, server_program,
-};
+pub use server::{Launch, Server, free_port, module_path, peer_path, server_program};
 
 /// Polls until `done`, and panics if that takes unreasonably long.
 #[track_caller]

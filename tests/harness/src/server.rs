@@ -22,16 +22,8 @@ pub fn module_path() -> PathBuf {
 }
 
 pub fn peer_path() -> Option<PathBuf> {
-    path_in("PEER")
-}
-
-pub fn released_path() -> Option<PathBuf> {
-    path_in("RELEASED")
-}
-
-fn path_in(variable: &str) -> Option<PathBuf> {
-    let path = PathBuf::from(env::var_os(variable).filter(|path| !path.is_empty())?);
-    Some(path.canonicalize().unwrap_or_else(|why| panic!("{variable}={}: {why}", path.display())))
+    let path = PathBuf::from(env::var_os("PEER").filter(|path| !path.is_empty())?);
+    Some(path.canonicalize().unwrap_or_else(|why| panic!("PEER={}: {why}", path.display())))
 }
 
 /// Claims a free port whose cluster bus port is free too. Both are below the range that the system hands
@@ -80,11 +72,6 @@ impl Launch {
 
     pub fn peer() -> Self {
         Self::with_module(Some(peer_path().expect("set PEER to the path of redisbloom.so")))
-    }
-
-    /// With the first release of Bloomline.
-    pub fn released() -> Self {
-        Self::with_module(Some(released_path().expect("set RELEASED to a build of commit 3193cbb")))
     }
 
     /// Runs this program in place of `REDIS_SERVER`.

@@ -7,7 +7,6 @@ use std::alloc::Layout;
 pub enum Refusal {
     /// The filter was made not to grow.
     Full,
-    TooManyCopies,
     TooManyTables,
     /// The format cannot describe a larger filter.
     CannotGrow,
