@@ -42,7 +42,7 @@ fn advice(why: &anyhow::Error) -> &'static str {
     match why.downcast_ref().map(bloomline_client::Error::kind) {
         Some(ErrorKind::Tls) => "; see --cacert, --sni, --cert and --key",
         Some(ErrorKind::AlreadyExists) => "; give --replace to overwrite it",
-        Some(ErrorKind::ShardCount) => "; check --shards",
+        Some(ErrorKind::MissingShards) => "; check --shards, or give --replace",
         _ => "",
     }
 }

@@ -49,8 +49,10 @@ pub enum ErrorKind {
     Changed,
     /// A new list has fewer items than it must have.
     TooFew,
-    /// The keys of a sharded set do not match the number of shards that was given.
+    /// A sharded set has more shards than the number that was given.
     ShardCount,
+    /// Some shards of a set exist, and others do not.
+    MissingShards,
     /// Memory ran out, on the server or in this process.
     OutOfMemory,
     /// The server refused the command for a reason that has no kind of its own.

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use bloomline_core::codec::value::Family;
-use bloomline_core::filter::catalog::{Entry, KINDS};
+use bloomline_core::filter::catalog::kind_named;
 
 use crate::error::{Result, fail};
 use crate::text::quoted;
@@ -23,14 +23,9 @@ pub enum KeyFamily {
     Tdigest,
 }
 
-/// Returns the core's catalog entry for a type of filter.
-pub fn filter_kind(type_name: &str) -> Option<&'static Entry> {
-    KINDS.iter().find(|kind| kind.type_name == type_name)
-}
-
 /// Returns whether this is one of the module's types that RedisBloom lacks.
 pub fn is_native_type(type_name: &str) -> bool {
-    type_name == LOADING || filter_kind(type_name).is_some_and(|kind| kind.tag.is_some())
+    type_name == LOADING || kind_named(type_name.as_bytes()).is_some_and(|kind| kind.tag.is_some())
 }
 
 /// Returns whether this is one of the module's types.
@@ -53,7 +48,7 @@ impl KeyFamily {
             "CMSk-TYPE" => Some(Self::Cms),
             "TopK-TYPE" => Some(Self::Topk),
             "TDIS-TYPE" => Some(Self::Tdigest),
-            _ => filter_kind(type_name).map(|kind| Self::of_filter(kind.family)),
+            _ => kind_named(type_name.as_bytes()).map(|kind| Self::of_filter(kind.family)),
         }
     }
 

@@ -14,7 +14,6 @@
 #![deny(unsafe_code)]
 
 mod error;
-mod payload;
 
 pub use connection::{Client, Options, TlsOptions};
 pub use error::{Error, ErrorKind, Outcome, Result};

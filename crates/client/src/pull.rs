@@ -5,13 +5,13 @@ use std::fmt::Display;
 use bloomline_core::Filter;
 use bloomline_core::base::budget::Unlimited;
 use bloomline_core::codec::chunks::ChunkError;
+use bloomline_core::codec::payload::Payload;
 use bloomline_core::filter::Partial;
-use bloomline_core::filter::catalog::Entry;
+use bloomline_core::filter::catalog::{Entry, kind_named};
 
 use crate::connection::{Client, Operation, Reply, parse};
 use crate::error::{Error, ErrorKind, Result, fail};
-use crate::key_family::{KeyFamily, filter_kind};
-use crate::payload::Payload;
+use crate::key_family::KeyFamily;
 use crate::progress::{Event, Progress, Stage};
 use crate::set::{Set, Shards, Watch};
 use crate::text::{counted, quoted};
@@ -55,7 +55,7 @@ pub fn pull(client: &Client, key: &[u8], progress: Progress) -> Result<Filter> {
 
 fn kind_of_key(client: &Client, key: &[u8]) -> Result<&'static Entry> {
     let type_name: String = client.call(Operation::read_key("TYPE", key))?;
-    match (KeyFamily::of_key(key, &type_name)?, filter_kind(&type_name)) {
+    match (KeyFamily::of_key(key, &type_name)?, kind_named(type_name.as_bytes())) {
         (_, Some(kind)) => Ok(kind),
         (Some(sketch), _) => {
             fail!(WrongType, "{} is a {sketch}, which DUMP and RESTORE move", quoted(key))

@@ -1,8 +1,7 @@
-//! Clusters, users, databases and TLS.
+//! Clusters, Sentinels, users and databases.
 
-use std::process::Command;
-
-use harness::{Launch, Server, cluster, free_port, move_slot};
+use harness::sentinel::Sentinel;
+use harness::{Launch, Server, cluster, items, move_slot};
 
 use crate::run::{Tool, lines};
 
@@ -80,37 +79,59 @@ fn the_url_carries_the_user_and_the_database_and_no_message_shows_the_password()
 }
 
 #[test]
-fn tls_checks_the_server_and_shows_a_certificate() {
-    let mut server = Server::start();
-    let mut tool = Tool::on(&server);
-    let openssl = |name: &str, options: &str| {
-        let new = "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256";
-        let words = format!("{new} -subj /CN={name} -keyout {name}.key -out {name}.pem {options}");
-        let made = Command::new("openssl")
-            .args(words.split_whitespace())
-            .current_dir(tool.path(""))
-            .output();
-        assert!(made.expect("the openssl program").status.success(), "{words}");
-    };
-    openssl("ca", "");
-    let leaf = "-addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1";
-    openssl("node", &format!("-CA ca.pem -CAkey ca.key {leaf}"));
+fn a_database_or_a_user_in_any_part_of_the_url_is_obeyed() {
+    let server = Server::start();
+    let (tool, mut c) = (Tool::on(&server), server.client());
+    tool.pipe("a\n", &format!("load k --url {}?db=2", server.url())).ok();
+    assert!(c.info("db2").starts_with("keys=1") && c.info("db0").is_empty());
+    tool.run(&format!("list --url {}1?db=2", server.url())).fails("two values for db");
+    tool.run(&format!("list --url {}?database=2", server.url()))
+        .fails("its parameters can only be");
 
-    let port = free_port();
-    let files = [("cert", "node.pem"), ("key", "node.key"), ("ca-cert", "ca.pem")];
-    server.launch = files.iter().fold(server.launch.clone(), |launch, (setting, name)| {
-        launch.config(&format!("tls-{setting}-file {:?}", tool.path(name)))
-    });
-    server.launch = server.launch.clone().config(&format!("tls-port {port}"));
-    server.restart();
+    c.ok("ACL SETUSER guest on nopass ~guest* +@all");
+    let as_guest = format!("--url redis://guest@127.0.0.1:{}", server.port);
+    tool.pipe("a\n", &format!("load guests {as_guest}")).ok();
+    tool.pipe("a\n", &format!("load other {as_guest}")).fails("NOPERM");
+}
 
-    tool.url = format!("rediss://127.0.0.1:{port}");
-    tool.write("list", lines("", 0..200_000));
-    let own = "--cert node.pem --key node.key";
-    tool.run(&format!("load k list --cacert ca.pem {own}")).ok();
-    let insecure = format!("check k list --count {own} --url {}/#insecure", tool.url);
-    assert_eq!(tool.run(&insecure).ok(), "200000\n");
-    tool.run(&format!("list {own}")).fails("UnknownIssuer");
-    tool.run("list --cacert ca.pem").fails("--cert");
-    tool.run(&format!("list --url redis://127.0.0.1:{port}")).fails("rediss://");
+#[test]
+fn a_sentinels_address_is_refused_with_the_url_that_works() {
+    let server = Server::start();
+    let sentinel = Sentinel::watching(server.port);
+    let tool = Tool::at(format!("redis://127.0.0.1:{}", sentinel.port));
+    for words in ["list", "load k"] {
+        tool.pipe("a\n", words)
+            .fails(&format!("is a Sentinel, which holds no data; write {}", sentinel.url()));
+    }
+    let tool = Tool::at(sentinel.url());
+    tool.pipe("a\n", "load k").ok();
+    assert!(tool.run("list").ok().contains("\"k\""));
+    tool.run(&format!("list --url {}x", sentinel.url())).fails("it watches: main");
+    tool.run(&format!("list --url redis+sentinel://127.0.0.1:{}/main", server.port))
+        .fails("not a Sentinel");
+
+    let guarded = Sentinel::with_config(server.port, &["requirepass hunter2"]);
+    tool.run(&format!("list --url {}", guarded.url())).fails("sentinel_pass");
+    tool.run(&format!("list --url {}?sentinel_pass=hunter2", guarded.url())).ok();
+}
+
+#[test]
+#[ignore = "needs RedisBloom: make test-peer"]
+fn peer_nodes_in_a_cluster_that_is_half_moved_are_each_asked_what_they_run() {
+    let ours = Launch::bloomline().settings("bf-format redisbloom");
+    let nodes = cluster(vec![Launch::peer(), ours.clone(), ours], 2);
+    let (tool, mut c) = (Tool::on(&nodes[2]), nodes[0].client());
+    c.run(("CF.INSERT b ITEMS", items("", 0..500)));
+    nodes[1].client().run("BF.ADD a item");
+    // RedisBloom's chunks cannot show that an add has moved an item, so only `DUMP` is safe there.
+    tool.run("pull b f").ok();
+    let calls: String = c.get("INFO commandstats");
+    assert!(
+        calls.contains("cmdstat_dump") && !calls.to_lowercase().contains("scandump"),
+        "{calls}"
+    );
+    assert_eq!(tool.pipe(lines("", 0..500), "query f --count").ok(), "500\n");
+    for node in &nodes {
+        assert_eq!(Tool::on(node).run("list").ok().lines().count(), 3);
+    }
 }

@@ -1,6 +1,7 @@
 //! The `bloomline` program, against real servers.
 
 mod connections;
+mod failures;
 mod files;
 mod input;
 mod list;
@@ -8,3 +9,4 @@ mod load;
 mod moving;
 mod replace;
 mod run;
+mod tls;

@@ -97,6 +97,32 @@ fn verify_compares_native_filters_whatever_their_stamps() {
 }
 
 #[test]
+fn verify_takes_digests_of_tied_values_as_equal_however_they_were_folded() {
+    let (old, new) = (Server::start(), Server::start());
+    let (tool, mut a, mut b) = (Tool::on(&old), old.client(), new.client());
+    let verify = || tool.run(&format!("verify {} {}", old.url(), new.url()));
+    for (distinct, batch) in [(4, 5), (4, 333), (2, 50), (7, 50), (30, 333)] {
+        let (key, values) =
+            (format!("{distinct}-{batch}"), (1..=6000).map(|it| it % distinct).collect::<Vec<_>>());
+        for (c, batch) in [(&mut a, batch), (&mut b, 6000)] {
+            c.ok(("TDIGEST.CREATE", &key));
+            for values in values.chunks(batch) {
+                c.ok((("TDIGEST.ADD", &key), values));
+                c.run((("TDIGEST.QUANTILE", &key), 0.5));
+            }
+        }
+    }
+    verify().ok();
+    // These have the same count, minimum and maximum, and other shares of each value.
+    for (c, ones) in [(&mut a, 1000), (&mut b, 2500)] {
+        let values = (0..6000).map(|it| if it < ones { 1 } else { 2 + it % 2 });
+        c.ok("TDIGEST.CREATE shifted");
+        c.ok(("TDIGEST.ADD shifted", values.collect::<Vec<_>>()));
+    }
+    verify().fails("differ in 1 key");
+}
+
+#[test]
 fn verify_warns_of_a_transaction_that_the_replica_dropped() {
     let old = Server::start();
     let new = Launch::bloomline().config("rename-command SADD \"\"").expecting_refusal("").start();
@@ -127,6 +153,17 @@ fn preflight_counts_every_database_and_gives_the_settings() {
     ] {
         assert!(words.contains(expected), "wanted {expected:?} in {report}");
     }
+}
+
+#[test]
+fn preflight_takes_none_of_the_servers_own_types_for_a_modules() {
+    let server = Server::start();
+    let mut c = server.client();
+    c.run("XADD stream * a 1");
+    // Only Redis 8.8 and later have arrays.
+    c.call("ARSET array 0 a");
+    let report = Tool::on(&server).run(&format!("preflight {}", server.url())).ok();
+    assert!(!report.contains("need their own modules"), "{report}");
 }
 
 #[test]

@@ -1,12 +1,12 @@
 //! Running the program in a folder of its own.
 
-use std::io::{self, Read, Write};
-use std::net::{Shutdown, TcpListener, TcpStream};
+use std::io::Write;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::thread;
 
 use harness::Server;
+use harness::proxy::{Direction, Fault, Proxy};
 use tempfile::TempDir;
 
 pub struct Tool {
@@ -22,7 +22,15 @@ pub struct Run {
 }
 
 impl Run {
-    /// Its standard output.
+    /// Closes the program's standard input, and waits for it to exit.
+    pub fn of(child: Child) -> Self {
+        let output = child.wait_with_output().unwrap();
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+        Self { code: output.status.code(), stdout, stderr }
+    }
+
+    /// Checks that it succeeded, and returns its standard output.
     #[track_caller]
     pub fn ok(self) -> String {
         assert_eq!(self.code, Some(0), "{self:?}");
@@ -43,7 +51,11 @@ pub fn lines(prefix: &str, numbers: std::ops::Range<usize>) -> String {
 
 impl Tool {
     pub fn on(server: &Server) -> Self {
-        Self { url: server.url(), folder: TempDir::new().unwrap() }
+        Self::at(server.url())
+    }
+
+    pub fn at(url: String) -> Self {
+        Self { url, folder: TempDir::new().unwrap() }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -59,7 +71,9 @@ impl Tool {
     }
 
     pub fn command(&self, words: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_bloomline"));
+        // `BLOOMLINE_TOOL` names another build to test, as `BLOOMLINE_MODULE` does for the module.
+        let built = env!("CARGO_BIN_EXE_bloomline");
+        let mut command = Command::new(std::env::var_os("BLOOMLINE_TOOL").unwrap_or(built.into()));
         command.args(words.split_whitespace()).env("BLOOMLINE_URL", &self.url);
         command.current_dir(&self.folder);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -73,32 +87,16 @@ impl Tool {
     pub fn pipe(&self, input: impl AsRef<[u8]>, words: &str) -> Run {
         let (mut child, input) = (self.command(words).spawn().unwrap(), input.as_ref());
         let mut stdin = child.stdin.take().unwrap();
-        let output = thread::scope(|scope| {
+        thread::scope(|scope| {
             scope.spawn(move || stdin.write_all(input));
-            child.wait_with_output().unwrap()
-        });
-        let [stdout, stderr] =
-            [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
-        Run { code: output.status.code(), stdout, stderr }
+            Run::of(child)
+        })
     }
 
-    /// Runs over a connection that breaks once the server has been sent so many bytes.
-    pub fn run_until(&self, server: &Server, bytes: u64, words: &str) -> Run {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("redis://{}", listener.local_addr().unwrap());
-        thread::scope(|scope| {
-            let run = scope.spawn(|| self.run(&format!("{words} --url {url}")));
-            let client = listener.accept().unwrap().0;
-            let server = TcpStream::connect(("127.0.0.1", server.port)).unwrap();
-            client.set_nodelay(true).and(server.set_nodelay(true)).unwrap();
-            thread::scope(|scope| {
-                scope.spawn(|| io::copy(&mut &server, &mut &client));
-                let _either_end_may_break = io::copy(&mut (&client).take(bytes), &mut &server);
-                // The server carries out all that it has been sent, and then hangs up.
-                server.shutdown(Shutdown::Write).unwrap();
-            });
-            drop(client);
-            run.join().unwrap()
-        })
+    /// Runs without retries, over a connection that breaks once the server has been sent this many bytes.
+    pub fn run_until(&self, server: &Server, bytes: usize, words: &str) -> Run {
+        let proxy = Proxy::to(server);
+        proxy.after(bytes, Direction::ToServer, Fault::Cut);
+        self.run(&format!("{words} --retry 0 --url {}", proxy.url()))
     }
 }

@@ -14,7 +14,8 @@ use std::time::Duration;
 use redis::{FromRedisValue, ToRedisArgs, Value};
 
 use super::address::Address;
-use super::client::{Backoff, Client};
+use super::backoff::Backoff;
+use super::client::Client;
 use super::operation::{Effect, Operation};
 use super::reply::{Failure, Redirect, Reply, parse};
 use super::socket::Outgoing;

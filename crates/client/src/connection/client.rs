@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
 
 use super::address::Address;
+use super::backoff::Backoff;
 use super::connector::{Connector, Greeting};
 use super::operation::{Operation, slot};
 use super::options::Options;
@@ -42,30 +42,6 @@ struct State {
     /// `None` means that the URL, or its Sentinels, must be consulted again.
     routes: Option<Routes>,
     idle: HashMap<Address, Vec<Connection>>,
-}
-
-/// Spaces out the attempts of one call, and ends them after a time.
-pub(super) struct Backoff {
-    first_failure: Option<Instant>,
-    pause: Duration,
-}
-
-impl Backoff {
-    const MAX_PAUSE: Duration = Duration::from_millis(250);
-
-    pub fn new() -> Self {
-        Self { first_failure: None, pause: Duration::from_micros(500) }
-    }
-
-    /// Returns whether less than `limit` has passed since the first failure.
-    pub fn allows_retry(&mut self, limit: Duration) -> bool {
-        self.first_failure.get_or_insert_with(Instant::now).elapsed() < limit
-    }
-
-    pub fn wait(&mut self) {
-        std::thread::sleep(self.pause);
-        self.pause = (self.pause * 2).min(Self::MAX_PAUSE);
-    }
 }
 
 impl Client {

@@ -8,7 +8,8 @@ use super::client::Client;
 use super::connector::Greeting;
 use super::operation::Operation;
 use super::reply::{Redirect, Reply};
-use super::socket::{Connection, Interrupter, Outgoing};
+use super::socket::{Connection, Outgoing};
+use super::stream::Interrupter;
 use crate::error::{Error, ErrorKind, Result};
 
 /// A connection to one node, outside the pool and with its own timeout.

@@ -12,6 +12,7 @@
 //!   Its Sentinel client is built on those connections.
 
 mod address;
+mod backoff;
 mod batch;
 mod client;
 mod connector;
@@ -23,8 +24,10 @@ mod reply;
 mod routes;
 mod sentinel;
 mod socket;
+mod stream;
 mod tls;
 mod url;
+mod verifier;
 
 pub use address::Address;
 pub use client::Client;
@@ -33,4 +36,4 @@ pub use operation::{NO_ARGUMENTS, Operation, slot_ignoring_tags};
 pub use options::{Options, TlsOptions};
 pub use per_process::PerProcess;
 pub use reply::{Info, Reply, ReplyMap, parse};
-pub use socket::Interrupter;
+pub use stream::Interrupter;

@@ -1,19 +1,18 @@
 //! One open connection: writing operations to it, and reading their replies.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::mem::MaybeUninit;
-use std::net::{Shutdown, TcpStream, ToSocketAddrs};
-use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use redis::{FromRedisValue, Parser, Value};
-use rustls::{ClientConnection, StreamOwned};
-use socket2::{SockRef, Socket};
+use rustls::StreamOwned;
+use socket2::SockRef;
 
 use super::address::Address;
 use super::operation::{Effect, Operation};
 use super::reply::{Failure, parse};
+use super::stream::{Interrupter, Source, Stream, connect_tcp};
 use super::tls::{self, Tls};
 use crate::error::{Error, ErrorKind, Outcome, Result};
 
@@ -39,28 +38,6 @@ impl<'a> Outgoing<'a> {
     }
 }
 
-trait Stream: Read + Write + Send {
-    fn descriptor(&self) -> BorrowedFd<'_>;
-}
-
-impl Stream for TcpStream {
-    fn descriptor(&self) -> BorrowedFd<'_> {
-        self.as_fd()
-    }
-}
-
-impl Stream for UnixStream {
-    fn descriptor(&self) -> BorrowedFd<'_> {
-        self.as_fd()
-    }
-}
-
-impl Stream for StreamOwned<ClientConnection, TcpStream> {
-    fn descriptor(&self) -> BorrowedFd<'_> {
-        self.sock.as_fd()
-    }
-}
-
 /// A connection to one server. Dropping it sends nothing, so a forked child can drop its parent's.
 pub(super) struct Connection {
     pub address: Address,
@@ -72,14 +49,6 @@ pub(super) struct Connection {
     written: usize,
     /// Why the connection can no longer be used.
     broken: Option<Error>,
-}
-
-fn connect_tcp(host: &str, port: u16, timeout: Duration) -> io::Result<TcpStream> {
-    let mut connected = Err(io::Error::other("the host has no address"));
-    for address in (host, port).to_socket_addrs()? {
-        connected = connected.or_else(|_| TcpStream::connect_timeout(&address, timeout));
-    }
-    connected.and_then(|stream| stream.set_nodelay(true).map(|()| stream))
 }
 
 impl Connection {
@@ -237,33 +206,5 @@ impl Connection {
             (false, false) => "; if it speaks TLS, write rediss://",
         };
         Error::new(kind, format!("lost the connection to {address} ({why}){advice}"))
-    }
-}
-
-/// Reads for the parser. It carries on after a signal, and keeps the I/O error that stops it.
-struct Source<'a> {
-    stream: &'a mut dyn Stream,
-    failure: Option<io::Error>,
-}
-
-impl Read for Source<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        loop {
-            match self.stream.read(buffer) {
-                Err(why) if why.kind() == io::ErrorKind::Interrupted => {}
-                Err(why) => return Err(self.failure.insert(why).kind().into()),
-                read => return read,
-            }
-        }
-    }
-}
-
-/// Ends a blocking read from another thread, by shutting its connection down.
-pub struct Interrupter(Socket);
-
-impl Interrupter {
-    /// Do not call this in a forked child, which would shut down its parent's connection.
-    pub fn interrupt(&self) {
-        let _already_closed = self.0.shutdown(Shutdown::Both);
     }
 }

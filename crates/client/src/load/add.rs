@@ -15,7 +15,7 @@ impl Load<'_> {
         let (Recipe { error, capacity, seed, .. }, existing) = (self.recipe, self.existing);
         let (name, keys) = (self.set.shards.quoted_name(), self.set.shards.keys().len());
         if existing != 0 && existing != keys {
-            fail!(ShardCount, "only {existing} of the {keys} shards of {name} exist");
+            fail!(MissingShards, "only {existing} of the {keys} shards of {name} exist");
         }
         let family = self.set.family;
         if let Some(command) = creating_command(family).filter(|_| existing == 0) {

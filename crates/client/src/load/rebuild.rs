@@ -28,8 +28,9 @@ impl Load<'_> {
         let commit = |shard: usize, key: &[u8]| {
             Operation::write("BF.REBUILD", key, ("COMMIT", "MINITEMS", counts[shard]))
         };
-        self.set.send_each::<()>(commit).map_err(|why| {
-            why.after_writes().followed_by("Some keys may not be committed; run this again")
+        self.set.send_each::<()>(commit).map_err(|why| match counts.len() {
+            1 => why,
+            _ => why.after_writes().followed_by("Other shards may be committed; run this again"),
         })?;
         confirm_no_failover(&self.set.client, primary).map(|()| loaded)
     }

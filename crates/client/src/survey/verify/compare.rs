@@ -1,15 +1,15 @@
 //! How the same keys differ on two servers.
 
 use bloomline_core::codec::chunks::unseal;
-use bloomline_core::filter::catalog::Entry;
+use bloomline_core::codec::payload::Payload;
+use bloomline_core::filter::catalog::{Entry, kind_named};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::side::Side;
 use super::sketches;
 use crate::connection::{Client, Operation, parse};
 use crate::error::{Error, ErrorKind, Result};
-use crate::key_family::{KeyFamily, filter_kind, is_module_type};
-use crate::payload::Payload;
+use crate::key_family::{KeyFamily, is_module_type};
 use crate::pull::{parse_chunk, scandump};
 
 /// `DUMP` holds a server up in proportion to the key, so larger filters are read in chunks. This
@@ -65,7 +65,7 @@ pub fn differences<'a>(
 
     let (mut found, mut batches, mut room) = (Vec::new(), Vec::<Vec<_>>::new(), 0);
     for ((name, old), new) in names.iter().map(Vec::as_slice).zip(old).zip(new) {
-        let large_kind = filter_kind(&old.type_name).filter(|_| old.bytes > DUMP_BYTES);
+        let large_kind = kind_named(old.type_name.as_bytes()).filter(|_| old.bytes > DUMP_BYTES);
         if let Some(how) = outline_difference(&old, &new) {
             found.push((name, how));
         } else if let Some(kind) = large_kind

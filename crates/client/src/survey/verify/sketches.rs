@@ -2,11 +2,10 @@
 
 use std::collections::HashMap;
 
+use bloomline_core::codec::payload::Payload;
 use bloomline_core::codec::value::Stored;
 use bloomline_core::sketch::tdigest::TDigest;
 use bloomline_core::sketch::topk::TopK;
-
-use crate::payload::Payload;
 
 /// Decodes two sketches, and returns whether `fits` holds both ways round.
 pub fn alike<S: Stored>(payloads: [Payload; 2], fits: fn(&mut S, &mut S) -> Option<bool>) -> bool {
@@ -18,8 +17,8 @@ pub fn alike<S: Stored>(payloads: [Payload; 2], fits: fn(&mut S, &mut S) -> Opti
     }
 }
 
-/// RedisBloom's random draws cannot be repeated, so where items contest a cell the counts differ,
-/// and with them the tail of the list. An item that is well above the tail must be in both.
+/// RedisBloom's random draws cannot be repeated, so counts differ where items compete for a cell, and
+/// so does the end of the list. An item whose count is well above the last one's must be in both lists.
 pub fn top_lists(one: &mut TopK, other: &mut TopK) -> Option<bool> {
     let others: HashMap<_, _> = other.list().ok()?.collect();
     let is_full = others.len() == other.shape().k as usize;
@@ -32,7 +31,8 @@ pub fn top_lists(one: &mut TopK, other: &mut TopK) -> Option<bool> {
     Some(one.shape() == other.shape() && one.list().ok()?.all(is_matched))
 }
 
-/// Reads fold a digest where they happen, so its nodes differ. Its quantiles must be close in rank.
+/// A read merges a digest's pending values on the server that it reaches, so two copies get different
+/// centroids. Their quantiles must still be close in rank.
 pub fn digests(one: &mut TDigest, other: &mut TDigest) -> Option<bool> {
     let exact = |it: &TDigest| (it.compression().get(), it.observations(), it.min(), it.max());
     if exact(one) != exact(other) || one.observations() == 0 {
@@ -42,8 +42,19 @@ pub fn digests(one: &mut TDigest, other: &mut TDigest) -> Option<bool> {
     let slack = (10.0 / one.compression().get() as f64).max(0.02);
     let (mut one, mut other) = (one.estimator().ok()?, other.estimator().ok()?);
     Some((1..100).map(|percent| f64::from(percent) / 100.0).all(|share| {
-        let [low, high] =
-            [share - slack, share + slack].map(|it| other.quantile(it.clamp(0.0, 1.0)));
+        let mut quantile = |share: f64| other.quantile(share.clamp(0.0, 1.0));
+        let [low, high] = [-slack, slack].map(|step| bound(&mut quantile, share, step));
         (low..=high).contains(&one.quantile(share))
     }))
+}
+
+/// Returns the furthest value that still counts as being within `step` of the rank `share`.
+///
+/// A value that occurs many times covers a range of ranks. Centroids that mix it with its neighbour
+/// report it slightly off, as 1.006 for 1, and such a value belongs to the same range.
+fn bound(quantile: &mut impl FnMut(f64) -> f64, share: f64, step: f64) -> f64 {
+    let (here, edge) = (quantile(share), quantile(share + step));
+    let blur = (quantile(share + 4.0 * step) - edge) / 4.0;
+    let is_tied = (edge - here).abs() < blur.abs();
+    if is_tied { edge + blur } else { edge }
 }
