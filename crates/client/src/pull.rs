@@ -113,7 +113,9 @@ impl Download<'_> {
         let Some((mut iterator, header)) = self.chunk(0)? else { return Ok(None) };
         let partial = Partial::begin(self.kind.family, &header);
         let mut partial = partial.map_err(|why| self.failure(ErrorKind::InvalidData, why))?;
-        (self.progress)(Event::Began(Stage::Receiving, Some(partial.skeleton().bytes())));
+        // A header need not announce the whole size.
+        let total = self.watch.bytes().unwrap_or(partial.skeleton().bytes());
+        (self.progress)(Event::Began(Stage::Receiving, Some(total)));
         // A layer that has been added since the header holds only newer items.
         while !partial.is_complete() {
             let Some((next, bytes)) = self.chunk(iterator)? else { return Ok(None) };

@@ -1,7 +1,8 @@
 //! Testing the items of many pieces against a set.
 
 use super::Set;
-use super::pieces::{Parcel, Piece};
+use super::parcel::Parcel;
+use super::pieces::Piece;
 use super::watch::Watch;
 use crate::connection::Operation;
 use crate::error::Result;

@@ -1,12 +1,14 @@
 //! A set: one filter or sketch, or several of one family that share the items between them.
 
 mod lookup;
+mod parcel;
 mod pieces;
 mod shards;
 mod watch;
 
 pub use lookup::Lookup;
-pub use pieces::{Parcel, Piece, Pieces, pack};
+pub use parcel::Parcel;
+pub use pieces::{Piece, Pieces, pack};
 use redis::{FromRedisValue, ToRedisArgs};
 pub use shards::{Dealt, MAX_SHARDS, Shards};
 pub use watch::Watch;

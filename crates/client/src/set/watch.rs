@@ -35,6 +35,7 @@ struct Known {
     /// or forgets items over time.
     min_items: Option<u64>,
     error_rate: Option<f64>,
+    bytes: Option<u64>,
 }
 
 /// Follows the identity of each key of a set.
@@ -87,7 +88,13 @@ impl<'a> Watch<'a> {
             let identity = watch.identity(reply, &node).map_err(|why| why.for_key(key))?;
             let stats = parse::<ReplyMap>(stats).unwrap_or_default();
             let (min_items, error_rate) = (item_count(&stats), stats.get("error_target"));
-            watch.known.push(Known { identity, node, min_items, error_rate });
+            watch.known.push(Known {
+                identity,
+                node,
+                min_items,
+                error_rate,
+                bytes: stats.get("bytes"),
+            });
         }
         Ok(watch)
     }
@@ -100,6 +107,11 @@ impl<'a> Watch<'a> {
     /// Returns how many items the keys should count by now, if they keep a count.
     pub fn min_items(&self) -> Option<u64> {
         self.known.iter().try_fold(0, |sum: u64, known| Some(sum.saturating_add(known.min_items?)))
+    }
+
+    /// Returns the size of the keys at the start, if the server tells it.
+    pub fn bytes(&self) -> Option<u64> {
+        self.known.iter().map(|known| known.bytes).sum()
     }
 
     /// Returns whether the keys had the same error rates when each of two watches began.
