@@ -21,6 +21,7 @@ use crate::report::Output;
 pub struct Check {
     key: OsString,
     /// Plain, gzip or zstd [default: standard input]
+    #[arg(conflicts_with = "exec")]
     file: Option<PathBuf>,
     /// The set is spread over the keys KEY:0 to KEY:N-1
     #[arg(long, value_name = "N", value_parser = parse_shards)]
@@ -39,6 +40,7 @@ pub struct Query {
     /// From `build` or `pull`
     filter: PathBuf,
     /// Plain, gzip or zstd [default: standard input]
+    #[arg(conflicts_with = "exec")]
     file: Option<PathBuf>,
     #[command(flatten)]
     wanted: Wanted,

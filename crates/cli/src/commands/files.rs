@@ -19,7 +19,7 @@ use crate::report::{self, counted};
   bloomline build top.csv --column 2 -o domains.filter --frozen")]
 pub struct Build {
     /// Plain, gzip or zstd [default: standard input]
-    #[arg(value_name = "FILE")]
+    #[arg(value_name = "FILE", conflicts_with = "exec")]
     files: Vec<PathBuf>,
     /// The file to write
     #[arg(short, long, value_name = "FILTER")]

@@ -21,14 +21,14 @@ use crate::report::{self, counted};
 #[command(after_help = "Examples:
   bloomline load blacklist phones.txt --error 0.0001
   bloomline load blacklist export.csv.gz --column phone --replace --min-items 9000000
-  bloomline load ads hosts --column 2 --delimiter blank --comment '#'
+  bloomline load ads hosts --format hosts
   bloomline load breached hashes.txt --column 1 --delimiter : --replace --frozen
   bloomline load users events.jsonl.gz --json user.id --family cf --error 0.001")]
 #[command(mut_arg("frozen", |frozen| frozen.requires("replace").conflicts_with("rebuild")))]
 pub struct Load {
     key: OsString,
     /// Plain, gzip or zstd [default: standard input]
-    #[arg(value_name = "FILE")]
+    #[arg(value_name = "FILE", conflicts_with = "exec")]
     files: Vec<PathBuf>,
     /// [default: the key's, else bf]
     #[arg(long, value_name = "F", ignore_case = true, value_parser = family_parser())]
@@ -65,6 +65,7 @@ impl Load {
         if let Some(wanted) = self.family.filter(|&wanted| wanted != family) {
             bail!("{} is a {family}, not a {wanted}", shards.quoted_name());
         }
+        input.holds_values = family == KeyFamily::Tdigest;
         let drops_old_items = self.replace || self.rebuild;
         ensure!(
             family == KeyFamily::Bf || !drops_old_items,

@@ -1,79 +1,128 @@
-//! A stream of text, cut at line ends.
+//! Cuts a stream of text into blocks of whole lines.
 
 use std::fmt::Display;
 use std::io::Read;
 
 use anyhow::{Error, Result, anyhow};
 use encoding_rs::{Encoding, UTF_8};
-use memchr::{memchr, memrchr2};
+use memchr::{memchr, memrchr, memrchr2};
 
-use super::decode::wrong_encoding;
-use super::text::{count_line_ends, first_line};
+use super::source::{Stream, wrong_encoding};
+use super::text::{count_line_ends, first_line, first_verbatim_line};
 
-/// Of a line, and of a row that spans lines.
+/// The most bytes in a line, or in a row that spans lines.
 pub const MAX_ROW: usize = 1 << 20;
 
-/// Whole lines.
+/// What the lines of a stream are.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum LineKind {
+    /// Lines that end with LF, CRLF or CR.
+    #[default]
+    Text,
+    /// Lines that end only with LF.
+    Verbatim,
+    /// JSON values that were put one on each line, so messages count values and not lines.
+    JsonValue,
+}
+
+impl LineKind {
+    fn noun(self) -> &'static str {
+        if self == Self::JsonValue { "value" } else { "line" }
+    }
+}
+
+/// A run of whole lines.
 #[derive(Default)]
 pub struct Block {
     pub text: Vec<u8>,
-    /// Counted from 1.
-    pub first_line: u64,
+    /// The number of the first line in its file, counted from 1.
+    first_line: u64,
+    kind: LineKind,
 }
 
 impl Block {
     fn line_at(&self, offset: usize) -> u64 {
-        self.first_line + count_line_ends(&self.text[..offset])
+        let before = &self.text[..offset];
+        self.first_line
+            + match self.kind {
+                LineKind::Verbatim => memchr::memchr_iter(b'\n', before).count() as u64,
+                _ => count_line_ends(before),
+            }
     }
 
+    /// Makes an error that names the line at `offset`.
     pub fn fault(&self, offset: usize, cause: impl Display) -> Error {
-        anyhow!("line {}: {cause}", self.line_at(offset))
+        anyhow!("{} {}: {cause}", self.kind.noun(), self.line_at(offset))
     }
 
-    /// No text has NULs; UTF-16 that has lost its mark does.
-    pub fn check_encoding(&self) -> Result<()> {
-        let valid = &self.text[..Encoding::utf8_valid_up_to(&self.text)];
-        match memchr(0, valid) {
-            Some(at) => Err(self.fault(at, "there is a NUL byte; for UTF-16 give --encoding")),
-            None if valid.len() == self.text.len() => Ok(()),
-            None => Err(self.fault(valid.len(), wrong_encoding(UTF_8))),
-        }
+    /// Checks that the block is UTF-8, and returns whether it is all ASCII.
+    ///
+    /// NULs are refused too. Text has none, but UTF-16 without its byte-order mark does.
+    pub fn check_encoding(&self) -> Result<bool> {
+        let ascii = Encoding::ascii_valid_up_to(&self.text);
+        let valid = &self.text[..ascii + Encoding::utf8_valid_up_to(&self.text[ascii..])];
+        let cause = match memchr(0, valid) {
+            Some(at) => self.fault(at, "there is a NUL byte; for UTF-16 give --encoding"),
+            None if valid.len() == self.text.len() => return Ok(ascii == valid.len()),
+            None => self.fault(valid.len(), wrong_encoding(UTF_8)),
+        };
+        Err(anyhow!("{cause}, or take the bytes as they are with --verbatim"))
     }
 
+    /// Keeps the text before `offset`, and returns the rest as a block of its own.
     pub fn split_off(&mut self, offset: usize) -> Self {
-        Self { first_line: self.line_at(offset), text: self.text.split_off(offset) }
+        let first_line = self.line_at(offset);
+        Self { first_line, text: self.text.split_off(offset), kind: self.kind }
+    }
+
+    /// Copies at most `bytes` bytes of whole lines from the start, or else the first line.
+    pub fn top(&self, bytes: usize) -> Self {
+        let end = match self.text.get(..bytes) {
+            Some(start) => memrchr2(b'\r', b'\n', start).unwrap_or(first_line(&self.text).0.len()),
+            None => self.text.len(),
+        };
+        Self { text: self.text[..self.text.len().min(end + 1)].to_vec(), ..*self }
     }
 }
 
-pub struct Blocks<R> {
-    /// None after its end, or an error.
-    stream: Option<R>,
+/// An iterator over the blocks of a stream.
+pub struct Blocks {
+    /// This is `None` after the stream's end, and after an error.
+    stream: Option<Stream>,
+    /// How many bytes to read at a time.
     step: usize,
-    /// The line that the last block stopped short of.
+    /// The start of the line that the last block stopped short of.
     rest: Block,
 }
 
-impl<R: Read> Blocks<R> {
-    pub fn new(stream: R, block_bytes: usize) -> Self {
-        let rest = Block { text: Vec::new(), first_line: 1 };
+impl Blocks {
+    pub fn new(stream: Stream, block_bytes: usize, kind: LineKind) -> Self {
+        let rest = Block { text: Vec::new(), first_line: 1, kind };
         Self { stream: Some(stream), step: block_bytes.min(MAX_ROW), rest }
     }
 
-    fn read(&mut self, mut stream: R) -> Result<Block> {
+    fn read(&mut self, mut stream: Stream) -> Result<Block> {
         let mut block = std::mem::take(&mut self.rest);
         loop {
             block.text.reserve(self.step);
             let read = stream.by_ref().take(self.step as u64).read_to_end(&mut block.text);
             let text = &block.text;
             let is_last = read.map_err(|why| block.fault(text.len(), why))? < self.step;
+            let (first, last_end) = match block.kind {
+                LineKind::Verbatim => (first_verbatim_line(text).0, memrchr(b'\n', text)),
+                // A CR at the very end may be half of a CRLF.
+                _ => {
+                    let whole = text.strip_suffix(b"\r").unwrap_or(text);
+                    (first_line(text).0, memrchr2(b'\r', b'\n', whole))
+                }
+            };
             // Only the first line can be longer than one step.
-            if first_line(text).0.len() > MAX_ROW {
-                return Err(block.fault(0, "the line is longer than the limit of 1 MiB"));
+            if first.len() > MAX_ROW {
+                let noun = block.kind.noun();
+                return Err(block.fault(0, format!("the {noun} is longer than the limit of 1 MiB")));
             } else if is_last {
                 return Ok(block);
-            }
-            // A CR at the very end may be half of a CRLF.
-            if let Some(end) = memrchr2(b'\r', b'\n', text.strip_suffix(b"\r").unwrap_or(text)) {
+            } else if let Some(end) = last_end {
                 (self.rest, self.stream) = (block.split_off(end + 1), Some(stream));
                 return Ok(block);
             }
@@ -81,7 +130,7 @@ impl<R: Read> Blocks<R> {
     }
 }
 
-impl<R: Read> Iterator for Blocks<R> {
+impl Iterator for Blocks {
     type Item = Result<Block>;
 
     fn next(&mut self) -> Option<Self::Item> {

@@ -1,58 +1,72 @@
-//! People's files, as pieces of items.
+//! Reads the items of users' files, pipes and commands (docs/input.md).
 //!
-//! A [`source`] gives UTF-8 whatever the file's compression and encoding, [`blocks`] cuts that at
-//! line ends, and on all cores a [`layout`] turns each block into a [`Piece`]. Memory is bounded by
-//! the few pieces that are under way.
+//! A [`source`] gives UTF-8 text, whatever the file's compression and encoding. [`blocks`] cuts
+//! that text at line ends. The first block settles the file's [`layout`], which then turns each
+//! block into a [`Piece`], on all cores. Only a few pieces are in memory at a time.
 
+mod blocklist;
 mod blocks;
-mod decode;
-mod fields;
+mod cleaning;
 mod json;
 mod layout;
+mod lines;
 mod options;
 mod parallel;
 mod piece;
+mod recognize;
+mod rows;
 mod source;
 mod table;
 #[cfg(test)]
 mod tests;
 mod text;
-mod zstd;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
-use blocks::Blocks;
+use anyhow::{Context, Result, ensure};
 use layout::Layout;
 pub use options::Options;
-pub use piece::{Piece, pack};
+pub use piece::Piece;
+use rows::Skipped;
 use source::Source;
 
-use crate::report::{self, counted};
+use crate::report;
 
 /// A server answers no one else while it works on a piece, which at this size takes milliseconds.
 const PIECE_BYTES: usize = 1 << 20;
 
+/// All the input of one run of the tool.
 pub struct Input {
     sources: Vec<Source>,
     options: Options,
+    /// The approximate size of each piece.
     pub piece_bytes: usize,
-    /// Whether a name such as `list.csv` means that the file is not to be taken as plain lines.
-    pub refuses_tables: bool,
+    /// Whether the items are numeric values, as for a t-digest, and not identifiers. A value may
+    /// be written as `1.5E+10` or `138.0`.
+    pub holds_values: bool,
 }
 
 impl Input {
-    /// No path, or `-`, means standard input.
+    /// Checks that the files exist. No path, or `-`, means standard input.
+    ///
+    /// This reads nothing and starts no command, so that a replacement can begin first.
     pub fn new(paths: impl IntoIterator<Item = PathBuf>, options: Options) -> Result<Self> {
-        let mut sources = paths.into_iter().map(Source::at).collect::<Result<Vec<_>>>()?;
-        if sources.is_empty() {
-            sources.push(Source::at("-".into())?);
-        }
-        Ok(Self { sources, options, piece_bytes: PIECE_BYTES, refuses_tables: true })
+        options.check()?;
+        let mut paths: Vec<_> = paths.into_iter().collect();
+        let sources = if let Some(command) = &options.exec {
+            ensure!(paths.is_empty(), "--exec cannot be used with a FILE; give one or the other");
+            vec![Source::command(command.clone())]
+        } else {
+            if paths.is_empty() {
+                paths.push("-".into());
+            }
+            paths.into_iter().map(Source::at).collect::<Result<_>>()?
+        };
+        Ok(Self { sources, options, piece_bytes: PIECE_BYTES, holds_values: false })
     }
 
-    /// Whether [`Self::count`] would have to wait for a pipe to end.
+    /// Returns whether [`Self::count`] would have to wait for a pipe or a command to end.
     pub fn has_pipe(&self) -> bool {
         self.sources.iter().any(Source::is_pipe)
     }
@@ -71,51 +85,54 @@ impl Input {
     pub fn read<T: Send + 'static>(
         &mut self,
         prepare: impl Fn(&Piece) -> T + Send + Sync + 'static,
-        mut consume: impl FnMut(&Piece, T) -> Result<()>,
+        consume: impl FnMut(&Piece, T) -> Result<()>,
     ) -> Result<()> {
-        let (mut empty_fields, mut rewritten) = (0, None);
-        self.pass(false, prepare, |piece, prepared| {
-            empty_fields += piece.empty_fields();
-            rewritten = rewritten.take().or_else(|| piece.rewritten_number());
-            consume(piece, prepared)
-        })?;
-        if empty_fields > 0 {
-            report::message(format!(
-                "skipped {} with an empty field",
-                counted(empty_fields, "row")
-            ));
-        }
-        if let Some(item) = rewritten {
-            report::message(format!(
-                "{item} looks like a number that an export has rewritten, and was taken as it is; \
-                 if that is wrong, export the column as text"
-            ));
+        let skipped = self.pass(false, prepare, consume)?;
+        if skipped != Skipped::default() {
+            report::message(format!("skipped {skipped}"));
         }
         Ok(())
     }
 
+    /// Reads every source once, and returns what was skipped.
     fn pass<T: Send + 'static>(
         &mut self,
-        is_rehearsal: bool,
+        is_counting: bool,
         prepare: impl Fn(&Piece) -> T + Send + Sync + 'static,
         mut consume: impl FnMut(&Piece, T) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Result<Skipped> {
         let bytes = self.sources.iter().map(Source::bytes).sum();
-        let progress = report::progress(if is_rehearsal { "counting" } else { "reading" }, bytes);
-        let prepare = Arc::new(prepare);
+        let progress = report::progress(if is_counting { "counting" } else { "reading" }, bytes);
+        let (prepare, mut all_skipped) = (Arc::new(prepare), Skipped::default());
+        let options = &self.options;
         for source in &mut self.sources {
             let name = source.name();
-            let text = source.open(is_rehearsal, self.options.encoding, &progress);
-            let mut blocks = Blocks::new(text.context(name.clone())?, self.piece_bytes);
-            let extension = if self.refuses_tables { source.extension() } else { String::new() };
-            let found = Layout::discover(&mut blocks, &extension, &self.options);
-            let Some(start) = found.context(name.clone())? else { continue };
-            for piece in piece::pieces(start, blocks, Arc::clone(&prepare)) {
+            // Dropping `command`, as any failure below does, stops a command that still runs.
+            let (text, command) =
+                source.open(is_counting, options.encoding, &progress).context(name.clone())?;
+            let extension = source.extension();
+            let found =
+                Layout::discover(text, &extension, options, self.piece_bytes, self.holds_values);
+            let pieces =
+                found.context(name.clone())?.map(|it| piece::pieces(it, Arc::clone(&prepare)));
+            let (mut skipped, mut has_items) = (Skipped::default(), false);
+            for piece in pieces.into_iter().flatten() {
                 let (piece, prepared) = piece.context(name.clone())?;
+                skipped += piece.skipped();
+                has_items |= piece.may_have_items();
                 consume(&piece, prepared)?;
+            }
+            ensure!(
+                has_items || !skipped.suggests_wrong_format(),
+                "{name}: no line names a whole domain; check --format, or leave it out for a \
+                 plain list of names"
+            );
+            all_skipped += skipped;
+            if let Some(command) = command {
+                command.finish();
             }
         }
         progress.finish_and_clear();
-        Ok(())
+        Ok(all_skipped)
     }
 }

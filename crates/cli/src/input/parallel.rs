@@ -5,10 +5,12 @@ use std::sync::mpsc::sync_channel;
 use std::sync::{Arc, Mutex};
 use std::thread;
 
-/// Reading is serial, so more would only hold more pieces in memory.
+/// Reading is serial, so more workers would only hold more pieces in memory.
 const MAX_WORKERS: usize = 6;
 
-/// The threads are not scoped: after a failure nobody should wait for one that is reading a pipe.
+/// Applies `work` to each element of `source` on several threads, and yields the results in order.
+///
+/// The threads are not scoped, so that after a failure nobody waits for one that is reading a pipe.
 pub fn map<I, T: Send + 'static>(
     source: impl Iterator<Item = I> + Send + 'static,
     work: impl Fn(I) -> T + Send + Sync + 'static,

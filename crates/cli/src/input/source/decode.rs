@@ -1,12 +1,14 @@
-//! Text in another encoding, as UTF-8. Malformed bytes are an error: a replacement character in
-//! their place would make an item that nobody ever looks up.
+//! Converts text in another encoding to UTF-8. Malformed bytes are an error, because a replacement
+//! character in their place would make an item that nobody ever looks up.
 
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
 use encoding_rs::{Decoder, DecoderResult, Encoding};
 
+/// How many bytes are decoded at a time.
 const STEP: usize = 64 << 10;
 
+/// Returns the message for bytes that are not valid in `encoding`.
 pub fn wrong_encoding(encoding: &'static Encoding) -> String {
     format!(
         "this is not {} text; name the encoding with --encoding, such as gbk, windows-1252 or \
@@ -15,11 +17,12 @@ pub fn wrong_encoding(encoding: &'static Encoding) -> String {
     )
 }
 
+/// A reader that gives UTF-8.
 pub struct Decoded<R> {
     bytes: BufReader<R>,
     decoder: Decoder,
     text: Cursor<Vec<u8>>,
-    /// What follows `text`, once that is known.
+    /// Whether the end or malformed bytes follow `text`, once that is known.
     end: Option<DecoderResult>,
 }
 

@@ -1,5 +1,8 @@
 //! Files of every shape, read in pieces of every size.
 
+mod lists;
+mod structured;
+
 use std::io::Write;
 
 use clap::Parser;
@@ -12,7 +15,7 @@ struct Flags {
     options: Options,
 }
 
-/// The items and the rows that `check` would print, or the error.
+/// Returns the items and the rows that `check` would print, or the error.
 fn read_in(
     name: &str,
     bytes: &[u8],
@@ -66,7 +69,7 @@ fn a_list_is_the_same_however_it_was_saved_and_cut() {
         ("", "\u{feff} 013\t\r\n\r\n  \r\u{feff}斗罗\rb c ".into()),
         ("", utf16),
         ("--encoding gbk", encoding_rs::GBK.encode(clean).0.into_owned()),
-        ("--comment //", "// top\n013 // first\n斗罗//\n\nb c".into()),
+        ("--comment //", "// top\n013 // first\n斗罗\t//\n\nb c".into()),
         ("", [gzip(b"013\n"), gzip("斗罗\nb c".as_bytes())].concat()),
         ("", [skippable, zstd(b"01"), zstd("3\n斗罗\nb c".as_bytes())].concat()),
     ] {
@@ -92,13 +95,13 @@ fn a_table_is_the_same_however_it_was_exported() {
 
 #[test]
 fn a_column_can_be_a_number() {
-    let hosts = "# hosts\n127.0.0.1  a.com # ads\n\n0.0.0.0\tb.com alias#x\n";
+    let hosts = "# hosts\n127.0.0.1  a.com # ads\n\n0.0.0.0\tb.com #x\n";
     for (table, flags) in [
         ("1,a.com\n2,b.com\n", "--column 2"),
         ("rank;domain\n1,5;a.com\n2;b.com\n3;\n4;\n", "--column 2 --header"),
         (hosts, "--column 2 --delimiter blank --comment #"),
         ("a.com:3\r\nb.com:x:y\r\n", "--column 1 --delimiter :"),
-        ("\"#1\",\"a.com\" # \"first\n#2,x\n3,b.com#\n", "--column 2 --comment #"),
+        ("\"#1\",\"a.com\" # \"first\n#2,x\n3,b.com #\n", "--column 2 --comment #"),
     ] {
         assert_eq!(items("t", table, flags), ["a.com", "b.com"], "{table:?}");
     }
@@ -132,17 +135,18 @@ fn what_would_load_the_wrong_items_is_refused_with_its_place() {
             "--column b",
             "line 3: the row has 3 fields, but the first has 2",
         ),
-        ("a,b,c\r1,2,3\r4,5", "--column b", "line 3: the row has 2 fields"),
-        ("1,2\r\n3,4\r\n5\r\n", "--column 2", "line 3: the row has 1 field, and so no column 2"),
+        ("a,b,c\r1,2,3\r4,5", "--column b", "line 3: the last row has only 2 fields"),
+        ("1,2\r\n3,4\r\n5\r\n", "--column 3", "at most 2 fields, and so no column 3"),
+        ("a,b\n1,2\n3;4\n", "--column a", "line 3: the row is not split as the rows above"),
         ("a,b\n\"Li,1\n\"Bo\",2\n", "--column b", "line 2: a quoted field goes on"),
         ("a,b\n\"Li,1\n\"Bo,2\n", "--column b", "line 2: a quoted field goes on"),
         ("a,b\n1,\"x\ny\"\n3,\"4\"\"", "--column b", "line 4: a quote opens here"),
         ("a,A\n1,2\n", "--column a", "columns 1 and 2 are both"),
         ("1,5;2\n2,5;3\n", "--column 2", "give --delimiter"),
-        ("{\"a\":1}\n{\"a\":2", "--json a", "line 2: the line is not a JSON object"),
-        ("{\"a\":1}{\"a\":2}", "--json a", "line 1: the JSON object is followed by more"),
-        ("[{\"a\":1}]", "--json a", "an array"),
+        ("{\"a\":1}\n{\"a\":2", "--json a", "line 2: this is not valid JSON"),
+        ("{\"a\":1}{\"a\":2}", "--json a", "line 1: the JSON value is followed by more"),
         ("{\"a\":[1]}", "--json a", "line 1: \"a\" holds an object or an array"),
+        ("// Export\n{}", "--json a", "line 1: this is a comment"),
         ("a\nb\0\n", "", "line 2: there is a NUL"),
         ("PK\x03\x04", "--column a", "export it as CSV"),
     ] {
@@ -186,7 +190,7 @@ fn rows_come_back_as_they_came() {
     assert_eq!(rows("a,b", "--column b"), "a,b\n");
 }
 
-/// Pieces so small that most of them begin inside quotes.
+/// The pieces are so small that most of them begin inside quotes.
 #[test]
 fn random_tables_give_their_column() {
     let mut random = fastrand::Rng::with_seed(1);
@@ -204,7 +208,8 @@ fn random_tables_give_their_column() {
             });
             table += &(written.join(",") + random.choice(["\n", "\r\n"]).unwrap());
         }
-        let read = read_in("file", table.as_bytes(), "--column b", random.usize(8..40));
+        let read =
+            read_in("file", table.as_bytes(), "--column b --quotes csv", random.usize(8..40));
         assert_eq!(read.unwrap().0, expected, "{table:?}");
     }
 }

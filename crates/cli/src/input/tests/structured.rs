@@ -1,0 +1,95 @@
+//! JSON documents, and tables that are uneven or have no telling name.
+
+use super::{items, read_in, refuses};
+
+#[test]
+fn random_json_arrays_give_their_field() {
+    let mut random = fastrand::Rng::with_seed(3);
+    for _ in 0..60 {
+        let text = |_| {
+            let letter = |_| random.choice(["x", "斗", ",", "\"", "\\", "]", "{", "\n"]).unwrap();
+            format!("a{}z", (0..4).map(letter).collect::<String>())
+        };
+        let expected: Vec<_> = (0..20).map(text).collect();
+        let object = |item| serde_json::json!({"other": [item, {}], "user": {"id": item}});
+        let objects: Vec<_> = expected.iter().map(object).collect();
+        let series: String = objects.iter().map(|object| format!("{object:#}\n")).collect();
+        for (json, flags) in [
+            (serde_json::to_string(&expected).unwrap(), "--json ."),
+            (serde_json::to_string_pretty(&objects).unwrap(), "--json user.id"),
+            (series, "--json user.id"),
+        ] {
+            let read = read_in("file", json.as_bytes(), flags, random.usize(1..200));
+            assert_eq!(read.unwrap().0, expected, "{json}");
+        }
+    }
+}
+
+#[test]
+fn an_array_may_be_longer_than_a_line() {
+    let array = format!("[{}1]", format!("\"{}\",", "x".repeat(999)).repeat(1100));
+    assert_eq!(items("file", &array, "--json .").len(), 1101);
+    refuses("file", &array, "", "give --json .");
+}
+
+#[test]
+fn a_malformed_array_is_refused_with_its_place() {
+    for (json, cause) in [
+        ("[1, 2, 3", "value 3: the JSON array is not closed"),
+        ("[1, 2\n3]", "value 2: the JSON value is followed by more text"),
+        ("[1,, 2]", "value 2: the JSON array has a comma with no value"),
+        ("[1] 2", "the JSON array is followed by more text"),
+        ("[\"a\n\"]", "value 1: a JSON string is not closed"),
+        ("[{\"a\": 1}]", "give --json with a field; the file has \"a\""),
+    ] {
+        refuses("file", json, "--json .", cause);
+    }
+}
+
+#[test]
+fn a_table_is_recognised_whatever_its_name() {
+    let rows = "1|138\n".repeat(20);
+    for table in [
+        "a;1\nb;2\nc;3",
+        "a\t\nb\t2\nc\t\n",
+        "name,phone\n\"Li, Wei\",138\n\"Bo\nJr\",139\n",
+        "# Feed\n# id,url\n1,https://a.example/\n2,https://b.example/\n3,https://c.example/\n",
+        "Report\nid,name,phone\n1,Li,138\n2,Bo,139\n",
+        &format!("Report\n{rows}Total\n"),
+        "phone\n\"138\"\n\"139\"\n",
+        "sep=;\na;b\n",
+    ] {
+        refuses("list.txt", table, "", "this is a table, so give --column");
+    }
+}
+
+#[test]
+fn joined_exports_give_no_header_as_an_item() {
+    let export = "\u{feff}\"id\",\"phone\"\r\n1,138\r\n";
+    assert_eq!(items("file", export.repeat(2), "--column phone"), ["138", "138"]);
+    assert_eq!(items("file", "password\n1234\npassword\n", "--column password").len(), 2);
+}
+
+#[test]
+fn rows_between_stray_quotes_are_not_taken_for_one_field() {
+    let table = "id,size\n1,\"\n2,b\n3,\"\n";
+    refuses("file", table, "--column id", "line 2: a quote opens here and encloses");
+    assert_eq!(items("file", table, "--column id --quotes csv"), ["1"]);
+    assert_eq!(items("file", "id,note\n1,\"Thanks\nLi\nRegards,\"\n", "--column id"), ["1"]);
+}
+
+#[test]
+fn a_comment_is_the_header_only_if_it_fits_the_rows() {
+    let table = "# Sorted by id, url\nurl,id\na,1\n";
+    assert_eq!(items("file", table, "--column url"), ["a"]);
+    assert_eq!(items("file", "#,url\n1,a\n", "--column url"), ["a"]);
+    assert_eq!(items("file", "# id url\n1 a\n", "--column url --delimiter blank"), ["a"]);
+    refuses("file", "#fields\tid\turl\n1\ta\n", "--column id", "no column is named");
+}
+
+#[test]
+fn a_quoted_phrase_is_not_cut_into_words() {
+    let log = "1 \"Li Wei\" 138\n";
+    refuses("file", log, "--column 2 --delimiter blank", "a quote at one end only");
+    assert_eq!(items("file", log, "--column 4 --delimiter blank"), ["138"]);
+}
