@@ -17,14 +17,14 @@ pub struct DataType {
     pub name: &'static str,
     pub encoding: u32,
     pub id: TypeId,
-    /// `None` where it differs from value to value.
+    /// The family of all its values, or `None` if that differs from value to value.
     pub family: Option<Family>,
     pub methods: fn() -> raw::RedisModuleTypeMethods,
     pub as_value: fn(*mut c_void) -> *mut dyn Value,
     pub as_filter: Option<fn(*mut c_void) -> *mut dyn FilterValue>,
 }
 
-/// Each with the server's own record of it.
+/// A data type, with the server's own record of it.
 type Registered = (AtomicPtr<raw::RedisModuleType>, DataType);
 
 static TYPES: OnceLock<Vec<Registered>> = OnceLock::new();

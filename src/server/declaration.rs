@@ -12,14 +12,14 @@ use super::settings::Setting;
 
 pub struct Declaration {
     pub(super) family: Family,
-    /// Its ACL category.
+    /// The ACL category of the family's commands.
     pub(super) category: &'static str,
     pub(super) types: Vec<DataType>,
     pub commands: Vec<Command>,
     pub settings: Vec<&'static Setting>,
     /// The release that brought the commands that are declared next.
     pub since: &'static str,
-    /// Whether `INFO` also adds up its items, layers and capacity.
+    /// Whether `INFO` also adds up the family's items, layers and capacity.
     pub reports_totals: bool,
 }
 
@@ -29,12 +29,12 @@ impl Declaration {
         Self { family, category, types, commands, settings, since, reports_totals }
     }
 
-    /// An AOF rewrite recreates such a value with `RESTORE`.
+    /// Declares a type that an AOF rewrite recreates with `RESTORE`.
     pub fn value_type<V: Stored>(&mut self) {
         self.types.push(callbacks::value_type::<V>(self.family));
     }
 
-    /// An AOF rewrite recreates such a value with the family's `LOADCHUNK`.
+    /// Declares a type of filter, which an AOF rewrite recreates with the family's `LOADCHUNK`.
     pub fn filter_type<F: Stored + FilterValue>(&mut self) {
         self.types.push(callbacks::filter_type::<F>(self.family));
     }
@@ -67,7 +67,8 @@ impl Declaration {
         self.commands.last_mut().expect("just added")
     }
 
-    /// A quick read whose reply can change without the key being announced as changed.
+    /// Declares a quick read that clients must not cache, because its reply can change without a
+    /// write.
     pub fn report(
         &mut self,
         verb: &str,

@@ -8,13 +8,13 @@ pub type Result<T = ()> = std::result::Result<T, Error>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Error {
-    /// The server's own text, which names the command.
+    /// The server's own error for a wrong number of arguments, which names the command.
     WrongArity,
-    /// The whole text, with its `ERR` if it has one: many of RedisBloom's do not.
+    /// The whole text of an error. Many of RedisBloom's do not start with `ERR`.
     Text(Cow<'static, str>),
-    /// No error: the client waits, and the command will run again.
+    /// This is not an error: the client has been blocked, and the command will run again.
     Deferred,
-    /// A text for a refusal, which decides what happens if the command was a primary's.
+    /// A refusal and its text. The refusal decides what happens if the command came from a primary.
     Refused(Refusal, Cow<'static, str>),
 }
 
@@ -24,7 +24,8 @@ impl Error {
         "WRONGTYPE Operation against a key holding the wrong kind of value",
     ));
 
-    /// `text`, followed by a limit's cause and remedy if a limit refused.
+    /// Makes the error for a refusal. If a limit caused it, `text` is followed by the limit and the
+    /// remedy.
     pub fn refused(why: Refusal, text: &'static str) -> Self {
         let text = match why {
             Refusal::OverFilterLimit { needed, limit } => Cow::Owned(format!(
@@ -65,7 +66,7 @@ impl From<String> for Error {
     }
 }
 
-/// A user's bytes, made short and safe to show in an error or a log line.
+/// Returns a user's bytes in a form that is short, and safe to show in an error or a log line.
 pub fn quoted(bytes: &[u8]) -> String {
     const MOST: usize = 40;
     let ellipsis = if bytes.len() > MOST { "..." } else { "" };

@@ -4,7 +4,8 @@ use bloomline_core::codec::error::DecodeError;
 use bloomline_core::codec::fields::{Reader, Writer};
 use redis_module::raw::{RedisModuleDigest, RedisModuleIO};
 
-/// Made only inside the callback that was given the stream.
+/// The stream of an RDB file or a `DUMP`. It may only be made inside the callback that was given
+/// it.
 pub struct Rdb(pub(super) *mut RedisModuleIO);
 
 impl Writer for Rdb {
@@ -61,7 +62,7 @@ impl Reader for Rdb {
     }
 }
 
-/// `DEBUG DIGEST` covers exactly what is saved. Made only inside the callback.
+/// Feeds `DEBUG DIGEST` exactly what a save would write. It may only be made inside that callback.
 pub struct Digest(pub(super) *mut RedisModuleDigest);
 
 impl Writer for Digest {

@@ -17,7 +17,7 @@ pub(super) static UPSTREAM_FAILURES: Counter = Counter(AtomicU64::new(0));
 pub struct Counter(AtomicU64);
 
 impl Counter {
-    /// Returns the new count.
+    /// Adds one, and returns the new count.
     pub fn raise(&self) -> u64 {
         self.0.fetch_add(1, Relaxed) + 1
     }
@@ -42,11 +42,11 @@ type Row<T> = [T; NAMES.len()];
 
 type Ledger = [Row<AtomicU64>; Family::MAX_COUNT];
 
-/// A gauge is the sum of these two. Commands run one at a time, so they need no locked instruction;
-/// callbacks do, since values are also freed in the background.
+/// Each gauge is the sum of its entries in these two tables. Commands run one at a time, so they
+/// need no locked instruction. Callbacks do, because values are also freed in the background.
 static BY_COMMANDS: Ledger = [const { [const { AtomicU64::new(0) }; _] }; _];
 static BY_CALLBACKS: Ledger = [const { [const { AtomicU64::new(0) }; _] }; _];
-/// Each with whether it shows its totals.
+/// The families, each with whether `INFO` shows its totals.
 static FAMILIES: OnceLock<Vec<(Family, bool)>> = OnceLock::new();
 
 #[inline(always)]
@@ -75,7 +75,7 @@ pub(super) fn leave(value: &dyn Value) {
     }
 }
 
-/// For a command. `before` is `None` if it made the key.
+/// Records what a command did to a value. `before` is `None` if the command made the key.
 #[inline(always)]
 pub(super) fn change(family: Family, before: Option<Gauges>, after: Gauges) {
     let (before, after) = (before.map(row_of).unwrap_or_default(), row_of(after));
@@ -97,7 +97,7 @@ fn overall(gauge: usize) -> u64 {
     (0..Family::MAX_COUNT).fold(0, |sum, tag| sum.wrapping_add(read(tag, gauge)))
 }
 
-/// Of all the module's values.
+/// Returns the bytes of all the module's values.
 pub(super) fn bytes() -> u64 {
     overall(BYTES)
 }

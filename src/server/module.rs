@@ -55,7 +55,7 @@ pub unsafe fn load(
             let argv = if argc > 0 { std::slice::from_raw_parts(argv, argc as usize) } else { &[] };
             signal_on_close(ctx, false);
             config::register(ctx, &all_settings)?;
-            // After the file, so that they win over it.
+            // Load arguments are applied after the configuration file, so that they win over it.
             let words = Call::new(ctx, argv).args_from(0).map_err(|why| why.text().to_owned())?;
             settings::apply_load_arguments(&all_settings, &words)?;
             datatype::register(ctx, types.chain([callbacks::loading_type()]))?;

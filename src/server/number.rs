@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, CString};
 
-/// No sign but a minus, no spaces, no leading zeros.
+/// Reads an integer as Redis does: with no plus sign, no spaces and no leading zeros.
 pub fn integer(word: &[u8]) -> Option<i64> {
     match word {
         [b'0'] | [b'1'..=b'9', ..] | [b'-', b'1'..=b'9', ..] => {
@@ -12,10 +12,10 @@ pub fn integer(word: &[u8]) -> Option<i64> {
     }
 }
 
-/// Whatever `strtod` reads whole, but for NaN and leading space.
+/// Reads any number that `strtod` reads whole, except NaN and one with a leading space.
 pub fn double(word: &[u8]) -> Option<f64> {
     word.first().filter(|first| first.is_ascii_graphic())?;
-    // Decimal text means the same to Rust, which needs no copy of it.
+    // Rust reads decimal text to the same value, and needs no copy of it.
     if let Ok(Ok(value)) = str::from_utf8(word).map(str::parse::<f64>) {
         return (!value.is_nan()).then_some(value);
     }
@@ -26,7 +26,7 @@ pub fn double(word: &[u8]) -> Option<f64> {
     (end.addr() - text.as_ptr().addr() == word.len() && !value.is_nan()).then_some(value)
 }
 
-/// As `%g` prints it.
+/// Formats a number as C's `%g` does.
 pub fn general_format(value: f64) -> String {
     let mut text = [0u8; 32];
     // SAFETY: the format takes one double, and `snprintf` keeps within the given size.
@@ -34,7 +34,7 @@ pub fn general_format(value: f64) -> String {
     CStr::from_bytes_until_nul(&text).expect("terminated").to_string_lossy().into_owned()
 }
 
-/// The shortest text that reads back as the same rate.
+/// Returns the shortest text that reads back as the same rate.
 pub fn rate_word(rate: f64) -> String {
     format!("{rate:?}")
 }

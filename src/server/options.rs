@@ -10,9 +10,9 @@ const OPTIONS: u32 = raw::REDISMODULE_OPTIONS_HANDLE_IO_ERRORS
     | raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD
     | HANDLE_ATOMIC_SLOT_MIGRATION;
 
-/// Whether closing a key that is open for writing tells `WATCH` and client-side caches that it has
-/// changed. This is off but for the moment when a changed key is closed: signalling by name
-/// instead would look the key up a second time.
+/// Sets whether closing a key that is open for writing tells `WATCH` and client-side caches that it
+/// has changed. This is on only while a changed key is closed. Signalling by name would do too, but
+/// looks the key up a second time.
 ///
 /// # Safety
 /// `ctx` must be valid.

@@ -13,7 +13,7 @@ use super::number::rate_word;
 /// A word of a propagated command.
 #[derive(Clone, Copy)]
 pub enum Word<'a> {
-    /// One of the running command's own, which is shared and not copied.
+    /// The running command's argument with this index, which is shared and not copied.
     Argument(usize),
     Bytes(&'a [u8]),
 }
@@ -26,7 +26,7 @@ impl<'a> From<&'a str> for Word<'a> {
 
 pub const MAX_TERMS: usize = 10;
 
-/// A word of a creation.
+/// A word of a propagated `RESERVE`.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Term {
     Keyword(&'static str),
@@ -45,7 +45,7 @@ impl Term {
 }
 
 impl Call<'_> {
-    /// Whether what is propagated goes anywhere. It is slow to ask.
+    /// Tells whether there is a replica or an AOF to propagate to. Finding that out is slow.
     pub fn has_followers(&self) -> bool {
         self.has_flag(raw::REDISMODULE_CTX_FLAGS_AOF)
             || Info::of(c"replication").number(c"repl_backlog_active") != 0

@@ -28,12 +28,12 @@ impl Reply<'_> {
         self.word(c"OK");
     }
 
-    /// A simple string.
+    /// Sends a simple string.
     pub fn status(self, text: &str) {
         self.word(&c_text(text));
     }
 
-    /// A simple string that has no line break.
+    /// Sends a simple string, which must have no line break.
     pub fn word(self, text: &CStr) -> Self {
         // SAFETY: the context is valid for the call, here and below; the server copies the text.
         unsafe { api!(RedisModule_ReplyWithSimpleString)(self.ctx, text.as_ptr()) };
@@ -54,7 +54,8 @@ impl Reply<'_> {
         unsafe { api!(RedisModule_ReplyWithError)(self.ctx, text.as_ptr()) };
     }
 
-    /// For a string whose length a client controls: the server copies it, and aborts if it cannot.
+    /// Checks that a string of this length can be sent. The server copies it, and aborts if it
+    /// cannot.
     pub fn check_room(self, len: usize) -> Result {
         let fits = len < SEGMENT || has_room(len);
         if fits { Ok(()) } else { Err(Error::of_working_memory(Refusal::OutOfMemory)) }
@@ -95,7 +96,7 @@ impl Reply<'_> {
         }
     }
 
-    /// Whether the client will see booleans and maps as such.
+    /// Tells whether the client will see booleans and maps as such.
     pub fn speaks_resp3(self) -> bool {
         self.call.has_flag(raw::REDISMODULE_CTX_FLAGS_RESP3)
     }
@@ -120,12 +121,12 @@ impl Reply<'_> {
         }
     }
 
-    /// Fields of a map. A number past 63 bits shows as negative, as RedisBloom's do.
+    /// Sends fields of a map. A number past 63 bits shows as negative, as RedisBloom's do.
     pub fn integer_fields(self, fields: &[(&CStr, u64)]) {
         fields.iter().for_each(|&(name, value)| self.word(name).integer(value as i64));
     }
 
-    /// Gives a field's name; its value must follow.
+    /// Sends a field's name. Its value must follow.
     pub fn field(self, name: &str) -> Self {
         self.status(name);
         self

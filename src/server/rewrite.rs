@@ -11,7 +11,8 @@ use redis_module::raw::{RedisModuleIO, RedisModuleString};
 
 use super::c_text;
 
-/// Made only inside the callback that was given the stream and the key.
+/// The AOF that is being rewritten, and the key. It may only be made inside the callback that was
+/// given them.
 pub struct Rewrite {
     pub io: *mut RedisModuleIO,
     pub key: *mut RedisModuleString,
@@ -36,7 +37,8 @@ impl Rewrite {
         chunks.try_for_each(|chunk| chunk.map(|it| self.emit(&command, it.iterator, &it.bytes)))
     }
 
-    /// Builds the payload itself: `DUMP` would look in database 0, and may be renamed or forbidden.
+    /// Emits `RESTORE`. The payload is built here, because `DUMP` would look in database 0 and may
+    /// be renamed or forbidden.
     pub fn restore<V: Stored>(self, value: &V) -> Result<(), Refusal> {
         static CHECKSUM: Crc<u64> = Crc::<u64>::new(&CRC_64_REDIS);
         let no_expiry = 0;

@@ -28,7 +28,8 @@ pub struct Setting {
     alias: Option<&'static str>,
     pub(super) kind: Type,
     pub(super) default: u64,
-    /// Runs once all settings have been set, to judge it beside others or to put it into effect.
+    /// Runs after all settings have been set. It checks this one against the others, or puts it
+    /// into effect.
     pub(super) rule: Option<Rule>,
     /// A rate is kept as its bits.
     value: AtomicU64,
@@ -59,7 +60,7 @@ impl Setting {
         f64::from_bits(self.get())
     }
 
-    /// The range of a setting that is a whole number.
+    /// Returns the range of a setting that is a whole number.
     pub fn range(&self) -> Option<(u64, u64)> {
         match self.kind {
             Type::Integer(low, high) => Some((low, high)),

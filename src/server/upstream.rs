@@ -8,8 +8,9 @@ use super::log::{halt, log};
 use super::metrics::UPSTREAM_FAILURES;
 
 impl Call<'_> {
-    /// Does nothing for a client's write. Every error that a command returns comes here; one that
-    /// is only an element of a reply must be passed.
+    /// Counts and logs a write that failed, if it came from a primary or an AOF. An error that a
+    /// command returns comes here by itself. The command must report one that is only an element of
+    /// its reply.
     #[cold]
     pub fn note_failed_write(&self, error: &Error) {
         match error {

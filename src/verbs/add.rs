@@ -28,10 +28,11 @@ pub fn reserve(call: &Call, dialect: &'static Dialect) -> Result {
     Ok(())
 }
 
-/// What became of a list of items. It is shorter than the list if a full filter ended it.
+/// The outcomes of a list of items. There are fewer outcomes than items if a full filter ended the
+/// list.
 pub struct Added {
     outcomes: SmallVec<[Outcome; 16]>,
-    /// Where each run of items with the same refusal starts and ends, ascending.
+    /// The runs of items that were refused for the same reason, in ascending order.
     refusals: Vec<(std::ops::Range<usize>, Refusal)>,
 }
 
@@ -56,7 +57,7 @@ impl Added {
     }
 }
 
-/// Adds the items with which the command ends.
+/// Adds `items`, which must be the command's last arguments.
 fn add_items(
     call: &Call,
     dialect: &'static Dialect,
@@ -72,11 +73,20 @@ fn add_items(
         return Err(refusal::of_add(dialect, Refusal::TooManyTables));
     }
 
-    let mut done = 0;
-    while let Err(refused) = target.push(&items[done..], &mut added.outcomes[done..]) {
+    let (mut done, mut wanted) = (0, request.limit.map_or(usize::MAX, |limit| limit as usize));
+    while done < items.len() && wanted > 0 {
+        // Even if all of these are new, they do not pass the limit.
+        let end = items.len().min(done.saturating_add(wanted));
+        let pushed = target.push(&items[done..end], &mut added.outcomes[done..end]);
+        let taken = done..pushed.map_or_else(|refused| done + refused.at, |()| end);
+        if request.limit.is_some() {
+            wanted -= Outcome::count_added(&added.outcomes[taken.clone()]) as usize;
+        }
+        done = taken.end;
+        let Err(refused) = pushed else { continue };
         call.note_failed_write(&refusal::of_add(dialect, refused.why));
-        added.refuse(done + refused.at, refused.why);
-        done += refused.at + 1;
+        added.refuse(done, refused.why);
+        done += 1;
         if refused.why == Refusal::Full && dialect.admission.full_ends_a_list {
             added.outcomes.truncate(done);
             break;
@@ -91,7 +101,7 @@ fn add_items(
     Ok(added)
 }
 
-/// Propagates only the items that were stored; the outcomes start at argument `first`.
+/// Propagates only the items that were stored. The first outcome is that of argument `first`.
 #[inline(never)]
 fn propagate(call: &Call, dialect: &Dialect, target: &Target, first: usize, outcomes: &[Outcome]) {
     let ((command, before_items), time) = (dialect.add_command, target.time_words());
@@ -121,6 +131,9 @@ pub fn add_listed(call: &Call, dialect: &'static Dialect, only_new: bool) -> Res
     let (mut request, items) = Options::parse_insert(&words, &dialect.insert, rules)?;
     (dialect.check)(&request, rules)?;
     request.only_new |= only_new;
+    if request.limit.is_some() && !request.only_new {
+        return Err("ERR LIMIT counts the items that are new, so it needs NX".into());
+    }
     add_items(call, dialect, &request, items)
 }
 

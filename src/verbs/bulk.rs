@@ -14,14 +14,15 @@ use crate::server::{Call, Error, Limits, Result};
 pub const EXISTS_OPTIONS: &[Opt] = &[FORMS[0], FORMS[1], FORMS[2], Opt::Hashed, Opt::Reply];
 
 pub fn add_options(dialect: &Dialect) -> Vec<Opt> {
-    [EXISTS_OPTIONS, dialect.insert.options].concat()
+    let of_insert = dialect.insert.options.iter().filter(|&&option| option != Opt::Limit);
+    EXISTS_OPTIONS.iter().chain(of_insert).copied().collect()
 }
 
-/// The reply, built batch by batch.
+/// The reply to a bulk command, which is built batch by batch.
 struct Answers<'a> {
     data: &'a Data<'a>,
     form: ReplyForm,
-    /// Which items count as "true": the positive ones for a lookup, the others for an add.
+    /// A lookup answers true for the items that test positive, and an add for the others.
     true_if_positive: bool,
     count: u64,
     text: Vec<u8>,
@@ -49,7 +50,8 @@ impl<'a> Answers<'a> {
         grown.map_err(Error::of_working_memory)
     }
 
-    /// `positive[i]` tells whether item `i` tested positive when its turn came.
+    /// Adds a batch's answers. `positive[i]` tells whether item `i` tested positive when its turn
+    /// came.
     fn record(&mut self, batch: &Batch, positive: &[bool]) {
         let true_if = self.true_if_positive;
         self.count += positive.iter().map(|&it| u16::from(it == true_if)).sum::<u16>() as u64;

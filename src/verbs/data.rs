@@ -19,7 +19,7 @@ pub fn parse(call: &Call, options: &[Opt]) -> Result<(Options, Rules)> {
     Ok((Options::parse(&words[..words.len() - 1], &syntax, rules)?, rules))
 }
 
-/// The command's last argument, checked whole.
+/// Returns the command's last argument, after checking all of it.
 pub fn data<'a>(call: &Call<'a>, request: &Options) -> Result<Data<'a>> {
     let (bytes, limit) = (call.arg(call.arity() - 1), MAX_BULK_BYTES.get());
     if bytes.len() as u64 > limit && !call.is_upstream() {
@@ -92,7 +92,7 @@ pub fn propagate(
     call.replicate(&format!("{}.BULKADD", family.prefix), words);
 }
 
-/// The options with which a replica reads the data in the same way.
+/// Returns the options with which a replica reads the data in the same way.
 pub fn form_words(request: &Options) -> Vec<String> {
     let width = request.width.map(|width| [Opt::Width.keyword().to_owned(), width.to_string()]);
     let encoding =

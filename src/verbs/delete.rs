@@ -12,7 +12,7 @@ use crate::server::{Call, Error, Result};
 pub fn reset(call: &Call, dialect: &'static Dialect) -> Result {
     let mut key = call.write_key(dialect.family)?;
     let filter = key.filter()?;
-    // A filter that forgets starts with no regions at all.
+    // A window filter has no regions after a reset, so it needs no memory for one.
     let _ready = readiness::for_reset(
         call,
         filter,

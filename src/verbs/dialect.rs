@@ -19,19 +19,21 @@ pub const TABLE_OVERSHOOT: usize = 1024;
 
 pub struct Dialect {
     pub family: Family,
-    /// The words after the key of `RESERVE` and, up to `ITEMS`, of `INSERT`.
+    /// The options of `RESERVE`, and those of `INSERT` up to `ITEMS`.
     pub reserve: Syntax<'static>,
     pub insert: Syntax<'static>,
-    /// For a family that RedisBloom has: makes strict what one of its servers has passed on.
+    /// Rewrites the lax spellings that a RedisBloom primary passes on, if RedisBloom has this
+    /// family.
     pub respell: Option<Respell>,
     /// Refuses settings that cannot go together, before any key is looked at.
     pub check: fn(&Options, Rules) -> Result,
-    /// Fills in the defaults. `None` if the family has none that could suit.
+    /// Designs a new filter from the options and the defaults. Returns `None` if the options lack
+    /// something for which the family has no default.
     pub design: fn(&Options, Rules) -> Result<Option<Design>>,
-    /// The capacity that takes so many items at once.
+    /// Returns the capacity that a new filter needs in order to take so many items at once.
     pub capacity_for: fn(&Options, u64) -> u64,
     pub admission: Admission,
-    /// For a family whose answers depend on the time.
+    /// How the family deals with time, if its answers depend on that.
     pub clock: Option<Clock>,
     /// The command that propagates a list of items, and its words between the key and the items.
     pub add_command: (&'static str, &'static [&'static str]),
@@ -43,7 +45,8 @@ pub struct Dialect {
 
 type Words<'a, 'b> = &'b [&'a [u8]];
 
-/// Each takes the words after the key; `reserve` takes the key too.
+/// Both functions take the words after the key and return their strict form. `reserve` takes the
+/// key too.
 #[derive(Clone, Copy)]
 pub struct Respell {
     pub reserve: for<'a, 'b> fn(&'a [u8], Words<'a, 'b>) -> Vec<&'a [u8]>,
@@ -53,11 +56,12 @@ pub struct Respell {
 type Rescue = fn(&mut (dyn FilterValue + 'static), &[u8]) -> std::result::Result<Outcome, Refusal>;
 
 pub struct Admission {
-    /// Whether a filter that is too full for one item is so for every new one.
+    /// Whether a filter that has no room for one item has none for the rest of the list either.
     pub full_ends_a_list: bool,
     /// How many tables a filter in RedisBloom's format may have before it refuses adds.
     pub table_limit: Option<&'static Setting>,
-    /// Stores, where it should, an item from a primary or an AOF that found the filter full.
+    /// Stores an item that found the filter full although the primary or the AOF had accepted it,
+    /// or refuses it again.
     pub rescue: Rescue,
 }
 
@@ -68,25 +72,25 @@ impl Admission {
 
 #[derive(Clone, Copy)]
 pub struct Clock {
-    /// Unix milliseconds.
+    /// Returns the time at which the command's adds happen, in Unix milliseconds.
     pub time_of_add: fn(&Call, &Options) -> Result<u64>,
-    /// When the filter will have forgotten everything, given the time.
+    /// Returns when the filter will have forgotten everything, given the present time.
     pub forgets_all_at: fn(&(dyn FilterValue + 'static), u64) -> u64,
 }
 
-/// A family that RedisBloom has keeps its texts, and their quirks.
+/// A family's error texts. Those that RedisBloom has are kept exactly, because clients match them.
 pub struct Texts {
     pub full: &'static str,
     pub failed_growth: &'static str,
     pub no_key_to_delete_from: &'static str,
-    /// If given, an impossible iterator is judged before the key.
+    /// The error for an impossible iterator, in a family that checks the iterator before the key.
     pub invalid_iterator: Option<&'static str>,
     pub iterator_not_numeric: &'static str,
     pub dump_ends_with_nil: bool,
     pub header_for_existing_key: &'static str,
-    /// Takes the cause, and whether the header has the right length.
+    /// Makes the error for a bad header from its cause and from whether it has the right length.
     pub bad_header: fn(&dyn Display, bool) -> Error,
-    /// If given, it stands for every fault of a data chunk.
+    /// One error for every fault of a data chunk, in a family that does not tell them apart.
     pub bad_chunk: Option<&'static str>,
 }
 
@@ -137,7 +141,7 @@ pub(crate) use events;
 /// A filter about to be created.
 pub struct Design {
     pub skeleton: std::result::Result<Box<dyn FilterValue>, Refusal>,
-    /// What follows `RESERVE key` to create the same filter on a server with any settings.
+    /// The words after `RESERVE key` that create the same filter on a server with any settings.
     pub terms: ArrayVec<Term, MAX_TERMS>,
 }
 

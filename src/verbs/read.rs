@@ -9,12 +9,12 @@ use super::readiness;
 use crate::server::watch::claims;
 use crate::server::{Call, Error, Key, Result};
 
-/// Most families do not read the time, and the clock is not free.
+/// Returns the time for a lookup. Reading the clock has a cost, so a family that ignores it gets 0.
 pub fn time_for(call: &Call, dialect: &Dialect) -> u64 {
     if dialect.clock.is_some() { call.now() } else { 0 }
 }
 
-/// Room for an answer to each of a command's items.
+/// Returns a list with room for an answer to each of a command's items.
 #[inline]
 pub fn answers<A: Copy>(len: usize, first: A) -> Result<SmallVec<[A; 16]>> {
     if len <= 16 {
@@ -25,7 +25,7 @@ pub fn answers<A: Copy>(len: usize, first: A) -> Result<SmallVec<[A; 16]>> {
     Ok(answers.into())
 }
 
-/// The filter, provided that "absent" from it can be trusted.
+/// Returns the filter, or an error if "absent" from it could not be trusted.
 pub fn trusted<'k>(key: &'k mut Key) -> Result<&'k dyn FilterValue> {
     let filter = key.filter()?;
     if filter.is_ready() { Ok(filter) } else { Err("ERR not ready".into()) }

@@ -12,7 +12,7 @@ pub const ONLY_KEY: &[Param] = &[Param::KEY];
 pub const ONE_ITEM: &[Param] = &[Param::KEY, Param::ITEM];
 const ITEMS: &[Param] = &[Param::KEY, Param::ITEM.multiple()];
 
-/// Positional values, then options, between other parameters.
+/// Lists a command's parameters: `before`, the positional values, the options, and then `after`.
 pub fn params(before: &[Param], syntax: &Syntax, after: &[Param]) -> Vec<Param> {
     let positional = syntax.positional.iter().map(|option| option.positional_param());
     let options = syntax.options.iter().map(|option| option.param());
@@ -20,7 +20,7 @@ pub fn params(before: &[Param], syntax: &Syntax, after: &[Param]) -> Vec<Param> 
 }
 
 impl Dialect {
-    /// A shared verb, as a command of this family.
+    /// Turns a shared verb into a command of this family.
     pub(crate) fn runs(
         &'static self,
         verb: impl Fn(&Call, &'static Self) -> Result,
@@ -30,7 +30,7 @@ impl Dialect {
 
     fn params(&self, syntax: &Syntax, after: &[Param]) -> Vec<Param> {
         let mut params = params(ONLY_KEY, syntax, after);
-        // A family that forgets by itself knows `TTL` only to refuse it.
+        // A window filter knows `TTL` only in order to refuse it, so its docs leave it out.
         params.retain(|param| self.clock.is_none() || param.token != Some(Opt::Ttl.keyword()));
         params
     }
@@ -39,7 +39,7 @@ impl Dialect {
         self.params(&self.insert, &[Param::ITEM.after("ITEMS").multiple()])
     }
 
-    /// Starts the family's declaration with the commands that all have.
+    /// Starts the family's declaration with the commands that every family has.
     #[rustfmt::skip]
     pub(crate) fn declare(&'static self, category: &'static str) -> Declaration {
         let reserve = self.params(&self.reserve, &[]);

@@ -21,7 +21,7 @@ pub struct Target<'a> {
     dialect: &'static Dialect,
     key: Key<'a>,
     limits: &'a Limits<'a>,
-    /// When the adds happen, if the family cares.
+    /// When the adds happen, if the family has a clock.
     time: Option<u64>,
     only_new: bool,
     /// How the items were hashed, if the client has done that.
@@ -38,8 +38,8 @@ pub struct Target<'a> {
 
 /// Opens the command's key for a change to its filter.
 ///
-/// RedisBloom treats a filter as complete from its header on. So an unfinished load that a primary
-/// or an AOF goes on to use can only be RedisBloom's, and is finished as it would have it.
+/// RedisBloom treats a filter as complete from its header on. So if a primary or an AOF uses an
+/// unfinished load, it must be RedisBloom's, and the missing bytes are taken as zeros.
 #[inline(always)]
 pub fn open_to_change<'a>(call: &'a Call, family: Family) -> Result<Key<'a>> {
     let mut key = call.write_key(family)?;
@@ -83,8 +83,8 @@ impl<'a> Target<'a> {
         })
     }
 
-    /// Gets ready for adds, creating the filter if that is allowed: by default large enough for them
-    /// if `fits_them`.
+    /// Gets ready for adds, and creates the filter if it is missing and that is allowed. If
+    /// `fits_them`, a new filter is by default large enough for the incoming items.
     #[inline(always)]
     pub fn prepare(
         &mut self,
@@ -165,12 +165,13 @@ impl<'a> Target<'a> {
         Ok(())
     }
 
-    /// For a reply that tells a repeat from a new item, whatever the family's others do.
+    /// Makes the outcomes tell a repeat from a new item, even in a family whose `ADD` does not.
     pub fn tell_repeats(&mut self) {
         self.tell_repeats = true;
     }
 
-    /// Judges the table limit once for a whole list, as RedisBloom does. False if it refuses.
+    /// Checks the table limit once for a whole list, as RedisBloom does. Returns false if it is
+    /// reached.
     pub fn admits_list(&mut self) -> bool {
         let limit = self.max_tables;
         self.max_tables = limit.saturating_add(TABLE_OVERSHOOT);
@@ -223,8 +224,8 @@ impl<'a> Target<'a> {
         self.key.filter().expect("prepared").add(items, &how, outcomes)
     }
 
-    /// What a primary has accepted must go in. Finding out whose command this is takes time, so it
-    /// waits until something has been refused.
+    /// Stores a refused item after all if the command is from a primary or an AOF, which accepted
+    /// it. Asking where a command is from takes time, so that is only done after a refusal.
     #[cold]
     fn reconsider(
         &mut self,
@@ -267,13 +268,14 @@ impl<'a> Target<'a> {
         }
     }
 
-    /// The option that lets a replica repeat the adds at the same time, if the family cares.
+    /// Returns the option with which a replica repeats the adds at the same time, if the family has
+    /// a clock.
     pub fn time_words(&self) -> Vec<String> {
         self.time.map_or_else(Vec::new, |time| vec![Opt::At.keyword().to_owned(), time.to_string()])
     }
 
-    /// If anything was added, the command is propagated: as it came where `is_repeatable` says that it
-    /// would do the same anywhere, and otherwise by `rewrite`.
+    /// Propagates and announces the adds, and closes the key. The command is propagated as it came
+    /// if `is_repeatable` says that it would do the same on any server, and otherwise by `rewrite`.
     #[inline(always)]
     pub fn commit(mut self, is_repeatable: bool, rewrite: impl FnOnce(&Self)) {
         match self.changed {
@@ -302,8 +304,8 @@ impl<'a> Target<'a> {
         self.key.close_after_adds(self.created || self.changed || self.expiry.is_some(), &events);
     }
 
-    /// A key that forgets lasts until it has forgotten everything, if an add created it or it has an
-    /// expiry already. That is never lowered.
+    /// Sets the expiry that the command calls for. A window filter that an add created, or that has
+    /// an expiry already, lasts until it has forgotten everything. Its expiry is never lowered.
     #[inline(never)]
     fn set_expiry(&mut self) {
         if let Some((clock, time)) = self.dialect.clock.zip(self.time)

@@ -7,7 +7,7 @@ use crate::server::{Param, ValueType};
 const FORMATS: [&str; Format::ALL.len()] =
     [Format::V2.keyword(), Format::V1.keyword(), Format::RedisBloom.keyword()];
 
-/// In the order in which `RESERVE` judges them.
+/// The options of all commands, in the order in which `RESERVE` checks them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Opt {
     Error,
@@ -19,9 +19,11 @@ pub enum Opt {
     Expansion,
     Ttl,
     Seed,
+    Guard,
     Format,
     NoCreate,
     Nx,
+    Limit,
     At,
     Encoding,
     Width,
@@ -30,7 +32,7 @@ pub enum Opt {
     Reply,
     MinItems,
     Token,
-    /// A number of items, not the list that ends an `INSERT`.
+    /// `BF.PLAN`'s number of items. The list that ends an `INSERT` has the same keyword.
     Items,
 }
 
@@ -49,6 +51,8 @@ impl Opt {
             Self::Format => ("FORMAT", "format", ValueType::OneOf(&FORMATS)),
             Self::NoCreate => ("NOCREATE", "nocreate", ValueType::None),
             Self::Nx => ("NX", "nx", ValueType::None),
+            Self::Limit => ("LIMIT", "count", ValueType::Integer),
+            Self::Guard => ("GUARD", "guard", ValueType::None),
             Self::At => ("AT", "unix-ms", ValueType::Integer),
             Self::Encoding => ("ENCODING", "label", ValueType::String),
             Self::Width => ("WIDTH", "bytes", ValueType::Integer),

@@ -14,7 +14,7 @@ use super::values::{self, MAX_EXPANSION};
 use crate::server::settings::Setting;
 use crate::server::{Error, Result, number, quoted};
 
-/// What a command's words asked for.
+/// The options that a command was given.
 #[derive(Clone, Debug)]
 pub struct Options {
     pub error: Option<f64>,
@@ -29,6 +29,9 @@ pub struct Options {
     pub format: Option<Format>,
     pub no_create: bool,
     pub only_new: bool,
+    /// How many new items the command may take.
+    pub limit: Option<u64>,
+    pub is_guard: bool,
     pub at: Option<u64>,
     pub encoding: Option<&'static Encoding>,
     pub width: Option<NonZeroUsize>,
@@ -38,12 +41,12 @@ pub struct Options {
     pub reply: ReplyForm,
     pub min_items: Option<u64>,
     pub items: Option<u64>,
-    /// Whether it has words that RedisBloom would not understand.
+    /// Whether the command has words that RedisBloom would not understand.
     pub has_own_words: bool,
 }
 
 const CANNOT_EXPAND: &str = "Nonscaling filters cannot expand";
-/// Keeps an expiry in milliseconds far from overflow.
+/// This bound keeps an expiry in milliseconds far from overflow.
 const MAX_TTL: u64 = 1 << 50;
 
 /// Reads keywords and their values, refusing unknown and repeated ones.
@@ -103,6 +106,8 @@ impl Options {
         format: None,
         no_create: false,
         only_new: false,
+        limit: None,
+        is_guard: false,
         at: None,
         encoding: None,
         width: None,
@@ -133,7 +138,8 @@ impl Options {
         }
         given.sort();
         for (option, value) in given {
-            // Where the settings are sure to be used, a contradiction comes before the range.
+            // RedisBloom's `RESERVE` reports this contradiction before an expansion that is out of
+            // range.
             if option == Opt::Expansion && !syntax.positional.is_empty() {
                 request
                     .refuse_fixed_growth(number::integer(value).is_some_and(|n| n != 0), rules)?;
@@ -165,7 +171,7 @@ impl Options {
         }
     }
 
-    /// RedisBloom's `INSERT` lets the pair through, so its replicas and AOFs must.
+    /// Refuses an expansion beside `NONSCALING`, unless a primary or an AOF has accepted the pair.
     pub fn refuse_fixed_growth(&self, expands: bool, rules: Rules) -> Result {
         let conflicts = self.non_scaling && expands && !rules.upstream;
         if conflicts { Err(CANNOT_EXPAND.into()) } else { Ok(()) }
@@ -191,6 +197,8 @@ impl Options {
             }
             Opt::NoCreate => self.no_create = true,
             Opt::Nx => self.only_new = true,
+            Opt::Limit => self.limit = Some(whole(0, LARGEST)?),
+            Opt::Guard => self.is_guard = true,
             Opt::At => self.at = Some(whole(0, LARGEST)?),
             Opt::Encoding => self.encoding = Some(values::encoding(word)?),
             Opt::Width => self.width = NonZeroUsize::new(whole(1, LARGEST)? as usize),
@@ -204,7 +212,7 @@ impl Options {
             Opt::MinItems => self.min_items = Some(whole(0, LARGEST)?),
             Opt::Items => self.items = Some(whole(0, MAX_STORED_CAPACITY)?),
         }
-        self.has_own_words |= matches!(option, Opt::Ttl | Opt::Seed | Opt::Format);
+        self.has_own_words |= matches!(option, Opt::Ttl | Opt::Seed | Opt::Guard | Opt::Format);
         Ok(())
     }
 
@@ -218,6 +226,7 @@ impl Options {
         };
         let native = named_native
             .or(self.seed.map(|_| "SEED"))
+            .or(self.is_guard.then_some("GUARD"))
             .or(self.error.filter(|_| error_means_native).map(|_| "ERROR"));
         let redisbloom = named_redisbloom
             .or(self.bucket_size.map(|_| "BUCKETSIZE"))
@@ -244,7 +253,7 @@ impl Options {
         }
     }
 
-    /// The capacity, or the default if the limit allows it.
+    /// Returns the given capacity or else the default, provided that `bf-max-capacity` allows it.
     pub fn capacity_or(&self, default: &Setting, rules: Rules) -> Result<u64> {
         match self.capacity.unwrap_or(default.get()) {
             capacity if capacity <= rules.max_capacity() => Ok(capacity),

@@ -9,7 +9,7 @@ use crate::server::{Call, Error};
 pub struct Syntax<'a> {
     pub positional: &'a [Opt],
     pub options: &'a [Opt],
-    /// Options that RedisBloom's command lacks, beside those that it has nowhere.
+    /// The options that RedisBloom has in other commands, but not in this one.
     pub own_options: &'a [Opt],
     /// Other spellings that real clients send.
     pub aliases: &'a [(&'a str, Opt)],
@@ -25,21 +25,22 @@ impl<'a> Syntax<'a> {
     }
 }
 
-/// RedisBloom's texts differ from command to command.
+/// The error texts for bad options. RedisBloom's differ from command to command.
 pub struct Wording {
-    /// In place of a text that names the word and the options.
+    /// If given, this replaces the text that names the unknown word and lists the options.
     pub unknown_option: Option<&'static str>,
-    /// In place of the server's text for a wrong number of arguments.
+    /// If given, this replaces the server's text for a wrong number of arguments.
     pub missing_expansion: Option<&'static str>,
     pub rate_not_numeric: &'static str,
     pub rate_out_of_range: &'static str,
     pub capacity_not_numeric: &'static str,
-    /// Takes the largest capacity.
+    /// Makes the error from the largest capacity that is allowed.
     pub capacity_out_of_range: fn(u64) -> String,
-    /// For `EXPANSION`, `BUCKETSIZE` and `MAXITERATIONS`. Takes the range if the word was a number.
+    /// Makes the error for `EXPANSION`, `BUCKETSIZE` or `MAXITERATIONS`. It gets the allowed range
+    /// if the word was a number at all.
     pub bad_number: fn(Opt, Option<(u64, u64)>) -> String,
-    /// Whether all options have values, which is judged first, and the capacity's range depends on
-    /// them, so that the family judges it last.
+    /// Whether the capacity's range depends on the other options, as in `CF.RESERVE`. The parser
+    /// then checks that every option has a value, and leaves the capacity to the family.
     pub options_bound_capacity: bool,
 }
 

@@ -33,8 +33,8 @@ pub fn whole_number(option: Opt, word: &[u8], low: u64, high: u64) -> Result<u64
     })
 }
 
-/// A number that RedisBloom has too. Its older releases took any, so one that a primary or an AOF
-/// passes on becomes the nearest that can be stored, up to `widest`.
+/// Reads the number of an option that RedisBloom has too. Its older releases took any number, so
+/// one from a primary or an AOF becomes the nearest that can be stored, up to `widest`.
 pub fn redisblooms_number(
     option: Opt,
     word: &[u8],
