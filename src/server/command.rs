@@ -48,7 +48,6 @@ pub enum Keys {
     ///
     /// The servers take the first match from argument `search_from` on. The command must accept the
     /// keyword only at that index, or else an earlier argument could hide the key from ACLs.
-    #[allow(dead_code)]
     FirstAndAfter {
         keyword: &'static str,
         search_from: usize,

@@ -22,7 +22,7 @@ pub fn reserve(call: &Call, dialect: &'static Dialect) -> Result {
 
     let limits = Limits::of(call);
     let mut target = Target::open(call, dialect, &limits)?;
-    target.create(&request, rules, None)?;
+    target.create(&request, rules)?;
     target.commit(true, |_| {});
     call.reply().ok();
     Ok(())

@@ -116,7 +116,7 @@ pub fn for_lookups(call: &Call, filter: &dyn FilterValue, incoming: &dyn Incomin
 }
 
 #[inline(always)]
-pub fn is_worth_preparing(incoming: &(impl Incoming + ?Sized)) -> bool {
+fn is_worth_preparing(incoming: &(impl Incoming + ?Sized)) -> bool {
     incoming.at_most() >= PREFAULT_MIN_ITEMS || any_waiting()
 }
 
@@ -129,15 +129,11 @@ pub fn for_adds(
     incoming: &impl Incoming,
     now: u64,
 ) -> Result<Option<Ready>> {
-    if is_worth_preparing(incoming) {
-        for_first_adds(call, filter, incoming, now)
-    } else {
-        Ok(None)
-    }
+    if is_worth_preparing(incoming) { for_many_adds(call, filter, incoming, now) } else { Ok(None) }
 }
 
 #[inline(never)]
-pub fn for_first_adds(
+fn for_many_adds(
     call: &Call,
     filter: &mut dyn FilterValue,
     incoming: &dyn Incoming,

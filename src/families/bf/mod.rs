@@ -20,7 +20,7 @@ use crate::verbs::{add, defaults};
 pub(crate) fn declare() -> Declaration {
     const FIELD: Param = Param::new("field", ValueType::OneOf(&["CAPACITY", "SIZE", "FILTERS", "ITEMS", "EXPANSION"]));
     const STEP: Param = Param::new("step", ValueType::OneOf(&["BEGIN", "COMMIT", "CLAIM", "RENEW", "SWAP", "RELEASE"]));
-    const UPLOAD: Param = Param::new("upload", ValueType::String).after(replace::FROM).optional();
+    const UPLOAD: Param = Param::new("upload", ValueType::Key(1)).after(replace::FROM).optional();
     let merged = [Param::new("dest", ValueType::Key(0)), Param::new("source", ValueType::Key(1)).multiple()];
     let rebuilt = [params(&[Param::KEY, STEP], &replace::CLAIM, &[UPLOAD]), params(&[], &rebuild::COMMIT, &[])].concat();
 
@@ -37,7 +37,7 @@ pub(crate) fn declare() -> Declaration {
     d.command("debug", Read, ONLY_KEY, inspect::debug, "Describes each layer").cacheable = false;
     d.report("plan", &params(&[], &inspect::PLAN, &[]), inspect::plan, "Returns the size and error rate that a filter would have").keys = Keys::None;
     d.command("merge", Insert, &merged, merge::merge, "Makes a filter the union of itself and others").keys = Keys::All;
-    d.command("rebuild", Update, &rebuilt, rebuild_step, "Replaces the contents without losing concurrent writes");
+    d.command("rebuild", Update, &rebuilt, rebuild_step, "Replaces the contents without losing concurrent writes").keys = Keys::FirstAndAfter { keyword: replace::FROM, search_from: 4 };
     d.since = "0.3.0";
     mirror::declare(&mut d);
     d

@@ -42,6 +42,8 @@ pub struct Wording {
     /// Whether the capacity's range depends on the other options, as in `CF.RESERVE`. The parser
     /// then checks that every option has a value, and leaves the capacity to the family.
     pub options_bound_capacity: bool,
+    /// Whether the capacity may be `AUTO`, which is read as 0.
+    pub takes_auto_capacity: bool,
 }
 
 impl Wording {
@@ -57,6 +59,7 @@ impl Wording {
             Some((low, high)) => format!("ERR expansion must be in the range [{low}, {high}]"),
         },
         options_bound_capacity: false,
+        takes_auto_capacity: false,
     };
 
     pub fn is_plain(&self) -> bool {

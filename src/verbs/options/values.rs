@@ -18,6 +18,9 @@ pub fn rate(word: &[u8], rules: Rules) -> Result<f64> {
 }
 
 pub fn capacity(word: &[u8], rules: Rules) -> Result<u64> {
+    if rules.wording.takes_auto_capacity && word.eq_ignore_ascii_case(b"AUTO") {
+        return Ok(0);
+    }
     let capacity = number::integer(word).ok_or(rules.wording.capacity_not_numeric)?.max(0) as u64;
     match rules.wording.options_bound_capacity || (1..=rules.max_capacity()).contains(&capacity) {
         true => Ok(capacity),

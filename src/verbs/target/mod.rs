@@ -1,20 +1,22 @@
 //! The one way to add: open the key, push batches, commit. Only the commit propagates the adds, sets
 //! the expiry and announces the change.
 
+mod commit;
+mod create;
+mod unfinished;
+
 use bloomline_core::base::budget::{Refusal, Refused};
 use bloomline_core::base::hashing::Hashing;
 use bloomline_core::base::pipeline::Items;
 use bloomline_core::codec::format::Format;
-use bloomline_core::codec::value::Family;
-use bloomline_core::filter::{AddOptions, Outcome, Partial};
-use smallvec::SmallVec;
+use bloomline_core::filter::{AddOptions, Outcome};
+pub use unfinished::{finish_with_zeros, open_to_change};
 
 use super::data::require_hashing;
 use super::dialect::{Dialect, TABLE_OVERSHOOT};
-use super::options::{Opt, Options, Rules};
+use super::options::Options;
 use super::readiness::{self, Incoming, Ready};
-use super::refusal;
-use crate::server::{Call, Error, Key, Limits, Result, metrics, watch};
+use crate::server::{Call, Key, Limits, Result, metrics, watch};
 
 pub struct Target<'a> {
     call: &'a Call<'a>,
@@ -34,32 +36,6 @@ pub struct Target<'a> {
     created: bool,
     changed: bool,
     found_no_room: bool,
-}
-
-/// Opens the command's key for a change to its filter.
-///
-/// RedisBloom treats a filter as complete from its header on. So if a primary or an AOF uses an
-/// unfinished load, it must be RedisBloom's, and the missing bytes are taken as zeros.
-#[inline(always)]
-pub fn open_to_change<'a>(call: &'a Call, family: Family) -> Result<Key<'a>> {
-    let mut key = call.write_key(family)?;
-    if key
-        .value::<Partial>()
-        .is_some_and(|it| it.skeleton().format().redisbloom_can_hold() && call.is_upstream())
-    {
-        finish_with_zeros(&mut key)?;
-    }
-    Ok(key)
-}
-
-#[cold]
-pub fn finish_with_zeros(key: &mut Key) -> Result {
-    if let Some(partial) = key.value::<Partial>() {
-        partial.pad().map_err(refusal::of_creation)?;
-        let filter = partial.finish();
-        key.set(filter);
-    }
-    Ok(())
 }
 
 impl<'a> Target<'a> {
@@ -102,15 +78,12 @@ impl<'a> Target<'a> {
         if let Some(limit) = self.dialect.admission.table_limit {
             self.max_tables = limit.get() as usize;
         }
-        match self.key.find()? {
-            Some(filter) if readiness::is_worth_preparing(incoming) => {
-                self.ready =
-                    readiness::for_adds(self.call, filter, incoming, self.time.unwrap_or(0))?;
-                Ok(())
-            }
-            Some(_) => Ok(()),
-            None => self.create_for_adds(request, incoming, fits_them),
-        }
+        let now = self.time.unwrap_or(0);
+        let Some(filter) = self.key.find()? else {
+            return self.create_for_adds(request, incoming, fits_them);
+        };
+        self.ready = readiness::for_adds(self.call, filter, incoming, now)?;
+        Ok(())
     }
 
     /// Hashes never create a key. They must suit everything that needs the items: the filter, the old
@@ -122,47 +95,6 @@ impl<'a> Target<'a> {
             && watch::claims::recorded_hashing(self.call).is_none_or(|recorded| recorded == given);
         self.hashed = Some(given);
         require_hashing(given, self.hashed.filter(|_| suits_all || self.call.is_upstream()))
-    }
-
-    #[inline(never)]
-    fn create_for_adds(
-        &mut self,
-        request: &Options,
-        incoming: &impl Incoming,
-        fits_them: bool,
-    ) -> Result {
-        if request.no_create {
-            return Err(Error::NOT_FOUND);
-        }
-        let rules = Rules::of(self.call, &self.dialect.insert);
-        let fitted =
-            || (self.dialect.capacity_for)(request, incoming.count()).min(rules.max_capacity());
-        let capacity = request.capacity.or_else(|| fits_them.then(fitted));
-        let incoming = readiness::is_worth_preparing(incoming).then_some(incoming as &dyn Incoming);
-        self.create(&Options { capacity, ..request.clone() }, rules, incoming)
-    }
-
-    pub fn create(
-        &mut self,
-        request: &Options,
-        rules: Rules,
-        incoming: Option<&dyn Incoming>,
-    ) -> Result {
-        if self.key.find()?.is_some() {
-            return Err("ERR item exists".into());
-        }
-        let design = (self.dialect.design)(request, rules)?.ok_or(Error::NOT_FOUND)?;
-        let mut filter = design.skeleton.map_err(refusal::of_creation)?;
-        if let Some(incoming) = incoming {
-            let now = self.time.unwrap_or(0);
-            self.ready = readiness::for_first_adds(self.call, &mut *filter, incoming, now)?;
-        }
-        filter.allocate(self.limits).map_err(refusal::of_creation)?;
-        self.key.set(filter);
-        self.created = true;
-        self.expiry = request.ttl_seconds.map(|seconds| self.call.now() + seconds * 1000);
-        self.call.replicate_reserve(self.dialect.family.prefix, &design.terms);
-        Ok(())
     }
 
     /// Makes the outcomes tell a repeat from a new item, even in a family whose `ADD` does not.
@@ -265,59 +197,6 @@ impl<'a> Target<'a> {
         self.found_no_room |= matches!(why, Refusal::Full | Refusal::TooManyTables);
         if why == Refusal::OutOfMemory {
             self.limits.note_out_of_memory();
-        }
-    }
-
-    /// Returns the option with which a replica repeats the adds at the same time, if the family has
-    /// a clock.
-    pub fn time_words(&self) -> Vec<String> {
-        self.time.map_or_else(Vec::new, |time| vec![Opt::At.keyword().to_owned(), time.to_string()])
-    }
-
-    /// Propagates and announces the adds, and closes the key. The command is propagated as it came
-    /// if `is_repeatable` says that it would do the same on any server, and otherwise by `rewrite`.
-    #[inline(always)]
-    pub fn commit(mut self, is_repeatable: bool, rewrite: impl FnOnce(&Self)) {
-        match self.changed {
-            true if is_repeatable && self.time.is_none() => self.call.replicate_verbatim(),
-            true => rewrite(&self),
-            false => {}
-        }
-        if self.time.is_some() || self.expiry.is_some() {
-            self.set_expiry();
-        }
-        let (was_full, is_full) =
-            self.key.update_metrics().map_or((false, false), |(was, is)| (was.is_full, is.is_full));
-        // Some filters can refuse an item before they are at their capacity.
-        let has_filled = if is_full { !was_full } else { self.found_no_room };
-        let events = &self.dialect.events;
-        if self.changed && !(self.created || has_filled || self.limits.has_grown()) {
-            return self.key.close_after_adds(true, &[events.add]);
-        }
-        let happened = [
-            (self.created, events.reserve),
-            (self.changed, events.add),
-            (self.limits.has_grown(), events.grow),
-            (has_filled, events.full),
-        ];
-        let events: SmallVec<[_; 4]> = happened.iter().filter(|it| it.0).map(|it| it.1).collect();
-        self.key.close_after_adds(self.created || self.changed || self.expiry.is_some(), &events);
-    }
-
-    /// Sets the expiry that the command calls for. A window filter that an add created, or that has
-    /// an expiry already, lasts until it has forgotten everything. Its expiry is never lowered.
-    #[inline(never)]
-    fn set_expiry(&mut self) {
-        if let Some((clock, time)) = self.dialect.clock.zip(self.time)
-            && !self.call.is_upstream()
-        {
-            let forgotten = (clock.forgets_all_at)(self.key.filter().expect("prepared"), time);
-            let is_due = self.created || self.key.expiry().is_some_and(|it| it < forgotten);
-            self.expiry = is_due.then_some(forgotten);
-        }
-        if let Some(expiry) = self.expiry {
-            self.key.set_expiry(expiry);
-            self.call.replicate_expiry(expiry);
         }
     }
 }
