@@ -14,6 +14,8 @@ use crate::server::{Call, Limits, Preparation, Result, any_waiting};
 
 /// Fewer items than this are left to fault their pages in, which keeps a sparse filter sparse.
 const PREFAULT_MIN_ITEMS: u64 = 256;
+/// A sample takes one item in this many.
+const SAMPLE_STEP: usize = 16;
 
 /// The items of a command.
 pub trait Incoming {
@@ -158,18 +160,27 @@ fn for_many_adds(
     if items < PREFAULT_MIN_ITEMS {
         return Ok(None);
     }
-    // A nearly full filter that is sent its own items again does not grow.
+    // A nearly full filter that is sent its own items again does not grow, so it needs no spare.
     let is_in_doubt = work.is_empty() && next(items).is_some() && next(0).is_none();
-    let new_items = if is_in_doubt { count_absent(filter, incoming, now) } else { items };
+    let mut new_items = items;
+    if is_in_doubt && Preparation::can_wait(call) {
+        // A sample is enough to show that it grows. Only all the items can show that it does not.
+        new_items = count_absent(filter, incoming, now, SAMPLE_STEP) * SAMPLE_STEP as u64;
+        if next(new_items).is_none() {
+            new_items = count_absent(filter, incoming, now, 1);
+        }
+    }
     work.new = affordable(call, filter.bytes(), next(new_items));
     begin(call, work, items)
 }
 
-fn count_absent(filter: &dyn FilterValue, incoming: &dyn Incoming, now: u64) -> u64 {
+/// Counts the items that the filter lacks, looking only at the first `1 / step` of each batch.
+fn count_absent(filter: &dyn FilterValue, incoming: &dyn Incoming, now: u64, step: usize) -> u64 {
     let (mut absent, mut found) = (0, [false; BATCH]);
     incoming.visit(&mut |items| {
-        filter.test(items, now, &mut found[..items.len()]);
-        absent += found[..items.len()].iter().filter(|&&found| !found).count() as u64;
+        let found = &mut found[..items.len() / step];
+        filter.test(&items[..found.len()], now, found);
+        absent += found.iter().filter(|&&found| !found).count() as u64;
     });
     absent
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bloomline_core::base::buffer::{Buffer, Extent, LARGE, PAGE};
 
+use super::checks;
 use super::jobs::{self, Work};
 use crate::server::background::Supply;
 use crate::server::background::mapping::{self, Mapping};
@@ -30,6 +31,11 @@ impl Preparation {
     #[inline(always)]
     pub fn any_unmapped() -> bool {
         mapping::any_unmapped()
+    }
+
+    /// Returns whether the command could be deferred. One that has waited already cannot.
+    pub fn can_wait(call: &Call) -> bool {
+        call.rerun.is_some_and(|rerun| checks::may_wait(call, rerun))
     }
 
     pub fn of<'a>(existing: impl IntoIterator<Item = &'a Buffer>) -> Self {
