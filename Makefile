@@ -3,14 +3,15 @@
 
 PORT ?= 6379
 PREFIX ?= /usr/local
-# Of `make package` on Linux: x86_64 or aarch64.
+# The architecture for `make package` on Linux: x86_64 or aarch64.
 ARCH ?= $(shell uname -m)
-# Of `make bench`, such as "bloom bulk"; all by default.
+# The sections for `make bench`, such as "bloom bulk". The default is all.
 SECTIONS ?=
-# Of `make fuzz`, such as "bulk rdb"; all by default.
+# The targets for `make fuzz`, such as "bulk rdb". The default is all.
 TARGETS ?=
 SECONDS_EACH ?= 600
-MATRIX ?= redis-server=6.2 redis-server=7.2 redis-server=8.8 valkey-server=9.1
+# The servers of `make test-matrix`, as packages of conda-forge.
+MATRIX ?= redis-server=6.2 redis-server=7.2 redis-server=8.8 valkey-server=9.1 valkey-server=9.1+io-threads
 
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 MODULE := $(TARGET)/release/libbloomline.$(if $(filter Darwin,$(shell uname -s)),dylib,so)
@@ -26,10 +27,10 @@ WITH_SERVER = tools="$$($(SETUP) server $(if $(PEER),redis-server=8.8))" && PATH
 with_conda = tools="$$($(SETUP) server $(1))" && PATH="$$tools:$$PATH" REDIS_SERVER="$$tools/redis-server"
 IGNORED_TESTS = cargo test --locked --test '*' -- --ignored --nocapture
 
-export PEER RELEASED TOOLS
+export PEER TOOLS
 
 .PHONY: compiler build module run demo cluster test lint lint-fuzz lint-scripts test-clients \
-	test-matrix test-peer test-released test-arm test-alerts test-valgrind soak fuzz bench \
+	test-matrix test-peer test-arm test-alerts test-valgrind soak fuzz bench \
 	bench-filter install package clean
 
 compiler:
@@ -81,10 +82,6 @@ test-matrix: module
 test-peer: compiler
 	$(WITH_SERVER) $(IGNORED_TESTS) peer
 
-test-released: compiler
-	released="$(or $(RELEASED),$$($(SETUP) released))" && \
-		$(WITH_SERVER) RELEASED="$$released" $(IGNORED_TESTS) released::
-
 test-arm: compiler
 	$(WITH_SERVER) scripts/test-arm
 
@@ -104,8 +101,7 @@ fuzz: compiler
 	SECONDS_EACH=$(SECONDS_EACH) scripts/fuzz $(TARGETS)
 
 bench: build
-	released="$(or $(RELEASED),$(if $(PEER),$$($(SETUP) released)))" && \
-		$(WITH_SERVER) RELEASED="$$released" BLOOMLINE_MODULE="$(MODULE)" \
+	$(WITH_SERVER) BLOOMLINE_MODULE="$(MODULE)" \
 		cargo run --locked --release --package bloomline-bench -- $(SECTIONS)
 
 bench-filter: compiler

@@ -28,8 +28,6 @@ jobs:
     timeout-minutes: 40
     steps:
       - uses: actions/checkout@v4
-        with:
-          fetch-depth: 0 # `make test-released` builds the first release.
       - uses: dtolnay/rust-toolchain@stable
         with:
           components: clippy, rustfmt
@@ -38,7 +36,7 @@ jobs:
       - name: Test the module that was packaged
         run: |
           BLOOMLINE_MODULE="$PWD/target/$(uname -m)-unknown-linux-gnu/release/libbloomline.so" \
-            make test test-released
+            make test
       - run: docker build -f packaging/docker/Dockerfile --target redis .
       - run: docker build -f packaging/docker/Dockerfile --target valkey .
       - uses: actions/upload-artifact@v4

@@ -12,7 +12,7 @@ const OURS: RGBColor = RGBColor(0x1b, 0x7f, 0x5c);
 const PEER: RGBColor = RGBColor(0xb0, 0xb5, 0xbd);
 const FONT: (&str, u32) = ("sans-serif", 16);
 
-/// Bloomline beside RedisBloom, for each row.
+/// Draws a bar for Bloomline beside one for RedisBloom, for each row.
 pub fn bars(name: &str, title: &str, rows: &[Row]) {
     draw(&chart_path(name), title, rows).expect("a chart");
 }
@@ -47,7 +47,7 @@ fn draw(path: &Path, title: &str, rows: &[Row]) -> Result<(), Box<dyn std::error
     Ok(canvas.present()?)
 }
 
-/// Each line has a name, and points of an error rate and a figure.
+/// Draws a line chart. Each line has a name, and points that pair an error rate with a figure.
 pub fn against_rate(name: &str, title: &str, lines: &[(&str, Vec<(f64, f64)>)]) {
     draw_lines(&chart_path(name), title, lines).expect("a chart");
 }

@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 pub const MILLION: u64 = 1_000_000;
-/// Eleven digits, like a mobile number. No stranger is ever added.
+/// Members and strangers have eleven digits, like mobile numbers. No stranger is ever added.
 const FIRST_MEMBER: u64 = 13_000_000_000;
 const STRANGERS: u64 = 2_000_000_000;
 
-/// The items that are added, by position.
+/// Returns the items at these positions among those that are added.
 pub fn members(positions: Range<u64>) -> Range<u64> {
     FIRST_MEMBER + positions.start..FIRST_MEMBER + positions.end
 }
@@ -20,7 +20,7 @@ pub fn slices(items: Range<u64>, len: u64) -> impl Iterator<Item = Range<u64>> {
     items.clone().step_by(len as usize).map(move |start| start..items.end.min(start + len))
 }
 
-/// The items as numbers, one a line.
+/// Formats the items as numbers, one a line.
 pub fn lines(items: Range<u64>) -> Vec<u8> {
     Shape::Number.lines(items)
 }
@@ -29,7 +29,7 @@ pub fn lines(items: Range<u64>) -> Vec<u8> {
 pub enum Shape {
     /// 11 bytes.
     Number,
-    /// The same, in lines that end as on Windows.
+    /// The same numbers, in lines that end as on Windows.
     NumberWithCrlf,
     /// 36 bytes.
     Uuid,
@@ -84,7 +84,7 @@ impl Shape {
     }
 }
 
-/// The last eleven. This is far quicker than formatting.
+/// Writes the last eleven digits of a number. This is far quicker than formatting.
 fn digits(mut number: u64) -> [u8; 11] {
     let mut digits = [0; 11];
     for digit in digits.iter_mut().rev() {

@@ -1,6 +1,6 @@
 //! The benchmark behind the manual's figures. It starts its own servers. With `PEER` it runs
-//! RedisBloom beside Bloomline, with `RELEASED` version 0.1, and with both it rewrites the manual's
-//! tables. Arguments name the sections to run; the default is all.
+//! RedisBloom beside Bloomline, and rewrites the manual's tables.
+//! Arguments name the sections to run; the default is all.
 
 mod chart;
 mod items;
@@ -14,35 +14,24 @@ mod wire;
 use std::process::Command;
 use std::time::Instant;
 
-use harness::{Launch, Server, peer_path, released_path, server_program};
+use harness::{Launch, Server, peer_path, server_program};
 use sections::SECTIONS;
 
 /// The servers under test. Each section gets new ones.
 pub struct Servers {
     pub ours: Server,
-    /// RedisBloom.
+    /// A server with RedisBloom, if `PEER` is set.
     pub peer: Option<Server>,
-    /// Version 0.1.
-    pub released: Option<Server>,
 }
 
 impl Servers {
     fn start() -> Self {
-        Self {
-            ours: Server::start(),
-            peer: peer_path().map(|_| Launch::peer().start()),
-            released: released_path().map(|_| Launch::released().start()),
-        }
+        Self { ours: Server::start(), peer: peer_path().map(|_| Launch::peer().start()) }
     }
 
-    /// Bloomline and RedisBloom.
+    /// Returns Bloomline's server, and RedisBloom's if there is one.
     pub fn both(&self) -> impl Iterator<Item = &Server> {
         [&self.ours].into_iter().chain(&self.peer)
-    }
-
-    /// This version of Bloomline, and version 0.1.
-    pub fn bloomlines(&self) -> impl Iterator<Item = &Server> {
-        [&self.ours].into_iter().chain(&self.released)
     }
 }
 

@@ -1,14 +1,14 @@
 //! Writes figures into the README and the pages under `docs`.
 //!
 //! A page marks the place of the figure `name` with `<!-- bench name -->` and `<!-- /bench -->`: on
-//! lines of their own around a table, or within a line around a phrase. Only a run that has every
-//! contender writes there, so that no table has gaps.
+//! lines of their own around a table, or within a line around a phrase. Only a run that includes
+//! RedisBloom writes there, so that no table has gaps.
 
 use std::fmt::Display;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use harness::{peer_path, released_path};
+use harness::peer_path;
 
 const END: &str = "<!-- /bench -->";
 
@@ -16,7 +16,7 @@ const END: &str = "<!-- /bench -->";
 pub struct Table(String);
 
 impl Table {
-    /// Cells are separated by ` | `, here and in the rows.
+    /// Starts a table. Cells are separated by ` | `, here and in the rows.
     pub fn new(columns: &str) -> Self {
         Self(format!("| {columns} |\n|---|{}\n", "--:|".repeat(columns.matches('|').count())))
     }
@@ -25,7 +25,7 @@ impl Table {
         self.0 += &format!("| {cells} |\n");
     }
 
-    /// A title for the rows that follow.
+    /// Adds a title for the rows that follow.
     pub fn group(&mut self, title: impl Display) {
         self.row(format!("**{title}**"));
     }
@@ -35,7 +35,7 @@ impl Table {
     }
 }
 
-/// A figure of a contender that may be absent.
+/// Formats a contender's figure, or a dash if that contender is absent.
 pub fn cell<T>(figure: Option<T>, text: impl FnOnce(T) -> String) -> String {
     figure.map_or_else(|| "-".to_owned(), text)
 }
@@ -60,7 +60,7 @@ pub fn publish(name: &str, text: &str) {
     }
 }
 
-/// Where to draw a chart: in `docs/charts` if this run writes the manual, else in `target/charts`.
+/// Returns where to draw a chart: in `docs/charts` if this run writes the manual, else in `target/charts`.
 pub fn chart_path(name: &str) -> PathBuf {
     let folder = match is_complete() {
         true => root().join("docs/charts"),
@@ -73,7 +73,7 @@ pub fn chart_path(name: &str) -> PathBuf {
 }
 
 fn is_complete() -> bool {
-    peer_path().is_some() && released_path().is_some()
+    peer_path().is_some()
 }
 
 fn root() -> PathBuf {
@@ -90,7 +90,7 @@ fn collect_pages(folder: &Path, pages: &mut Vec<PathBuf>) {
     }
 }
 
-/// The page with `text` between the markers of this name, if it has them.
+/// Returns the page with `text` between the markers of this name, if it has them.
 fn fill(page: &str, name: &str, text: &str) -> Option<String> {
     let start = format!("<!-- bench {name} -->");
     let (before, rest) = page.split_once(&start)?;

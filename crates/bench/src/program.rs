@@ -15,7 +15,7 @@ pub struct Run {
     pub output: String,
 }
 
-/// The one that was built beside the benchmark.
+/// Returns the `bloomline` tool that was built beside the benchmark.
 pub fn tool(words: &str) -> Command {
     let mut command =
         Command::new(std::env::current_exe().expect("own path").with_file_name("bloomline"));
@@ -23,7 +23,7 @@ pub fn tool(words: &str) -> Command {
     command
 }
 
-/// Panics if the program fails.
+/// Runs a program and measures it. Panics if the program fails.
 pub fn run(command: &mut Command) -> Run {
     let start = Instant::now();
     let mut child = command.stdout(Stdio::piped()).spawn().expect("a program");
@@ -63,7 +63,7 @@ pub fn write_file(
     let mut file = BufWriter::new(File::create(&path).expect("a file"));
     let pieces = [start.into()].into_iter().chain(slices(items, MILLION / 1000).map(bytes));
     pieces.for_each(|piece: Vec<u8>| file.write_all(&piece).expect("room on the disk"));
-    // Writing it back must not fall into a timing.
+    // Otherwise the system would write the file to disk during a later measurement.
     file.into_inner().expect("room on the disk").sync_all().expect("room on the disk");
     path
 }

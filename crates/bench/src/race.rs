@@ -9,9 +9,9 @@ use crate::wire::{Lane, Packing, Sample};
 #[derive(Clone, Copy)]
 pub enum Expect {
     Members,
-    /// With at most this rate of false positives.
+    /// The items were never added, and at most this share may test positive.
     Strangers(f64),
-    /// Items that are added; at most this share may seem to be there already.
+    /// The items are being added, and at most this share may seem to be there already.
     New(f64),
 }
 
@@ -26,7 +26,8 @@ impl Expect {
         assert!(holds, "{command} answered true for {share} of the items");
     }
 
-    /// Adds get dearer as a filter fills, so all turns count. For reads the median turn does.
+    /// Combines the turns into one figure. Adds get slower as a filter fills, so all their turns
+    /// count. For reads, the median turn is used.
     fn nanoseconds(self, turns: &[Sample]) -> f64 {
         let sum = |part: fn(&Sample) -> f64| turns.iter().map(part).sum::<f64>();
         match self {
@@ -53,8 +54,8 @@ pub fn medians<C>(
     (0..contenders.len()).map(|index| median(rounds.iter().map(|round| round[index]))).collect()
 }
 
-/// The server's CPU time for an item in each lane that is present, in nanoseconds, given the same
-/// turns of items. Every turn's answers are checked.
+/// Sends the same turns of items to each lane that is present, and returns the server's CPU time for
+/// an item in nanoseconds. Every turn's answers are checked.
 pub fn race<const N: usize>(
     lanes: [Option<(Lane, Expect)>; N],
     turns: &[Range<u64>],
@@ -70,7 +71,8 @@ pub fn race<const N: usize>(
     runs.map(|run| run.map(|(_, expect, samples)| expect.nanoseconds(&samples)))
 }
 
-/// The same items, packed the same way, to a command that finds no key and so does nothing but reply.
+/// Returns a lane that measures the server's own overhead. It sends the same items, packed the same
+/// way, to a command that finds no key and so only replies.
 pub fn floor(like: Lane) -> (Lane, Expect) {
     let command = match like.packing {
         Packing::Batch => "BF.MEXISTS missing",

@@ -15,7 +15,6 @@ pub struct Row {
     pub ours: f64,
     pub floor: f64,
     pub peer: Option<f64>,
-    pub released: Option<f64>,
 }
 
 impl Row {
@@ -41,7 +40,7 @@ impl<'a> Rivals<'a> {
     /// Runs the command that creates each filter, if there is one.
     pub fn new(servers: &'a Servers, title: &str, rate: f64, [ours, peer]: Commands) -> Self {
         let peer = servers.peer.iter().map(|server| (server, peer));
-        for (server, reserve) in servers.bloomlines().map(|server| (server, ours)).chain(peer) {
+        for (server, reserve) in [(&servers.ours, ours)].into_iter().chain(peer) {
             server.client().ok("FLUSHALL");
             if !reserve.is_empty() {
                 server.client().ok(reserve);
@@ -59,7 +58,7 @@ impl<'a> Rivals<'a> {
         self
     }
 
-    /// Times hits and misses on filters that hold the first so many members.
+    /// Times hits and misses on filters that hold the first `held` members.
     pub fn read(mut self, commands: Commands, packing: Packing, held: u64) -> Self {
         const TURNS: u64 = 11;
         let len = match packing {
@@ -67,7 +66,7 @@ impl<'a> Rivals<'a> {
             Packing::Batch => MILLION / 10,
             Packing::Bulk(_) => MILLION / 2,
         };
-        // From all over the filter's life, since layers differ in cost.
+        // The hits come from all over the filter's life, since layers differ in cost.
         let starts = || (0..TURNS).map(|turn| held.saturating_sub(len) * turn / (TURNS - 1));
         let hits: Vec<_> = starts().map(|start| members(start..held.min(start + len))).collect();
         self.time(", hits", commands, packing, Expect::Members, &hits);
@@ -76,7 +75,7 @@ impl<'a> Rivals<'a> {
         self
     }
 
-    /// Against a bulk command, RedisBloom gets batches, the best that it has.
+    /// Times one row. Against a bulk command RedisBloom gets batches, which are its fastest form.
     fn time(
         &mut self,
         what: &str,
@@ -85,38 +84,33 @@ impl<'a> Rivals<'a> {
         expect: Expect,
         turns: &[Range<u64>],
     ) {
-        let Servers { ours, peer, released } = self.servers;
+        let Servers { ours, peer } = self.servers;
         let ours = Lane { server: ours, command, packing, shape: self.shape };
         let packing = if let Packing::Bulk(_) = packing { Packing::Batch } else { packing };
         let peer =
             peer.as_ref().map(|server| Lane { server, command: peer_command, packing, ..ours });
-        let released = released.as_ref().map(|server| Lane { server, ..ours });
         let expecting = |lane| (lane, expect);
-        let lanes =
-            [Some((ours, expect)), released.map(expecting), Some(floor(ours)), peer.map(expecting)];
-        let [Some(ours), released, Some(floor), peer] = race(lanes, turns) else { unreachable!() };
+        let lanes = [Some((ours, expect)), Some(floor(ours)), peer.map(expecting)];
+        let [Some(ours), Some(floor), peer] = race(lanes, turns) else { unreachable!() };
         let name = format!("`{}`{what}", command.split(' ').next().expect("a command"));
-        self.rows.push(Row { name, ours, floor, peer, released });
+        self.rows.push(Row { name, ours, floor, peer });
     }
 }
 
-/// A ratio, with a decimal less from ten on.
+/// Formats a ratio with two decimals, or with one from ten on.
 pub fn times(ratio: f64) -> String {
     format!("{ratio:.*}×", if ratio < 10.0 { 2 } else { 1 })
 }
 
 pub fn table<'a>(groups: impl IntoIterator<Item = &'a Rivals<'a>>) -> Table {
-    let mut table =
-        Table::new(" | Bloomline, ns | RedisBloom, ns | Speed-up | 0.1, ns | Speed-up | Floor, ns");
+    let mut table = Table::new(" | Bloomline, ns | RedisBloom, ns | Speed-up | Floor, ns");
     let time = |time: f64| format!("{time:.*}", usize::from(time < 100.0));
     for rivals in groups {
         table.group(&rivals.title);
         for row in &rivals.rows {
-            let rival =
-                |it| format!("{} | {}", cell(it, time), cell(it, |it| times(it / row.ours)));
-            let (peer, released) = (rival(row.peer), rival(row.released));
+            let (peer, gain) = (cell(row.peer, time), cell(row.speed_up(), times));
             let (ours, floor) = (time(row.ours), time(row.floor));
-            table.row(format!("{} | {ours} | {peer} | {released} | {floor}", row.name));
+            table.row(format!("{} | {ours} | {peer} | {gain} | {floor}", row.name));
         }
     }
     table

@@ -18,7 +18,7 @@ pub enum Packing {
     Batch,
     /// 1,000 commands with one item each.
     Pipeline,
-    /// One command with so many lines in one argument.
+    /// One command with this many lines in one argument.
     Bulk(u64),
 }
 
@@ -44,7 +44,7 @@ pub struct Sample {
 }
 
 impl Sample {
-    /// For each item.
+    /// Returns the server's CPU time for each item.
     pub fn nanoseconds(self) -> f64 {
         self.cpu_seconds * 1e9 / self.items as f64
     }
@@ -91,7 +91,7 @@ impl<'a> Lane<'a> {
     }
 }
 
-/// Sends any commands, so many in each round trip. Each counts as one item.
+/// Sends any commands, a fixed number in each round trip. Each counts as one item.
 pub fn commands(
     server: &Server,
     per_trip: usize,
@@ -107,7 +107,7 @@ pub fn bulk(server: &Server, command: &str, items: Range<u64>) -> u64 {
     slices(items, MILLION).map(|items| Lane::new(server, command, PIECE).send(items).trues).sum()
 }
 
-/// User and system time of all the server's threads.
+/// Returns the user and system time of all the server's threads.
 pub fn cpu_seconds(client: &mut Client) -> f64 {
     let info: String = client.get("INFO cpu");
     let fields = info.lines().filter_map(|line| line.split_once(':'));
@@ -129,7 +129,7 @@ pub fn exchange(server: &Server, trips: &[Trip], items: u64) -> Sample {
     Sample { items, trues, cpu_seconds: cpu_seconds(&mut control) - before }
 }
 
-/// Reads so many replies, and panics at an error or a negative integer. A client library would take
+/// Reads the given number of replies, and panics at an error or a negative integer. A client library would take
 /// longer than the server.
 fn sum_of_replies(replies: &mut impl BufRead, mut left: u64) -> u64 {
     let number = |digits: &[u8]| digits.iter().fold(0, |sum, it| sum * 10 + u64::from(it - b'0'));

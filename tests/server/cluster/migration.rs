@@ -1,6 +1,7 @@
 //! An atomic slot migration, while every write command runs on the slot.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use harness::{AtomicMigration, Client, Launch, Need, cluster, items, require, wait_until};
 
@@ -79,6 +80,8 @@ fn every_write_command_follows_a_slot_that_is_moving() {
         cluster(vec![Launch::bloomline(), Launch::bloomline().settings(HOSTILE_SETTINGS)], 2);
     let (from, to) = (&nodes[0], &nodes[1]);
     let mut c = from.client();
+    // If the source crashes, its forked child keeps the connection open.
+    c.0.set_read_timeout(Some(Duration::from_secs(30))).unwrap();
     write_everything(&mut c, "{b}snapshot:");
 
     // These delay the handover until the target has been stopped, which prevents it altogether.

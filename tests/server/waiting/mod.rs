@@ -1,7 +1,7 @@
 //! A command whose client waits while memory is mapped still runs whole, once, or not at all.
 
 mod checks;
-mod held;
+pub mod held;
 mod memory;
 
 use std::thread::spawn;

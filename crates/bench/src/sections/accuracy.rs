@@ -6,13 +6,13 @@ use crate::Servers;
 use crate::items::{MILLION, lines, members, slices, strangers};
 use crate::manual::Table;
 
-/// Measured over asked-for rate, as a mean over as many filters as it takes to be stable.
+/// Publishes the measured rate divided by the requested one, averaged over enough filters to be stable.
 pub fn bloom(servers: &Servers) {
     const CAPACITIES: [u64; 5] = [1, 100, 10_000, MILLION, 10 * MILLION];
     let (server, mut client) = (&servers.ours, servers.ours.client());
     let mut table = Table::new("Rate | 1 | 100 | 10,000 | 1 M | 10 M | 100, grown to 1 M");
     for rate in [0.25, 0.01, 0.001, 0.0001, 0.000001_f64] {
-        // Enough lookups to expect a thousand false positives or more.
+        // This is enough lookups to expect a thousand false positives or more.
         let lookups = ((1000.0 / rate) as u64).max(20 * MILLION);
         let probes = lines(strangers(0..MILLION / 10));
         let fixed = CAPACITIES.map(|capacity| (capacity, capacity * 2, "NONSCALING"));
@@ -41,7 +41,7 @@ pub fn bloom(servers: &Servers) {
     table.publish("accuracy");
 }
 
-/// How many of `count` strangers test positive. Binary records are far quicker to make than text.
+/// Returns how many of `count` strangers test positive. Binary records are far quicker to make than text.
 fn count_strangers(server: &Server, count: u64) -> u64 {
     let mut client = server.client();
     let positives = slices(0..count, MILLION / 10).map(|numbers| {

@@ -4,7 +4,7 @@ use super::speed::{MADD, MEXISTS, RESERVE, TEN_MILLION, range_of_speed_ups};
 use crate::items::{MILLION, Shape, members, strangers};
 use crate::manual::{Table, cell, publish};
 use crate::race::{Expect, floor, race, turns};
-use crate::rivals::{Commands, Rivals, Row, table, times};
+use crate::rivals::{Commands, Rivals, Row, table};
 use crate::wire::{self, Lane, PIECE, Packing};
 use crate::{Servers, chart};
 
@@ -30,7 +30,7 @@ pub fn rates(servers: &Servers) {
     table.publish("pieces");
 }
 
-/// Each filter gets enough items to touch all its lines several times.
+/// Compares shapes of item. Each filter gets enough items to touch all its lines several times.
 pub fn shapes(servers: &Servers) {
     const ITEMS: u64 = 3 * MILLION;
     let shapes = [
@@ -57,14 +57,13 @@ pub fn shapes(servers: &Servers) {
     chart::bars("headline", "Bulk commands: server CPU time for an item", &bars);
 }
 
-/// A filter that does not fit in the last-level cache.
+/// Times a filter that does not fit in the last-level cache.
 pub fn scale(servers: &Servers) {
     const HELD: u64 = 100 * MILLION;
-    for server in servers.bloomlines() {
-        server.client().ok(format!("BF.RESERVE k 0.01 {HELD}"));
-        wire::bulk(server, ADD[0], members(15 * MILLION..HELD));
-    }
-    let mut table = Table::new("100 M at 1% | Bloomline, ns | 0.1, ns | Speed-up");
+    let server = &servers.ours;
+    server.client().ok(format!("BF.RESERVE k 0.01 {HELD}"));
+    wire::bulk(server, ADD[0], members(15 * MILLION..HELD));
+    let mut table = Table::new("100 M at 1% | Bloomline, ns");
     let (new, absent) = (Expect::New(0.01), Expect::Strangers(0.01));
     for (command, what, packing, expect, items) in [
         (ADD[0], "", PIECE, new, members(0..12 * MILLION)),
@@ -73,12 +72,9 @@ pub fn scale(servers: &Servers) {
         (MADD[0], "", Packing::Batch, new, members(12 * MILLION..15 * MILLION)),
         (MEXISTS[0], ", hits", Packing::Batch, Expect::Members, members(0..2 * MILLION)),
     ] {
-        let lanes = [Some(&servers.ours), servers.released.as_ref()]
-            .map(|server| Some((Lane::new(server?, command, packing), expect)));
-        let [Some(ours), released] = race(lanes, &turns(items)) else { unreachable!() };
-        let (name, gain) = (command.trim_end_matches(" k"), cell(released, |it| times(it / ours)));
-        let released = cell(released, |it| format!("{it:.1}"));
-        table.row(format!("`{name}`{what} | {ours:.1} | {released} | {gain}"));
+        let [time] = race([Some((Lane::new(server, command, packing), expect))], &turns(items));
+        let (name, time) = (command.trim_end_matches(" k"), time.expect("a lane"));
+        table.row(format!("`{name}`{what} | {time:.1}"));
     }
     table.publish("scale");
 }

@@ -11,7 +11,7 @@ use crate::wire;
 const KEYS: u64 = 20_000;
 const ROUNDS: u64 = 11;
 
-/// More sizes than a server could remember the geometry of.
+/// Returns one of many capacities, more than the server's cache of sizings can hold.
 fn capacity(key: u64) -> u64 {
     100 + key * 7919 % KEYS / 10
 }
@@ -30,29 +30,21 @@ pub fn keys(servers: &Servers) {
             format!("WBF.INSERT user:{key} ERROR 0.01 CAPACITY 350 WINDOW 604800 ITEMS item")
         }),
     ];
-    let mut table =
-        Table::new("A new key by | Bloomline, ns | RedisBloom, ns | Speed-up | 0.1, ns | Speed-up");
+    let mut table = Table::new("A new key by | Bloomline, ns | RedisBloom, ns | Speed-up");
     for (name, peer_has_it, command) in ways {
         let peer = servers.peer.as_ref().filter(|_| peer_has_it);
-        let contenders = [Some(&servers.ours), peer, servers.released.as_ref()];
-        let present: Vec<_> = contenders.into_iter().flatten().collect();
-        let mut costs = medians(&present, ROUNDS, |server, _| create(server, command)).into_iter();
-        let [Some(ours), peer, released] = contenders.map(|it| it.and_then(|_| costs.next()))
-        else {
-            unreachable!()
-        };
-        let [peer, released] = [peer, released].map(|rival| {
-            let time = cell(rival, |it| format!("{it:.0}"));
-            format!("{time} | {}", cell(rival, |it| times(it / ours)))
-        });
-        table.row(format!("{name} | {ours:.0} | {peer} | {released}"));
+        let contenders: Vec<_> = [&servers.ours].into_iter().chain(peer).collect();
+        let costs = medians(&contenders, ROUNDS, |server, _| create(server, command));
+        let (ours, peer) = (costs[0], costs.get(1));
+        let (time, gain) = (cell(peer, |it| format!("{it:.0}")), cell(peer, |it| times(it / ours)));
+        table.row(format!("{name} | {ours:.0} | {time} | {gain}"));
     }
     table.publish("creation");
 }
 
 fn create(server: &Server, command: fn(u64) -> String) -> f64 {
     let mut client = server.client();
-    // One by one, since `FLUSHALL` would return the memory to the system.
+    // The keys are deleted one by one, since `FLUSHALL` would return the memory to the system.
     wire::commands(server, 1000, (0..KEYS).map(|key| format!("DEL user:{key}")));
     let sample = wire::commands(server, 1000, (0..KEYS).map(command));
     assert_eq!(client.int("DBSIZE"), KEYS as i64);

@@ -13,7 +13,7 @@ use crate::wire::{self, Lane, PIECE, Packing};
 
 const USERS: u64 = 2000;
 
-/// What `fill` adds to an empty server's `used_memory`, once its connections are gone.
+/// Returns what `fill` adds to an empty server's `used_memory`, once its connections are gone.
 pub fn bytes_added(server: &Server, fill: impl Fn()) -> f64 {
     let settled = || {
         let mut client = server.client();
@@ -34,9 +34,9 @@ pub fn send_all(server: &Server, commands: impl Iterator<Item = impl Words>) {
 }
 
 pub fn memory(servers: &Servers) {
-    let mut table = Table::new(" | Bloomline | RedisBloom | 0.1");
+    let mut table = Table::new(" | Bloomline | RedisBloom");
     let mut compare = |name: &str, peer: Option<&Server>, measure: &dyn Fn(&Server) -> String| {
-        let figures = [Some(&servers.ours), peer, servers.released.as_ref()];
+        let figures = [Some(&servers.ours), peer];
         table.row(format!("{name} | {}", figures.map(|it| cell(it, measure)).join(" | ")));
     };
     let peer = servers.peer.as_ref();
@@ -78,12 +78,12 @@ pub fn memory(servers: &Servers) {
     table.publish("memory");
 }
 
-/// Fifty items a day for each user, at random times of day, over the last twelve days.
+/// Adds fifty items a day for each user, at random times of day, over the last twelve days.
 fn fill_feeds(server: &Server) {
     const DAY: u64 = 86_400_000;
     let (now, _): (u64, u64) = server.client().get("TIME");
     let mut random = fastrand::Rng::with_seed(1);
-    // Created first, or the expiry of a key dated twelve days back would have passed already.
+    // The keys are created first. An add dated twelve days back would create one that has expired.
     send_all(server, (0..USERS).map(|user| format!("WBF.RESERVE feed:{user} 0.01 350 {WEEK}")));
     for visit in (0..12 * 5).rev() {
         let visits = (0..USERS).map(|user| {
@@ -96,7 +96,7 @@ fn fill_feeds(server: &Server) {
     send_all(server, (0..USERS).map(|user| format!("EXPIRE feed:{user} {WEEK}")));
 }
 
-/// The same million items at the same rate in each family.
+/// Compares the same million items at the same rate in each family.
 pub fn families(servers: &Servers) {
     let server = &servers.ours;
     let mut table = Table::new(" | Bits an item | Measured rate | Add, ns | Test, ns");

@@ -85,7 +85,7 @@ fn rates(server: &Server, list: &Path) {
 fn lookups(servers: &Servers, list: &Path) {
     let rivals = Rivals::new(servers, "10 M at 1%, beside Bloom filters", 0.01, [RESERVE; 2]);
     freeze(&servers.ours, list, 0.01);
-    for server in servers.peer.iter().chain(&servers.released) {
+    if let Some(server) = &servers.peer {
         Lane::new(server, MADD[1], Packing::Batch).send(members(0..TEN_MILLION));
     }
     let rivals = rivals.read(MEXISTS, Packing::Batch, TEN_MILLION);

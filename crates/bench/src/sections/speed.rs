@@ -28,7 +28,7 @@ fn all_commands<'a>(rivals: Rivals<'a>, prefix: &str, batch_add: &str) -> Rivals
         .read([&exists, &exists], Packing::Pipeline, TEN_MILLION)
 }
 
-/// Such as "7 to 25".
+/// Formats the lowest and highest speed-up of the rows, such as "7 to 25".
 pub fn range_of_speed_ups<'a>(rows: impl IntoIterator<Item = &'a Row>, decimals: usize) -> String {
     let ratios: Vec<_> = rows.into_iter().filter_map(Row::speed_up).collect();
     let [least, most] = [f64::min, f64::max].map(|pick| ratios.iter().copied().reduce(pick));
@@ -59,7 +59,12 @@ pub fn redisbloom_format(servers: &Servers) {
     let reserve = [&format!("{RESERVE} FORMAT REDISBLOOM"), RESERVE];
     let bloom =
         all_commands(Rivals::new(servers, "Bloom, 10 M at 1%", 0.01, reserve), "BF", MADD[0]);
-    let cuckoo = Rivals::new(servers, "Cuckoo, 10 M", CUCKOO_RATE, ["CF.RESERVE k 10000000"; 2]);
+    let cuckoo = Rivals::new(
+        servers,
+        "Cuckoo, 10 M",
+        CUCKOO_RATE,
+        ["CF.RESERVE k 10000000 FORMAT REDISBLOOM", "CF.RESERVE k 10000000"],
+    );
     table([&bloom, &all_commands(cuckoo, "CF", "CF.INSERT k ITEMS")]).publish("redisbloom-format");
 }
 
@@ -91,7 +96,7 @@ pub fn window(servers: &Servers) {
     let title = "1 M a window at 1% and full, beside one plain filter of 1 M";
     let reserve = [&format!("WBF.RESERVE k 0.01 1000000 {WEEK}"), "BF.RESERVE k 0.01 1000000"];
     let rivals = Rivals::new(servers, title, 0.01, reserve);
-    servers.bloomlines().for_each(|server| fill_window(server, "k", MILLION, WEEK));
+    fill_window(&servers.ours, "k", MILLION, WEEK);
     if let Some(peer) = &servers.peer {
         Lane::new(peer, MADD[1], Packing::Batch).send(members(0..MILLION));
     }

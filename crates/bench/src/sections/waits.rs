@@ -4,12 +4,12 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use harness::{Client, Launch, Server, Words, released_path};
+use harness::{Client, Launch, Server, Words};
 
 use super::speed::WEEK;
 use crate::Servers;
 use crate::items::{MILLION, lines, members, strangers};
-use crate::manual::{Table, cell};
+use crate::manual::Table;
 use crate::race::{Expect, median, race, turns};
 use crate::wire::{self, Lane, PIECE};
 
@@ -18,7 +18,7 @@ const HELD: u64 = 100 * MILLION;
 const PIECE_LINES: u64 = 87_381;
 const ROUNDS: usize = 5;
 
-/// In milliseconds: the longest that a `PING` took during `action`, or while the server tidied up.
+/// Returns the milliseconds of the slowest `PING` during `action` and the cleanup after it.
 fn longest_wait(server: &Server, action: impl FnOnce()) -> f64 {
     let (mut client, done) = (server.client(), AtomicBool::new(false));
     thread::scope(|scope| {
@@ -39,9 +39,9 @@ fn longest_wait(server: &Server, action: impl FnOnce()) -> f64 {
     })
 }
 
-/// One round on one module, in which each scenario has a new server and so fresh memory.
-struct Round<'a> {
-    launch: &'a Launch,
+/// One round of all scenarios. Each scenario has a new server, and so fresh memory.
+#[derive(Default)]
+struct Round {
     waits: Vec<(&'static str, f64)>,
 }
 
@@ -49,7 +49,7 @@ fn piece(command: &str, first: u64) -> (&str, Vec<u8>) {
     (command, lines(members(first..first + PIECE_LINES)))
 }
 
-/// Records are far quicker to make than text.
+/// Adds `items` items as binary records, which are far quicker to make than text.
 fn fill(client: &mut Client, key: &str, items: u64) {
     for start in (0..items).step_by(MILLION as usize) {
         let records: Vec<u8> =
@@ -58,15 +58,16 @@ fn fill(client: &mut Client, key: &str, items: u64) {
     }
 }
 
-impl Round<'_> {
+impl Round {
     fn time(&mut self, name: &'static str, server: &Server, words: impl Words) {
         let mut client = server.client();
         self.waits.push((name, longest_wait(server, || client.run(words))));
     }
 
     fn life_of_a_filter(&mut self) {
-        let server = &self.launch.clone().start();
-        self.time("`BF.RESERVE`", server, format!("BF.RESERVE k 0.01 {HELD}"));
+        let server = &Server::start();
+        // With `EXPANSION`, the filter grows by whole layers.
+        self.time("`BF.RESERVE`", server, format!("BF.RESERVE k 0.01 {HELD} EXPANSION 2"));
         self.time("The first piece", server, piece("BF.BULKADD k", 0));
         self.time("A later piece", server, piece("BF.BULKADD k", MILLION));
         let mut client = server.client();
@@ -85,7 +86,7 @@ impl Round<'_> {
     }
 
     fn window(&mut self) {
-        let server = &self.launch.clone().start();
+        let server = &Server::start();
         let mut client = server.client();
         client.ok(format!("WBF.RESERVE k 0.01 {HELD} {WEEK}"));
         let now = client.now_ms();
@@ -98,7 +99,7 @@ impl Round<'_> {
     }
 
     fn merges(&mut self) {
-        let server = &self.launch.clone().start();
+        let server = &Server::start();
         for key in ["a", "b"] {
             server.client().ok(format!("BF.RESERVE {key} 0.01 10000000"));
             fill(&mut server.client(), key, MILLION);
@@ -107,8 +108,21 @@ impl Round<'_> {
         self.time("`BF.MERGE` of one into another", server, "BF.MERGE a b");
     }
 
+    fn sketches(&mut self) {
+        let server = &Server::start();
+        server.client().ok("CMS.INITBYPROB cms 1e-7 0.01");
+        self.time(
+            "The first piece of a count-min sketch at 1e-7",
+            server,
+            piece("CMS.BULKADD cms", 0),
+        );
+        server.client().ok("TOPK.RESERVE top 1000000");
+        self.time("The first piece of a top-k of 1 M", server, piece("TOPK.BULKADD top", 0));
+        self.time("`TOPK.RESERVE` of 10 M", server, "TOPK.RESERVE wide 10000000 8 7 0.9");
+    }
+
     fn where_no_client_can_wait(&mut self) {
-        let [primary, replica] = [(); 2].map(|()| self.launch.clone().start());
+        let [primary, replica] = [(); 2].map(|()| Server::start());
         let (mut client, first) = (primary.client(), piece("BF.BULKADD k", 0));
         client.ok(format!("BF.RESERVE k 0.01 {HELD}"));
         client.ok("MULTI");
@@ -129,25 +143,21 @@ impl Round<'_> {
 }
 
 pub fn longest(_: &Servers) {
-    let launches = [Some(Launch::bloomline()), released_path().map(|_| Launch::released())];
-    let run = |launch| {
-        let mut round = Round { launch, waits: Vec::new() };
+    let run = |_| {
+        let mut round = Round::default();
         round.life_of_a_filter();
         round.window();
         round.merges();
+        round.sketches();
         round.where_no_client_can_wait();
         round.waits
     };
-    let rounds: Vec<_> =
-        (0..ROUNDS).map(|_| launches.each_ref().map(|it| it.as_ref().map(run))).collect();
-    let mut table = Table::new(" | Median, ms | Worst, ms | 0.1, median, ms");
-    for (index, (name, _)) in rounds[0][0].iter().flatten().enumerate() {
-        let waits = |module: usize| {
-            rounds.iter().flat_map(move |it| &it[module]).map(move |it| it[index].1)
-        };
-        let (usual, worst) = (median(waits(0)), waits(0).fold(0.0, f64::max));
-        let released = cell(launches[1].as_ref(), |_| format!("{:.1}", median(waits(1))));
-        table.row(format!("{name} | {usual:.1} | {worst:.1} | {released}"));
+    let rounds: Vec<_> = (0..ROUNDS).map(run).collect();
+    let mut table = Table::new(" | Median, ms | Worst, ms");
+    for (index, (name, _)) in rounds[0].iter().enumerate() {
+        let waits = || rounds.iter().map(|round| round[index].1);
+        let (usual, worst) = (median(waits()), waits().fold(0.0, f64::max));
+        table.row(format!("{name} | {usual:.1} | {worst:.1}"));
     }
     table.publish("latency");
 }
