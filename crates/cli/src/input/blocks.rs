@@ -8,7 +8,7 @@ use encoding_rs::{Encoding, UTF_8};
 use memchr::{memchr, memrchr, memrchr2};
 
 use super::source::{Stream, wrong_encoding};
-use super::text::{count_line_ends, first_line, first_verbatim_line};
+use super::text::{count_line_ends, first_line, first_verbatim_line, is_plain_ascii};
 
 /// The most bytes in a line, or in a row that spans lines.
 pub const MAX_ROW: usize = 1 << 20;
@@ -59,11 +59,13 @@ impl Block {
     ///
     /// NULs are refused too. Text has none, but UTF-16 without its byte-order mark does.
     pub fn check_encoding(&self) -> Result<bool> {
-        let ascii = Encoding::ascii_valid_up_to(&self.text);
-        let valid = &self.text[..ascii + Encoding::utf8_valid_up_to(&self.text[ascii..])];
+        if is_plain_ascii(&self.text) {
+            return Ok(true);
+        }
+        let valid = &self.text[..Encoding::utf8_valid_up_to(&self.text)];
         let cause = match memchr(0, valid) {
             Some(at) => self.fault(at, "there is a NUL byte; for UTF-16 give --encoding"),
-            None if valid.len() == self.text.len() => return Ok(ascii == valid.len()),
+            None if valid.len() == self.text.len() => return Ok(false),
             None => self.fault(valid.len(), wrong_encoding(UTF_8)),
         };
         Err(anyhow!("{cause}, or take the bytes as they are with --verbatim"))

@@ -6,7 +6,7 @@
 
 use anyhow::Result;
 use bloomline_core::base::cpu::accelerated;
-use memchr::{memchr, memchr3};
+use memchr::memchr;
 
 use super::blocks::Block;
 use super::cleaning::Cleaning;
@@ -59,7 +59,23 @@ fn needs_cleaning(text: &[u8], is_ascii: bool, cleaning: Cleaning) -> bool {
             | (second | 0x20 == b'e') & (third == b'+')
             | is_digit(first) & (second == b'E') & is_digit(third)
     };
-    memchr3(b'"', b'.', b'+', text).is_some() && any_line(text, is_suspect, is_changed)
+    has_punctuation(text) && any_line(text, is_suspect, is_changed)
+}
+
+/// Returns whether `text` has a quote, a point or a plus, as every formula and rewritten number
+/// does. Lists of plain numbers and hashes have none, and so need no closer search.
+fn has_punctuation(text: &[u8]) -> bool {
+    accelerated(
+        #[inline(always)]
+        |_| {
+            let (mut found, mut index) = (false, 0);
+            while index < text.len() {
+                found |= (text[index] == b'"') | (text[index] == b'.') | (text[index] == b'+');
+                index += 1;
+            }
+            found
+        },
+    )
 }
 
 /// Returns whether `is_changed` holds for any line. To save time, it is asked only about lines near

@@ -1,5 +1,6 @@
 //! Lines, white space and comments. As in a bulk command, LF, CRLF and CR each end a line.
 
+use bloomline_core::base::cpu::accelerated;
 use memchr::{memchr, memchr_iter, memchr2, memmem};
 
 /// Returns the length of the line end at the start of `text`, or 0 if there is none.
@@ -67,6 +68,22 @@ pub fn count_line_ends(text: &[u8]) -> u64 {
         u64::from(bytes.iter().zip(next).map(is_lone).sum::<u8>())
     });
     feeds + lone_returns.sum::<u64>() + u64::from(text.ends_with(b"\r"))
+}
+
+/// Returns whether `text` is ASCII with no NUL, as most text is, in a single pass.
+pub fn is_plain_ascii(text: &[u8]) -> bool {
+    accelerated(
+        #[inline(always)]
+        |_| {
+            let (mut bits, mut index) = (0, 0);
+            while index < text.len() {
+                // A byte outside ASCII has its top bit set, and so does a NUL less one.
+                bits |= text[index] | text[index].wrapping_sub(1);
+                index += 1;
+            }
+            bits < 0x80
+        },
+    )
 }
 
 /// Returns whether two bytes can begin one of the characters, outside ASCII, that are trimmed.

@@ -113,7 +113,7 @@ impl<'a> Splitter<'a> {
             {
                 unpadded = after;
             }
-            let is_quoted = has_quotes && unpadded.starts_with(b"\"");
+            let is_quoted = has_quotes && unpadded.first() == Some(&b'"');
             let (field, len) = if is_quoted {
                 rest = unpadded;
                 self.quoted(rest, delimiter)?
@@ -121,7 +121,7 @@ impl<'a> Splitter<'a> {
                 let field = unquoted_field(rest, delimiter);
                 (field, field.len())
             };
-            let ends_with_delimiter = is_quoted && field.ends_with(&[delimiter]);
+            let ends_with_delimiter = is_quoted && field.last() == Some(&delimiter);
             visit(field);
             self.has_doubtful_quote |= ends_with_delimiter;
             match &rest[len..] {
