@@ -87,6 +87,18 @@ fn options_and_then_the_format_in_force_choose_the_format() {
 }
 
 #[test]
+fn a_new_default_filter_is_no_larger_than_one_in_redisblooms_format() {
+    let server = Server::start();
+    let mut c = server.client();
+    c.run("CF.ADD native a");
+    c.run("CF.INSERT redisbloom FORMAT REDISBLOOM ITEMS a");
+    assert!(c.field("CF.INFO native", "Size") <= c.field("CF.INFO redisbloom", "Size"));
+
+    let server = Launch::bloomline().settings("cf-expansion-factor 0").start();
+    assert_eq!(server.client().trues("CF.INSERT fixed ITEMS", &items("", 0..2000)), 1024);
+}
+
+#[test]
 fn a_native_filter_doubles_unless_the_expansion_is_given_or_configured() {
     for (settings, options, expansion) in [
         ("", "", 2.0),
@@ -183,6 +195,9 @@ fn the_table_limit_binds_redisblooms_format() {
     c.ok("CF.RESERVE long 4 FORMAT REDISBLOOM");
     assert!(c.trues("CF.INSERT long ITEMS", &vec!["same"; 5000]) < 5000);
     assert_eq!(c.field("CF.STATS long", "layers"), 3.0 + 1024.0);
+    let dump = c.scandump("CF", "long");
+    c.load("CF", "copy", &dump);
+    assert_eq!(c.digest_of("copy"), c.digest_of("long"));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use harness::{Client, Server, items};
 
 use crate::kinds::lines;
 
-/// The hashes of `items`, made as the key says.
+/// Returns the name of the key's hashing, and the hashes that it makes of `items`.
 pub fn hashed(c: &mut Client, prefix: &str, key: &str, items: &[String]) -> (String, Vec<u8>) {
     let name: String = c.get(format!("{prefix}.STATS {key} HASHING"));
     let (items, mut hashes) = (Vec::from_iter(items.iter().map(String::as_bytes)), Vec::new());
@@ -24,6 +24,10 @@ fn hashes_give_the_bytes_and_answers_that_their_items_do() {
         ("BF", "0.001 100 FORMAT V1"),
         ("BF", "1e-9 100 SEED 7"),
         ("BF", "0.01 100 FORMAT REDISBLOOM"),
+        ("CF", "100"),
+        ("CF", "100 ERROR 1e-9 SEED 7"),
+        ("CBF", "0.01 5000"),
+        ("CBF", "1e-9 5000 SEED 7"),
     ] {
         c.ok("FLUSHALL");
         for key in ["plain", "hashed"] {
@@ -60,6 +64,11 @@ fn a_hash_for_another_seed_or_format_is_never_stored_or_tested() {
         c.fails(format!("BF.{verb} missing HASHED xxh3-64:0 12345678"), "not found");
     }
     assert_eq!(c.digest(), before);
+
+    c.ok("CF.RESERVE classic 100 FORMAT REDISBLOOM");
+    for verb in ["BULKADD", "BULKEXISTS"] {
+        c.fails(format!("CF.{verb} classic HASHED xxh3-64:0 12345678"), "WRONGHASH");
+    }
 
     c.ok("BF.REBUILD k BEGIN SEED 2");
     assert_eq!(c.say("BF.STATS k HASHING"), "nil");

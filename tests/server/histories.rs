@@ -153,10 +153,8 @@ impl History<'_> {
 /// create that format by default.
 fn check_histories(prefix: &str, starts: &[Start]) {
     let with_aof = ["appendonly yes", "appendfsync no", "aof-use-rdb-preamble no"];
-    // Copies make a cuckoo filter in RedisBloom's format add more tables than the default allows.
-    let launch = Launch::bloomline().settings("cf-max-expansions 65536");
-    let stored = with_aof.into_iter().fold(launch.clone(), Launch::config).start();
-    let steady = launch.start();
+    let stored = with_aof.into_iter().fold(Launch::bloomline(), Launch::config).start();
+    let steady = Launch::bloomline().start();
     for (&start, seed) in starts.iter().flat_map(|it| [it; SEEDS]).zip(0..) {
         let mut history = History {
             prefix,

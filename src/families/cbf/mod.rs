@@ -24,7 +24,7 @@ pub static DIALECT: Dialect = Dialect {
     reserve: Syntax::plain(&[Opt::Error, Opt::Capacity], &[Opt::Ttl, Opt::Seed, Opt::Format]),
     insert: Syntax::plain(&[], &[Opt::NoCreate]),
     respell: None,
-    check: |request, _| request.require_v1(),
+    check: |options, _| options.require_v1(),
     design,
     capacity_for: |_, items| items,
     // An AOF from a version whose counters stuck at 15 may delete an item more often than it was
@@ -41,10 +41,11 @@ pub static DIALECT: Dialect = Dialect {
     events: events!("counting"),
 };
 
-/// The filter cannot grow, so no default could suit.
-fn design(request: &Options, _: Rules) -> Result<Option<Design>> {
-    let seed = request.seed.unwrap_or(0);
-    Ok(request.error.zip(request.capacity).map(|(error, capacity)| {
+/// Returns `None` unless the rate and the capacity are given. The filter cannot grow, so no default
+/// could suit.
+fn design(options: &Options, _: Rules) -> Result<Option<Design>> {
+    let seed = options.seed.unwrap_or(0);
+    Ok(options.error.zip(options.capacity).map(|(error, capacity)| {
         let positional = [Rate(error), Number(capacity)];
         Design::new(Counting::skeleton(error, capacity, seed), &positional).native(Format::V1, seed)
     }))

@@ -69,6 +69,8 @@ pub fn design(options: &Options, rules: Rules) -> Result<Option<Design>> {
 fn native_design(options: &Options, capacity: u64) -> Design {
     let error = options.error.unwrap_or_else(settings::native_error_rate);
     let expansion = options.expansion.unwrap_or_else(settings::native_expansion);
+    let capacity =
+        options.capacity.unwrap_or_else(|| settings::native_initial_capacity(capacity, expansion));
     let seed = options.seed.unwrap_or(0);
     Design::new(Cuckoo::skeleton(error, capacity, expansion, seed), &[Number(capacity)])
         .with(Opt::Error, Rate(error))

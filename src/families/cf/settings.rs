@@ -4,13 +4,14 @@ use crate::server::settings::{Setting, Type};
 use crate::verbs::options::MAX_EXPANSION;
 
 const MAX_INITIAL_SIZE: u64 = 1 << 30;
+const REDISBLOOM_INITIAL_SIZE: u64 = 1024;
 const DEFAULT_ERROR_RATE: f64 = 0.01;
 const REDISBLOOM_EXPANSION: u64 = 1;
 const NATIVE_EXPANSION: u64 = 2;
 
 static ERROR_RATE: Setting = Setting::new("cf-error-rate", 0, Type::OptionalRate);
 pub static INITIAL_SIZE: Setting =
-    Setting::new("cf-initial-size", 1024, Type::Integer(2, MAX_INITIAL_SIZE))
+    Setting::new("cf-initial-size", REDISBLOOM_INITIAL_SIZE, Type::Integer(2, MAX_INITIAL_SIZE))
         .with_rule(holds_two_buckets);
 pub static EXPANSION: Setting =
     Setting::new("cf-expansion-factor", REDISBLOOM_EXPANSION, Type::Integer(0, MAX_EXPANSION));
@@ -37,6 +38,16 @@ pub fn native_expansion() -> u16 {
     match EXPANSION.get() {
         REDISBLOOM_EXPANSION => NATIVE_EXPANSION as u16,
         changed => changed as u16,
+    }
+}
+
+/// Returns the capacity of a native filter that is created without one, given the setting's value.
+/// At the setting's default a growing filter starts with half of it. It then takes no more memory
+/// than RedisBloom's, whose fingerprints are shorter, and memory is most of what a new key costs.
+pub fn native_initial_capacity(configured: u64, expansion: u16) -> u64 {
+    match (configured, expansion) {
+        (REDISBLOOM_INITIAL_SIZE, 1..) => REDISBLOOM_INITIAL_SIZE / 2,
+        _ => configured,
     }
 }
 

@@ -1,6 +1,8 @@
 //! Runs batches of lookups, adds and deletes for the filters in which every add stores a copy,
 //! which are the counting and cuckoo filters.
 
+use std::ops::Deref;
+
 use super::traits::{AddOptions, Outcome, Remove};
 use crate::base::budget::{Refusal, Refused};
 use crate::base::cpu::{Cpu, accelerated};
@@ -8,6 +10,11 @@ use crate::base::pipeline::{Items, Lookup, rolling, try_rolling};
 
 /// What such a filter does with one item. Every method must be `#[inline(always)]`.
 pub trait Copies: Lookup + Sized {
+    /// Takes the place of [`Lookup::hash`] for an item that a client has hashed.
+    fn read_hash(&self, _hash: &[u8]) -> Self::Hashed {
+        unreachable!("the filter takes no hashes");
+    }
+
     /// Returns a number that is never below the live copies of the item.
     fn copies(&self, item: Self::Hashed, cpu: Cpu) -> u64;
 
@@ -27,13 +34,39 @@ pub trait Copies: Lookup + Sized {
     fn delete(&mut self, item: Self::Hashed, cpu: Cpu) -> bool;
 }
 
-pub fn test(filter: &impl Copies, items: Items, found: &mut [bool]) {
+/// A reference to a filter, for a batch whose items may be hashes already.
+struct Batch<R> {
+    filter: R,
+    is_hashed: bool,
+}
+
+impl<F: Copies, R: Deref<Target = F>> Lookup for Batch<R> {
+    type Hashed = F::Hashed;
+    const RING: usize = F::RING;
+
+    #[inline(always)]
+    fn hash(&self, item: &[u8]) -> F::Hashed {
+        if self.is_hashed { self.filter.read_hash(item) } else { F::hash(&self.filter, item) }
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, item: F::Hashed) {
+        F::prefetch(&self.filter, item);
+    }
+
+    #[inline(always)]
+    fn promote(&self, item: F::Hashed, cpu: Cpu) {
+        F::promote(&self.filter, item, cpu);
+    }
+}
+
+pub fn test(filter: &impl Copies, items: Items, is_hashed: bool, found: &mut [bool]) {
     rolling(
-        filter,
+        Batch { filter, is_hashed },
         items,
         found,
         #[inline(always)]
-        |filter, item, cpu| filter.contains(item, cpu),
+        |batch, item, cpu| batch.filter.contains(item, cpu),
     );
 }
 
@@ -44,11 +77,11 @@ pub fn add(
     outcomes: &mut [Outcome],
 ) -> Result<(), Refused> {
     try_rolling(
-        filter,
+        Batch { filter, is_hashed: how.is_hashed },
         items,
         outcomes,
         #[inline(always)]
-        |filter, item, cpu| filter.insert(item, how, cpu),
+        |batch, item, cpu| batch.filter.insert(item, how, cpu),
     )
 }
 

@@ -1,6 +1,7 @@
-//! What the counters that have reached 15 hold beyond that.
+//! The excess table, which keeps how far past 15 a four-bit counter has gone.
 //!
-//! Few ever do, so they are listed: in order, with a list for each segment to keep an insertion short.
+//! Few counters reach 15, so they are kept in sorted lists. Each segment of the filter has its own
+//! list, which keeps an insertion short.
 
 use crate::base::blocks::Blocks;
 use crate::base::budget::{Refusal, list};
@@ -11,14 +12,14 @@ const ENTRY_BYTES: u64 = 8;
 
 #[derive(Clone, Copy)]
 struct Entry {
-    /// Within the list's segment.
+    /// The counter's number within the list's segment.
     counter: u32,
     excess: u32,
 }
 
 #[derive(Default)]
 pub struct Excess {
-    /// Each with the number of its segment, ascending.
+    /// Each list with the number of its segment, in ascending order.
     lists: Vec<(u64, Vec<Entry>)>,
     len: u64,
 }
@@ -36,7 +37,8 @@ impl Excess {
         entries as u64 * ENTRY_BYTES
     }
 
-    /// Makes sure that [`Self::enter`] needs no memory for so many counters in the segment of this one.
+    /// Makes sure that [`Self::enter`] needs no memory for `entries` more counters in the segment of
+    /// `counter`.
     pub fn reserve(&mut self, counter: u64, entries: usize) -> Result<(), Refusal> {
         let index = self.list_of(counter).or_else(|index| {
             self.lists.try_reserve(1)?;
@@ -50,7 +52,7 @@ impl Excess {
         self.lists.binary_search_by_key(&(counter / COUNTERS_IN_A_LIST), |list| list.0)
     }
 
-    /// The counter's list, and where its entry is or would be.
+    /// Returns the counter's list, and where its entry is or would be.
     fn search(&mut self, counter: u64) -> Option<(&mut Vec<Entry>, Result<usize, usize>)> {
         let index = self.list_of(counter).ok()?;
         let list = &mut self.lists[index].1;
@@ -71,7 +73,7 @@ impl Excess {
         }
     }
 
-    /// Adds one to a counter at 15. False if it is not listed, and so has lost count.
+    /// Adds one to a counter at 15. Returns false if it is not listed, and so is stuck.
     pub fn raise(&mut self, counter: u64) -> bool {
         let Some((list, Ok(place))) = self.search(counter) else { return false };
         match list[place].excess.checked_add(1) {
@@ -84,7 +86,7 @@ impl Excess {
         true
     }
 
-    /// Takes one from a counter at 15. True if that leaves it at 14.
+    /// Takes one from a counter at 15. Returns true if that leaves it at 14.
     pub fn lower(&mut self, counter: u64) -> bool {
         let Some((list, Ok(place))) = self.search(counter) else { return false };
         if let Some(excess) = list[place].excess.checked_sub(1) {
@@ -99,7 +101,7 @@ impl Excess {
         true
     }
 
-    /// Each counter and its excess, in order.
+    /// Returns each counter and its excess, in order.
     pub fn entries(&self) -> Result<Vec<(u64, u32)>, Refusal> {
         let mut entries = list(self.len as usize)?;
         for (segment, list) in &self.lists {

@@ -177,7 +177,7 @@ impl Copies for ClassicCuckoo {
 
 impl Query for ClassicCuckoo {
     fn test(&self, items: Items, _now: u64, found: &mut [bool]) {
-        copies::test(self, items, found);
+        copies::test(self, items, false, found);
     }
 
     /// The format has no error target; this reports the rate of one full table. It has no counts

@@ -20,7 +20,7 @@ use super::overflow::Overflow;
 use super::slots::Slots;
 use super::table::Table;
 use crate::base::blocks::Blocks;
-use crate::base::budget::{Refusal, boxed, total};
+use crate::base::budget::{Refusal, boxed};
 use crate::base::buffer::Buffer;
 use crate::base::sizing::{MAX_LAYERS, require};
 use crate::codec::error::DecodeError;
@@ -150,15 +150,25 @@ impl Value for Cuckoo {
     }
 
     fn bytes(&self) -> u64 {
-        let tables = total(self.tables.iter().map(|table| FIXED_BYTES + table.extent().len));
-        let overflow = self.overflow.as_ref().map_or(0, |it| FIXED_BYTES + it.extent().len);
-        total([FIXED_BYTES, tables, overflow])
+        self.gauges().bytes
     }
 
+    /// Every write calls this, so it goes over the tables only once. Their sizes and counts have been
+    /// validated, and are too small for these sums to overflow.
     fn gauges(&self) -> Gauges {
-        let (items, layers, capacity) = (self.items(), self.tables.len() as u64, self.capacity());
-        let is_full = self.expansion == 0 && self.items_in_tables() >= capacity;
-        Gauges { bytes: self.bytes(), items, layers, capacity, is_full, is_rebuilding: false }
+        let (mut bytes, mut items, mut capacity) = (FIXED_BYTES, 0, 0);
+        for table in &self.tables {
+            bytes += FIXED_BYTES + table.extent().len;
+            items += table.count;
+            capacity += table.capacity;
+        }
+        let is_full = self.expansion == 0 && items >= capacity;
+        if let Some(overflow) = &self.overflow {
+            bytes += FIXED_BYTES + overflow.extent().len;
+            items = items.saturating_add(overflow.copies);
+        }
+        let layers = self.tables.len() as u64;
+        Gauges { bytes, items, layers, capacity, is_full, is_rebuilding: false }
     }
 
     fn save(&self, out: &mut dyn Writer) -> Result<(), Refusal> {

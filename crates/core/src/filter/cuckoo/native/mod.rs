@@ -11,6 +11,7 @@
 //! [`overflow`] table.
 
 mod codec;
+mod crowding;
 mod operations;
 mod overflow;
 mod slots;
@@ -18,11 +19,14 @@ mod table;
 
 use overflow::Overflow;
 use slots::SLOTS;
-use table::{SEARCH_LIMIT, Table};
+use table::{ItemHash, SEARCH_LIMIT, Table};
 
 use super::family::{CuckooFilter, Report};
 use crate::base::budget::{Refusal, Refused, collected, total};
 use crate::base::buffer::Extent;
+use crate::base::cpu::Cpu;
+use crate::base::hash::Hasher;
+use crate::base::hashing::Hashing;
 use crate::base::pipeline::Items;
 use crate::base::sizing::{self, Growth};
 use crate::codec::stamp::Stamp;
@@ -53,6 +57,11 @@ impl Cuckoo {
         Ok(Self { error, expansion, seed, deletes, tables, overflow, stamp })
     }
 
+    #[inline(always)]
+    fn hasher(&self) -> Hasher {
+        Hasher::new(self.seed, self.error)
+    }
+
     fn growth(&self) -> Growth {
         Growth { error: self.error, expansion: self.expansion }
     }
@@ -66,6 +75,15 @@ impl Cuckoo {
         let index = self.tables.len();
         let (factor, error) = (self.growth().factor(index)?, self.growth().error_of(index));
         self.tables[index - 1].next(factor, self.stem_bits(), error)
+    }
+
+    #[inline(always)]
+    fn copies_in_tables(&self, hash: ItemHash, cpu: Cpu) -> u64 {
+        let mut copies = 0;
+        for table in &self.tables {
+            copies += table.copies(hash, table.buckets_of(hash), cpu);
+        }
+        copies.into()
     }
 
     fn capacity(&self) -> u64 {
@@ -88,7 +106,15 @@ impl Cuckoo {
 
 impl Query for Cuckoo {
     fn test(&self, items: Items, _now: u64, found: &mut [bool]) {
-        copies::test(self, items, found);
+        copies::test(self, items, false, found);
+    }
+
+    fn hashing(&self) -> Option<Hashing> {
+        Some(self.hasher().into())
+    }
+
+    fn test_hashed(&self, hashes: Items, _now: u64, found: &mut [bool]) {
+        copies::test(self, hashes, true, found);
     }
 
     fn stats(&self, _now: u64) -> Stats {
