@@ -18,22 +18,27 @@ struct Options {
 const SEEN: &str = "example:{crawl}:seen";
 const QUEUE: &str = "example:{crawl}:queue";
 
-/// Marking a URL as seen and queueing it happen together or not at all, so the script can be sent
-/// again when its reply is lost.
+/// Queues each URL that is new and marks it as seen, or does neither. So the script can be sent
+/// again after an error, or when its reply is lost.
 const DISCOVER: &str = "
-    for index, new in ipairs(redis.call('BF.INSERT', KEYS[1], 'NOCREATE', 'ITEMS', unpack(ARGV))) do
-        if new == 1 then
-            redis.call('RPUSH', KEYS[2], ARGV[index])
-        elseif new ~= 0 then
-            return new
+for _, url in ipairs(ARGV) do
+    if redis.call('BF.CHECK', KEYS[1], url)[1] == 0 then
+        redis.call('RPUSH', KEYS[2], url)
+        local added = redis.pcall('BF.ADD', KEYS[1], url)
+        if type(added) == 'table' then
+            redis.call('RPOP', KEYS[2])
+            return added
         end
-    end";
+    end
+end
+";
 
 fn url(page: u64) -> String {
     format!("https://example.com/{page}")
 }
 
-/// Stands in for fetching a page: a tree that reaches every page, and links back into it.
+/// Stands in for fetching a page. The links form a tree that reaches every page, and some lead back
+/// to earlier pages.
 fn links(address: &str, pages: u64) -> Result<Vec<String>> {
     let page: u64 = address.rsplit('/').next().unwrap_or_default().parse()?;
     Ok([2 * page + 1, 2 * page + 2, page / 3, 0].map(|target| url(target % pages)).into())
