@@ -1,6 +1,6 @@
 //! Loading the module, and its settings.
 
-use harness::{Launch, Server, module_path};
+use harness::{Launch, Need, Server, module_path, require};
 
 #[test]
 fn the_module_loads_by_flag_and_by_command() {
@@ -66,8 +66,10 @@ fn a_bad_load_argument_stops_the_load_and_is_named() {
 }
 
 #[test]
+#[ignore = "needs Redis 7.0: make test-matrix"]
 fn config_knows_the_settings_and_load_arguments_win() {
-    let Some(name) = Server::start().client().setting("") else { return };
+    require(Need::Redis7_0);
+    let name = Server::start().client().setting("").unwrap();
     let launch = Launch::bloomline().settings("bf-initial-size 11");
     let launch = launch.config(&format!("{name}bf-initial-size 22"));
     let mut server = launch.config(&format!("{name}bf-error-rate 0.002")).start();
@@ -100,8 +102,10 @@ fn config_knows_the_settings_and_load_arguments_win() {
 }
 
 #[test]
+#[ignore = "needs Redis 7.0: make test-matrix"]
 fn a_load_argument_that_overrides_the_file_is_logged_with_both_values() {
-    let Some(name) = Server::start().client().setting("bf-error-rate") else { return };
+    require(Need::Redis7_0);
+    let name = Server::start().client().setting("bf-error-rate").unwrap();
     let launch = Launch::bloomline().settings("ERROR_RATE 0.05");
     assert!(!launch.clone().start().log().contains("load argument"));
     let log = launch.config(&format!("{name} 0.002")).start().log();
