@@ -4,6 +4,7 @@
 mod acl;
 mod arm;
 mod backup;
+mod crawler;
 mod manual;
 mod monitoring;
 mod switch;
@@ -12,7 +13,7 @@ mod writer;
 use harness::Launch;
 use writer::REDISBLOOM;
 
-/// The three ways of changing the module under live writes, there and back, as tests.
+/// Declares a test for each of the three ways to change the module under live writes and back.
 macro_rules! switches {
     ($old:expr, $new:expr, $keys:expr $(, ignore = $why:literal)?) => {
         #[test]
@@ -46,8 +47,14 @@ mod peer {
 
     switches!(
         Launch::peer(),
-        Launch::bloomline().settings("bf-format redisbloom"),
+        Launch::bloomline(),
         &REDISBLOOM,
         ignore = "needs PEER: make test-peer"
     );
+
+    #[test]
+    #[ignore = "needs PEER: make test-peer"]
+    fn a_restart_on_the_same_files_loses_nothing() {
+        crate::switch::by_restart(&Launch::peer(), &Launch::bloomline());
+    }
 }

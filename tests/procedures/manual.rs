@@ -1,4 +1,4 @@
-//! Reading commands from the project's files, and running them as they are written.
+//! Reads commands from the project's files, and runs them as they are written.
 
 use std::path::Path;
 use std::process::{Command, Output};
@@ -14,7 +14,7 @@ pub fn read(path: &str) -> String {
     fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap()
 }
 
-/// The code blocks under a heading of a page in `docs`.
+/// Returns the code blocks under a heading of a page in `docs`.
 pub fn blocks<const N: usize>(page: &str, heading: &str) -> [String; N] {
     let text = read(&format!("docs/{page}"));
     let (_, rest) = text.split_once(&format!("# {heading}\n")).expect("the heading");
@@ -38,7 +38,7 @@ pub fn try_run(script: &str, folder: &Path, ports: &[(&str, u16)]) -> Output {
     shell.output().unwrap()
 }
 
-/// The standard output of a script that must succeed.
+/// Runs a script that must succeed, and returns its standard output.
 #[track_caller]
 pub fn run(script: &str, folder: &Path, ports: &[(&str, u16)]) -> String {
     let Output { status, stdout, stderr } = try_run(script, folder, ports);

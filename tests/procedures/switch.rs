@@ -11,9 +11,31 @@ use crate::writer::{Connection, Key, Writer, connect_to};
 
 const PAGE: &str = "migrating.md";
 
-/// The modules to change to, in turn. Between equals the way back would show nothing more.
+/// Returns the modules to change to, in turn. Between equal modules the way back would show nothing
+/// more.
 fn there_and_back<'a>(old: &'a Launch, new: &'a Launch) -> Vec<&'a Launch> {
     if old == new { vec![new] } else { vec![new, old] }
+}
+
+/// Moves from RedisBloom with downtime, back, and over again for good.
+pub fn by_restart(redisbloom: &Launch, bloomline: &Launch) {
+    let [go_native] = blocks(PAGE, "Afterwards");
+    let mut server = redisbloom.clone().start();
+    for (turn, module) in [bloomline, redisbloom, bloomline].into_iter().enumerate() {
+        for prefix in ["BF", "CF"] {
+            server.client().run(format!("{prefix}.ADD {prefix}{turn} item"));
+        }
+        server.restart_with_module_of(module);
+    }
+    let mut c = server.client();
+    for turn in 0..3 {
+        for prefix in ["BF", "CF"] {
+            assert_eq!(c.int(format!("{prefix}.EXISTS {prefix}{turn} item")), 1);
+        }
+    }
+    run(&go_native, server.dir(), &[("new", server.port)]);
+    c.run("CF.ADD later item");
+    assert_eq!(c.say("TYPE later"), "BLcuckoo-");
 }
 
 pub fn by_failover(old: &Launch, new: &Launch, keys: &[Key]) {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use harness::{Words, text, wait_until};
 use redis::{ConnectionLike, RedisResult, Value};
 
-/// Commands in which `@` is a hash tag, `#` an item's number and `%` the number of its hundred.
+/// The commands that create, write and check one key. In them `@` is a hash tag, `#` an item's number and `%` the number of its hundred.
 #[derive(Clone, Copy)]
 pub struct Key {
     reserve: Option<&'static str>,
@@ -34,31 +34,30 @@ const CUCKOO: Key = key("CF.RESERVE @c 100000", "CF.ADD @c #", Each("CF.EXISTS @
 /// Keys that adds create as they go, from the settings of whichever server is the primary.
 const IMPLICIT: Key =
     Key { reserve: None, add: "BF.ADD @new% #", proof: Each("BF.EXISTS @new% #") };
+const IMPLICIT_CUCKOO: Key =
+    Key { reserve: None, add: "CF.ADD @cuckoo% #", proof: Each("CF.EXISTS @cuckoo% #") };
 
-/// What RedisBloom has.
+/// A key for each of RedisBloom's types.
 #[rustfmt::skip]
-pub const REDISBLOOM: [Key; 6] = [
-    BLOOM, CUCKOO, IMPLICIT,
+pub const REDISBLOOM: [Key; 7] = [
+    BLOOM, CUCKOO, IMPLICIT, IMPLICIT_CUCKOO,
     key("CMS.INITBYDIM @m 50000 3", "CMS.INCRBY @m # 1", Each("CMS.QUERY @m #")),
     key("TOPK.RESERVE @k 5", "TOPK.ADD @k often", Total("TOPK.COUNT @k often", None)),
     key("TDIGEST.CREATE @t", "TDIGEST.ADD @t #", Total("TDIGEST.INFO @t", Some("Observations"))),
 ];
 
-/// A key for each kind of filter.
-const FILTERS: [Key; 6] = [
-    BLOOM,
-    CUCKOO,
-    IMPLICIT,
+/// A key for each kind of filter that only Bloomline has.
+const NATIVE_ONLY: [Key; 3] = [
     key("CF.RESERVE @n 10 ERROR 1e-9", "CF.ADD @n #", Each("CF.EXISTS @n #")),
     key("CBF.RESERVE @u 1e-9 50000", "CBF.ADD @u #", Each("CBF.EXISTS @u #")),
     key("WBF.RESERVE @w 1e-9 100 3600", "WBF.ADD @w #", Each("WBF.EXISTS @w #")),
 ];
 
 pub fn every_family() -> Vec<Key> {
-    [&FILTERS[..], &REDISBLOOM[3..]].concat()
+    [&REDISBLOOM[..], &NATIVE_ONLY].concat()
 }
 
-/// One for each third of a cluster's slots.
+/// A hash tag for each third of a cluster's slots.
 const TAGS: [&str; 3] = ["{b}", "{c}", "{a}"];
 
 fn command(template: &str, item: usize) -> redis::Cmd {
