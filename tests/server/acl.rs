@@ -88,10 +88,21 @@ fn key_patterns_apply_to_every_key_of_a_sketch_merge() {
         // Even with a wrong count, the error must not show whether the first key exists.
         let counts = ["1", "0", "2", "01", "many"].map(|count| format!("secret {count} mine:a"));
         for words in counts.iter().map(String::as_str).chain(["mine:b 2 mine:a secret"]) {
-            let reply = c.say(format!("{merge} {words}"));
-            assert!(reply.contains("permission"), "{merge} {words}: {reply}");
+            c.fails(format!("{merge} {words}"), "NOPERM");
         }
     }
+}
+
+#[test]
+fn key_patterns_apply_to_the_upload_of_a_swap() {
+    let server = Server::start();
+    let mut c = user(&server, "~mine:* ~FROM +@all");
+    assert!(is_allowed(&mut c, "BF.REBUILD mine:a SWAP 1 FROM mine:upload"));
+    // A token that reads like the keyword must not hide the key.
+    for words in ["1 FROM secret", "1 from secret", "FROM FROM secret"] {
+        c.fails(format!("BF.REBUILD mine:a SWAP {words}"), "NOPERM");
+    }
+    assert_eq!(c.say("COMMAND GETKEYS BF.REBUILD mine:a BEGIN"), "[mine:a]");
 }
 
 #[test]

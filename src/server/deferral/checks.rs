@@ -15,6 +15,7 @@ use crate::server::keyspace::may_write_unprompted;
 
 const CHANGED: &str =
     "TRYAGAIN the server changed while memory was being prepared, and nothing was done";
+const NO_PERMISSION: &str = "NOPERM this user has no permissions to run this command on these keys";
 const OUT_OF_MEMORY: &str = "OOM command not allowed when used memory > 'maxmemory'.";
 
 /// The server versions from which `RedisModule_Call` can make the checks, and can stop after them.
@@ -76,7 +77,10 @@ pub fn dry_run(
             let mut len = 0;
             let text = api!(RedisModule_CallReplyStringPtr)(reply, &raw mut len);
             let text = String::from_utf8_lossy(std::slice::from_raw_parts(text.cast(), len));
-            Rejection { errno, error: text.into_owned().into() }
+            // Redis 7.0 gives a module a plain `ERR` where it would give a client `NOPERM`.
+            let lacks_code = errno == libc::EACCES && !text.starts_with("NOPERM");
+            let error = if lacks_code { NO_PERMISSION.into() } else { text.into_owned().into() };
+            Rejection { errno, error }
         });
         api!(RedisModule_FreeCallReply)(reply);
         rejection.map_or(Ok(()), Err)

@@ -28,6 +28,14 @@ fn a_merge_takes_only_sources_in_its_own_slot() {
 }
 
 #[test]
+fn a_swap_takes_only_an_upload_in_its_own_slot() {
+    let nodes = cluster(vec![Launch::bloomline()], 1);
+    let mut c = nodes[0].client();
+    c.fails("BF.REBUILD {b}list SWAP 1 FROM {c}upload", "CROSSSLOT");
+    assert!(!c.say("BF.REBUILD {b}list SWAP 1 FROM {b}upload").contains("CROSSSLOT"));
+}
+
+#[test]
 #[ignore = "needs Redis 7.0: make test-matrix"]
 fn a_merge_whose_source_has_moved_ahead_is_told_to_try_again() {
     require(Need::Redis7_0);

@@ -58,6 +58,11 @@ fn write_everything(c: &mut Client, start: &str) {
         c.load(kind.prefix, &format!("{key}:copy"), &dump);
     }
     WRITES.iter().for_each(|command| c.run(command.replace('@', start)));
+    let claim = c.fields(format!("BF.REBUILD {start}a CLAIM HASHED xxh3-64:0"));
+    c.run(format!("BF.ADD {start}a recorded"));
+    c.run(format!("BF.INSERT {start}upload CAPACITY 100 ITEMS p q r"));
+    let swap = format!("BF.REBUILD {start}a SWAP {} FROM {start}upload", claim["token"]);
+    while c.int(swap.as_str()) > 0 {}
     // This one waits for memory, so it is propagated from a callback.
     c.run((format!("BF.BULKADD {start}large CAPACITY 8000000"), lines(&items("", 0..2000))));
 }

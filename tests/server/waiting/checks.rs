@@ -33,8 +33,8 @@ fn a_write_waits_without_effect_while_other_clients_are_served() {
 fn rights_memory_and_replicas_are_checked_again() {
     require(Need::Redis7_0);
     for (change, cause) in [
-        ("ACL SETUSER u -bf.bulkadd", "permission"),
-        ("ACL SETUSER u resetkeys ~other", "permission"),
+        ("ACL SETUSER u -bf.bulkadd", "NOPERM"),
+        ("ACL SETUSER u resetkeys ~other", "NOPERM"),
         ("CONFIG SET maxmemory 1mb", "OOM"),
         ("CONFIG SET maxmemory 1mb maxmemory-policy volatile-lru", "OOM"),
         ("CONFIG SET min-replicas-to-write 1", "NOREPLICAS"),
