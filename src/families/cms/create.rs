@@ -53,18 +53,17 @@ fn create(call: &Call, shape: impl FnOnce() -> Result<Option<Shape>>) -> Result 
     if !matches!(call.arity(), 4 | 6) {
         return Err(Error::WrongArity);
     }
-    sketch::create(
-        call,
-        |limits| {
-            let shape = shape()?.ok_or("CMS: invalid init arguments")?;
-            CountMin::new(shape, limits).map_err(CountMin::refused)
-        },
-        |sketch| match (call.arity(), sketch.shape().cell_size()) {
+    sketch::create::<CountMin>(call, |limits| {
+        let shape = shape()?.ok_or("CMS: invalid init arguments")?;
+        sketch::check_depth(call, shape.depth())?;
+        let sketch = CountMin::new(shape, limits).map_err(CountMin::refused)?;
+        match (call.arity(), shape.cell_size()) {
             // Most releases of RedisBloom have this size, but not the option.
             (6, CellSize::Four) => {
                 call.replicate(&String::from_utf8_lossy(call.arg(0)), [2, 3].map(Word::Argument));
             }
             _ => call.replicate_verbatim(),
-        },
-    )
+        }
+        Ok(Box::new(sketch))
+    })
 }

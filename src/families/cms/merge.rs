@@ -1,12 +1,13 @@
 //! `CMS.MERGE`.
 
+use bloomline_core::codec::value::Value;
 use bloomline_core::sketch::cms::{CountMin, FAMILY, Shape, Source};
 
-use crate::server::{Call, Param, Result, ValueType, number};
-use crate::verbs::sketch::{self, MERGED_KEYS, Sources, existing, is_keyword};
+use crate::server::{Call, OtherKeys, Param, Result, ValueType, number};
+use crate::verbs::readiness;
+use crate::verbs::sketch::{self, FIRST_SOURCE, MERGED_KEYS, existing, is_keyword};
 
 const WEIGHTS: &str = "WEIGHTS";
-const FIRST_SOURCE: usize = 3;
 
 pub const PARAMS: &[Param] = &[
     MERGED_KEYS[0],
@@ -19,22 +20,29 @@ pub fn merge(call: &Call) -> Result {
     let mut key = call.write_key(FAMILY)?;
     let target = existing::<CountMin>(&mut key)?;
     let (count, has_weights) = count_sources(call)?;
-    let (mut keys, mut terms) = (Sources::<CountMin>::of(call), Vec::new());
+    let (mut keys, mut terms) = (OtherKeys::to_read(call, FAMILY), Vec::new());
     for index in (FIRST_SOURCE..).take(count) {
         let weight = match has_weights {
             true => number::integer(call.arg(index + count + 1)),
             false => Some(1),
         };
         let weight = weight.ok_or("CMS: invalid weight value")?;
-        let slot = keys.open(index)?;
-        if let Some(slot) = slot {
-            check_shapes(keys.get(slot).shape(), target.shape())?;
+        let position = keys.open(index)?;
+        if let Some(position) = position {
+            check_shapes(
+                existing::<CountMin>(&mut keys.keys()[position])?.shape(),
+                target.shape(),
+            )?;
         }
-        terms.push((slot, weight));
+        terms.push((position, weight));
     }
-    let sketches = keys.all();
-    let source = |(slot, weight): (Option<usize>, _)| Source {
-        sketch: slot.map(|slot| sketches[slot]),
+    sketch::limit_repeats(call, terms.iter().map(|&(position, _)| (position, target.bytes())))?;
+    let sketches = keys.keys().iter_mut().map(|key| Ok(&*existing::<CountMin>(key)?));
+    let sketches = sketches.collect::<Result<Vec<_>>>()?;
+    let buffers = sketches.iter().map(|source| source.buffer()).chain([target.buffer()]);
+    let _ready = readiness::for_buffers(call, buffers, &[], u64::MAX)?;
+    let source = |(position, weight): (Option<usize>, _)| Source {
+        sketch: position.map(|position| sketches[position]),
         weight,
     };
     let sources: Vec<_> = terms.into_iter().map(source).collect();
@@ -45,8 +53,8 @@ pub fn merge(call: &Call) -> Result {
     Ok(())
 }
 
-/// Gives their number, and whether weights follow. The keyword is known by its place, so that a
-/// source may have its name.
+/// Returns the number of sources, and whether weights follow them. The keyword is known by its
+/// position, so that a source may be named `weights`.
 fn count_sources(call: &Call) -> Result<(usize, bool)> {
     let count = number::integer(call.arg(2)).ok_or("CMS: invalid numkeys")?;
     let count = usize::try_from(count).ok().filter(|&count| count > 0);

@@ -10,8 +10,9 @@ use bloomline_core::codec::value::Family;
 use bloomline_core::sketch::cms::{CellSize, CountMin, FAMILY, OutOfRange};
 
 use crate::server::Access::{Insert, Read};
-use crate::server::{Call, Declaration, Error, Keys, Limits, Result, number};
-use crate::verbs::sketch::{self, ITEMS, PAIRS, Sketch, Stopped, parsed};
+use crate::server::{Call, Declaration, Error, Key, Keys, Result, number};
+use crate::verbs::readiness::{Incoming, Ready};
+use crate::verbs::sketch::{self, ITEMS, PAIRS, Sketch, Stopped, existing, parsed};
 use crate::verbs::table::ONLY_KEY;
 
 impl Sketch for CountMin {
@@ -32,7 +33,7 @@ pub(crate) fn declare() -> Declaration {
         d.command("query", Read, ITEMS, query, "Estimates the counts of items, never too low");
         d.command("merge", Insert, merge::PARAMS, merge::merge, "Replaces a sketch by a weighted sum of sketches").keys = Keys::Counted;
         d.report("info", ONLY_KEY, info, "Returns the sketch's width, depth and total count");
-        sketch::declare_bulk_add(d, bulk_add, "Counts every line or record of one argument");
+        sketch::declare_bulk_add::<CountMin>(d, bulk_add, None, "Counts every line or record of one argument");
     })
 }
 
@@ -46,24 +47,33 @@ fn increment(word: &[u8]) -> Result<i64> {
 
 fn incrby(call: &Call) -> Result {
     let [items, increments] = sketch::pairs(call)?;
-    sketch::add(call, |sketch: &mut CountMin| {
-        let (items, increments) = (parsed(call, items, Ok)?, parsed(call, increments, increment)?);
-        let (reply, increments, mut refused) = (call.reply(), &increments[..], 0);
-        reply.array(items.len());
-        sketch.increment(
-            &items,
-            |index| increments[index],
-            #[inline(always)]
-            |estimate| match estimate {
-                Ok(estimate) => reply.integer(estimate as i64),
-                Err(why) => {
-                    refused += usize::from(why != OutOfRange::Saturated);
-                    out_of_range(call, why);
-                }
-            },
-        );
-        Ok(refused < items.len())
-    })
+    let mut key = call.write_key(FAMILY)?;
+    let sketch = existing::<CountMin>(&mut key)?;
+    let (items, increments) = (parsed(call, items, Ok)?, parsed(call, increments, increment)?);
+    let _ready = prefault(call, sketch, &&items[..])?;
+    let (reply, increments, mut refused) = (call.reply(), &increments[..], 0);
+    reply.array(items.len());
+    sketch.increment(
+        &items,
+        |index| increments[index],
+        #[inline(always)]
+        |estimate| match estimate {
+            Ok(estimate) => reply.integer(estimate as i64),
+            Err(why) => {
+                refused += usize::from(why != OutOfRange::Saturated);
+                out_of_range(call, why);
+            }
+        },
+    );
+    if refused < items.len() {
+        sketch::commit(call, key, CountMin::ADD_EVENT);
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn prefault(call: &Call, sketch: &CountMin, incoming: &impl Incoming) -> Result<Option<Ready>> {
+    sketch::prefault(call, ([sketch.buffer()], None), incoming, sketch.shape().depth())
 }
 
 #[cold]
@@ -76,8 +86,14 @@ fn out_of_range(call: &Call, why: OutOfRange) {
     }
 }
 
-fn bulk_add(sketch: &mut CountMin, data: &Data, _: &Limits) -> std::result::Result<usize, Stopped> {
-    let mut taken = 0;
+fn bulk_add(
+    call: &Call,
+    key: &mut Key,
+    data: &Data,
+    _time: u64,
+) -> std::result::Result<usize, Stopped> {
+    let (sketch, mut taken) = (existing::<CountMin>(key)?, 0);
+    let _ready = prefault(call, sketch, data)?;
     let added = data.try_for_each_batch(|batch| {
         let added = sketch.add(batch.items);
         taken += added.err().unwrap_or(batch.items.len());
@@ -95,6 +111,7 @@ fn bulk_add(sketch: &mut CountMin, data: &Data, _: &Limits) -> std::result::Resu
 fn query(call: &Call) -> Result {
     sketch::read(call, |sketch: &mut CountMin| {
         let (items, reply) = (call.args_from(2)?, call.reply());
+        let _ready = prefault(call, sketch, &&items[..])?;
         reply.array(items.len());
         sketch.query(&items, |estimate| reply.integer(estimate as i64));
         Ok(())

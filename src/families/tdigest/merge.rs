@@ -1,13 +1,17 @@
 //! `TDIGEST.MERGE`.
 
-use bloomline_core::sketch::tdigest::{Compression, FAMILY, TDigest};
+use bloomline_core::codec::value::Value;
+use bloomline_core::sketch::tdigest::{Compression, FAMILY, TDigest, WindowedTDigest};
 
 use super::write::{COMPRESSION, COMPRESSION_PARAM, WRONG_KEYWORD, compression, explain};
-use crate::server::{Call, Error, Limits, Param, Result, ValueType, number};
-use crate::verbs::sketch::{MERGED_KEYS, Sketch, Sources, is_keyword};
+use crate::server::{Call, Error, Key, Limits, OtherKeys, Param, Result, ValueType, Word, number};
+use crate::verbs::options::Opt;
+use crate::verbs::sketch::window::AnySketch::{self, Plain, Windowed};
+use crate::verbs::sketch::{self, FIRST_SOURCE, MERGED_KEYS, is_keyword, window};
 
 const OVERRIDE: &str = "OVERRIDE";
-const FIRST_SOURCE: usize = 3;
+const WINDOWED_DESTINATION: &str =
+    error!("a digest with a WINDOW can be a source of a merge, but not its destination");
 
 pub const PARAMS: &[Param] = &[
     MERGED_KEYS[0],
@@ -15,6 +19,7 @@ pub const PARAMS: &[Param] = &[
     MERGED_KEYS[2],
     COMPRESSION_PARAM,
     Param::new("override", ValueType::None).after(OVERRIDE).optional(),
+    Param::new("unix-ms", ValueType::Integer).after("AT").optional(),
 ];
 
 #[derive(Default)]
@@ -22,17 +27,25 @@ struct MergeOptions {
     /// `Some(None)` if the one given is too large.
     compression: Option<Option<Compression>>,
     overrides: bool,
+    /// The time at which windowed sources are read, and the index of its argument.
+    at: Option<(u64, usize)>,
 }
 
 impl MergeOptions {
     fn parse(call: &Call, first: usize) -> Result<Self> {
         let (mut options, mut is_wrong) = (Self::default(), false);
-        let mut words = (first..call.arity()).map(|index| call.arg(index));
-        while let Some(word) = words.next() {
+        let mut indexes = (first..call.arity()).peekable();
+        while let Some(word) = indexes.next().map(|index| call.arg(index)) {
             if is_keyword(word, COMPRESSION) && options.compression.is_none() {
-                options.compression = Some(compression(words.next().ok_or(Error::WrongArity)?)?);
+                let index = indexes.next().ok_or(Error::WrongArity)?;
+                options.compression = Some(compression(call.arg(index))?);
             } else if is_keyword(word, OVERRIDE) {
                 options.overrides = true;
+            } else if Opt::At.is_spelled(word)
+                && options.at.is_none()
+                && let Some(index) = indexes.next_if(|&it| number::integer(call.arg(it)).is_some())
+            {
+                options.at = Some((window::at(call, index)?, index));
             } else {
                 is_wrong = true;
             }
@@ -44,23 +57,29 @@ impl MergeOptions {
 
 pub fn merge(call: &Call) -> Result {
     let mut key = call.write_key(FAMILY)?;
+    if key.value::<WindowedTDigest>().is_some() {
+        return Err(WINDOWED_DESTINATION.into());
+    }
     let end = match number::integer(call.arg(2)).ok_or(error!("error parsing numkeys"))? {
         ..=0 => return Err(error!("numkeys needs to be a positive integer").into()),
         count if count as usize > call.arity() - FIRST_SOURCE => return Err(Error::WrongArity),
         count => FIRST_SOURCE + count as usize,
     };
     let options = MergeOptions::parse(call, end)?;
-    let merged = merged(call, key.value(), end, &options)?;
+    let (merged, time) = merged(call, &mut key, end, &options)?;
     let expiry = key.expiry();
     match key.value() {
         Some(old) => *old = merged,
         None => key.set(Box::new(merged)),
     }
+    match time {
+        Some(time) => propagate_with_time(call, &options, time),
+        None => call.replicate_verbatim(),
+    }
     // RedisBloom's merge drops the expiry. So a replica does that too, and is then told it again.
-    call.replicate_verbatim();
     match expiry {
         Some(_) if call.is_upstream() => key.persist(),
-        Some(at) => call.replicate("PEXPIREAT", [at.to_string().as_str().into()]),
+        Some(at) => call.replicate_expiry(at),
         None => {}
     }
     key.close_changed(&[c"tdigest.merge"]);
@@ -68,29 +87,70 @@ pub fn merge(call: &Call) -> Result {
     Ok(())
 }
 
-/// The sources are the arguments before `end`.
+/// Merges the sources, which are the arguments before `end`, into a new digest. If any has a window,
+/// also returns the time at which it was read.
 fn merged(
     call: &Call,
-    mut old: Option<&mut TDigest>,
+    destination: &mut Key,
     end: usize,
     options: &MergeOptions,
-) -> Result<TDigest> {
-    let keeps_old = old.is_some() && !options.overrides;
-    let (mut sources, mut largest) = (Sources::<TDigest>::of(call), None);
-    let mut inputs = Vec::from_iter(keeps_old.then_some(None));
+) -> Result<(TDigest, Option<u64>)> {
+    let old = destination.value::<TDigest>().filter(|_| !options.overrides);
+    let kept = old.as_ref().map(|old| old.compression());
+    // Each input is its position among the sources, or `None` for the destination, and its size.
+    let mut inputs = Vec::from_iter(old.map(|old| (None, old.bytes())));
+    let (mut sources, mut largest, mut has_window) =
+        (OtherKeys::to_read(call, FAMILY), None, false);
     for index in FIRST_SOURCE..end {
-        let slot = sources.open(index)?;
-        let source = slot.map(|slot| sources.get(slot)).or(old.as_deref_mut());
-        largest = largest.max(Some(source.ok_or(TDigest::MISSING)?.compression()));
-        inputs.push(slot);
+        let position = sources.open(index)?;
+        let (compression, bytes) = match input(destination, &mut sources, position)? {
+            Plain(source) => (source.compression(), source.bytes()),
+            Windowed(source) => {
+                has_window = true;
+                (source.compression(), source.bytes())
+            }
+        };
+        largest = largest.max(Some(compression));
+        inputs.push((position, bytes));
     }
-    let kept = old.as_ref().filter(|_| keeps_old).map(|old| old.compression());
     let compression = options.compression.unwrap_or(kept.or(largest));
     let compression = compression.ok_or(error!("allocation of destination digest failed"))?;
+    sketch::limit_repeats(call, inputs.iter().copied())?;
+    let time = match options.at.map(|(time, _)| time) {
+        at if has_window => Some(window::time_of_add(call, at)?),
+        Some(_) if !call.is_upstream() => return Err(window::NO_WINDOW.into()),
+        _ => None,
+    };
+
     let (mut merged, limits) = (TDigest::new(compression), Limits::of(call));
-    for slot in inputs {
-        let input = slot.map(|slot| sources.get(slot)).or(old.as_deref_mut());
-        merged.merge(input.expect("checked above"), &limits).map_err(explain)?;
+    for (position, _) in inputs {
+        let added = match input(destination, &mut sources, position)? {
+            Plain(input) => merged.merge(input, &limits),
+            Windowed(input) => {
+                let snapshot = input.snapshot(time.unwrap_or_default());
+                merged.merge(&mut snapshot.map_err(Error::of_working_memory)?, &limits)
+            }
+        };
+        added.map_err(explain)?;
     }
-    Ok(merged)
+    Ok((merged, time))
+}
+
+fn input<'k>(
+    destination: &'k mut Key,
+    sources: &'k mut OtherKeys,
+    position: Option<usize>,
+) -> Result<AnySketch<'k, TDigest>> {
+    match position {
+        Some(position) => window::existing(&mut sources.keys()[position]),
+        None => window::existing(destination),
+    }
+}
+
+/// Propagates the merge with the time that it used, so that a follower sees the same slices.
+fn propagate_with_time(call: &Call, options: &MergeOptions, time: u64) {
+    let is_old_time = |index| options.at.is_some_and(|(_, at)| (at - 1..=at).contains(&index));
+    let words = (2..call.arity()).filter(|&index| !is_old_time(index)).map(Word::Argument);
+    let time = time.to_string();
+    call.replicate("TDIGEST.MERGE", words.chain([Opt::At.keyword(), &time].map(Word::from)));
 }

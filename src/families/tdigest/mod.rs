@@ -1,6 +1,6 @@
-//! The `TDIGEST` family: quantiles of a stream of numbers.
+//! The `TDIGEST` family: quantiles of a stream of numbers, or of its latest part.
 
-/// One of RedisBloom's errors.
+/// Makes the text of one of RedisBloom's errors.
 macro_rules! error {
     ($text:literal) => {
         concat!("ERR T-Digest: ", $text)
@@ -14,10 +14,12 @@ mod write;
 use std::ffi::CStr;
 
 use bloomline_core::codec::value::Family;
-use bloomline_core::sketch::tdigest::{FAMILY, TDigest};
+use bloomline_core::sketch::tdigest::{FAMILY, TDigest, WindowedTDigest};
+use bloomline_core::sketch::window::Timeline;
 
 use crate::server::Access::{Insert, Read};
 use crate::server::{Declaration, Error, Keys, Param, ValueType};
+use crate::verbs::sketch::window::{self, HasWindow};
 use crate::verbs::sketch::{self, Sketch};
 use crate::verbs::table::ONLY_KEY;
 
@@ -31,7 +33,15 @@ impl Sketch for TDigest {
     const ADD_EVENT: &'static CStr = c"tdigest.add";
 }
 
-const CREATE: &[Param] = &[Param::KEY, write::COMPRESSION_PARAM];
+impl HasWindow for TDigest {
+    type Windowed = WindowedTDigest;
+
+    fn timeline(windowed: &WindowedTDigest) -> Timeline {
+        windowed.timeline()
+    }
+}
+
+const CREATE: &[Param] = &[Param::KEY, write::COMPRESSION_PARAM, window::PARAM];
 const VALUES: &[Param] = &[Param::KEY, Param::new("value", ValueType::Double).multiple()];
 const QUANTILES: &[Param] = &[Param::KEY, Param::new("quantile", ValueType::Double).multiple()];
 const RANKS: &[Param] = &[Param::KEY, Param::new("rank", ValueType::Integer).multiple()];
@@ -44,9 +54,9 @@ const CUTS: &[Param] = &[
 #[rustfmt::skip]
 pub(crate) fn declare() -> Declaration {
     sketch::declare::<TDigest>(|d| {
-        d.command("create", Insert, CREATE, write::create, "Creates an empty t-digest").fast = true;
+        d.command("create", Insert, CREATE, write::create, "Creates an empty t-digest, of all time or of a window").fast = true;
         d.command("add", Insert, VALUES, write::add, "Adds values");
-        d.command("reset", Insert, ONLY_KEY, write::reset, "Empties the digest and keeps its compression").fast = true;
+        d.command("reset", Insert, ONLY_KEY, write::reset, "Empties the digest and keeps its compression and window").fast = true;
         d.command("merge", Insert, merge::PARAMS, merge::merge, "Adds digests to a digest, or replaces it by them").keys = Keys::Counted;
         d.command("min", Read, ONLY_KEY, read::min, "Returns the least value").fast = true;
         d.command("max", Read, ONLY_KEY, read::max, "Returns the greatest value").fast = true;
@@ -58,6 +68,7 @@ pub(crate) fn declare() -> Declaration {
         d.command("byrevrank", Read, RANKS, read::by_reverse_rank, "Estimates the values at ranks, from the greatest").fast = true;
         d.command("trimmed_mean", Read, CUTS, read::trimmed_mean, "Estimates the mean of the values between two quantiles");
         d.report("info", ONLY_KEY, read::info, "Returns the digest's compression, nodes, weights and size");
-        sketch::declare_bulk_add(d, write::bulk_add, "Adds the number on every line of one argument");
+        sketch::declare_bulk_add::<TDigest>(d, write::bulk_add, Some(window::timeline_in::<TDigest>), "Adds the number on every line of one argument");
+        window::declare::<TDigest>(d);
     })
 }

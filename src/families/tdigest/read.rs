@@ -1,24 +1,53 @@
-//! The estimates. Most of them fold the digest in place, which changes neither its size nor what it
-//! has seen, and is not propagated.
+//! The commands that read a digest.
+//!
+//! Most of them fold a plain digest in place. That changes neither its size nor what it has seen, and
+//! is not propagated. A windowed digest is read through a temporary plain one, and never changes.
+
+use std::cmp::Reverse;
 
 use bloomline_core::codec::value::Value;
 use bloomline_core::sketch::tdigest::{Estimator, TDigest};
 
-use crate::server::{Call, Error, Result, number};
-use crate::verbs::sketch::{self, fraction, parsed};
+use crate::server::{Call, Error, Reply, Result, number};
+use crate::verbs::sketch::window::AnySketch::{self, Plain, Windowed};
+use crate::verbs::sketch::{fraction, parsed, window};
 
 const RANK_IF_EMPTY: i64 = -2;
 
+/// Returns the digests that hold the values which a read sees.
+fn parts<'a>(call: &Call, digest: &'a AnySketch<TDigest>) -> &'a [TDigest] {
+    match digest {
+        Plain(digest) => std::slice::from_ref(digest),
+        Windowed(digest) => digest.live_slices(call.now()),
+    }
+}
+
+/// Runs a command that estimates from one plain digest of those values.
+fn estimate(call: &Call, answer: impl FnOnce(&mut TDigest) -> Result) -> Result {
+    window::read::<TDigest>(call, |digest| match digest {
+        Plain(digest) => answer(digest),
+        Windowed(it) => answer(&mut it.snapshot(call.now()).map_err(Error::of_working_memory)?),
+    })
+}
+
 pub fn min(call: &Call) -> Result {
-    one_double(call, |digest| Ok(digest.min()))
+    extreme(call, |least, part| least.min(part.min()))
 }
 
 pub fn max(call: &Call) -> Result {
-    one_double(call, |digest| Ok(digest.max()))
+    extreme(call, |greatest, part| greatest.max(part.max()))
+}
+
+/// An empty part gives NaN, which `f64::min` and `f64::max` pass over.
+fn extreme(call: &Call, combine: fn(f64, &TDigest) -> f64) -> Result {
+    window::read::<TDigest>(call, |digest| {
+        call.reply().double(parts(call, &digest).iter().fold(f64::NAN, combine));
+        Ok(())
+    })
 }
 
 pub fn trimmed_mean(call: &Call) -> Result {
-    one_double(call, |digest| {
+    estimate(call, |digest| {
         let low = fraction(call.arg(2)).ok_or(error!("error parsing low_cut_percentile"))?;
         let high = fraction(call.arg(3)).ok_or(error!("error parsing high_cut_percentile"))?;
         if !(is_quantile(low) && is_quantile(high)) {
@@ -26,34 +55,53 @@ pub fn trimmed_mean(call: &Call) -> Result {
         } else if low >= high {
             Err(error!("low_cut_percentile should be lower than high_cut_percentile").into())
         } else {
-            Ok(digest.estimator().map_err(Error::of_working_memory)?.trimmed_mean(low, high))
+            let estimator = digest.estimator().map_err(Error::of_working_memory)?;
+            call.reply().double(estimator.trimmed_mean(low, high));
+            Ok(())
         }
     })
-}
-
-fn one_double(call: &Call, answer: impl FnOnce(&mut TDigest) -> Result<f64>) -> Result {
-    sketch::read(call, |digest| answer(digest).map(|value| call.reply().double(value)))
 }
 
 fn is_quantile(fraction: f64) -> bool {
     (0.0..=1.0).contains(&fraction)
 }
 
+/// One argument of a command, and its answer.
+struct Question<Q, A> {
+    asked: Q,
+    position: usize,
+    answer: A,
+}
+
 /// Answers each argument after the key. The digest is folded only if `needs_fold` says so of one.
-fn each<Q: Copy>(
-    call: &Call,
+///
+/// The questions are answered in the order of `Q`, which must be that of the nodes, and equal ones
+/// only once. So any number of them takes one pass over the digest.
+fn each<'a, Q: Copy + PartialOrd, A: Copy + Default>(
+    call: &'a Call,
     parse: impl Fn(&[u8]) -> Result<Q>,
     needs_fold: impl Fn(&TDigest, Q) -> bool,
-    answer: impl Fn(&mut Estimator, Q),
+    answer: impl Fn(&mut Estimator, Q) -> A,
+    reply: fn(Reply<'a>, A),
 ) -> Result {
-    sketch::read(call, |digest: &mut TDigest| {
-        let questions = parsed(call, 2..call.arity(), parse)?;
-        if questions.iter().any(|&question| needs_fold(digest, question)) {
+    estimate(call, |digest| {
+        let mut position = 0;
+        let mut questions = parsed(call, 2..call.arity(), |word| {
+            position += 1;
+            Ok(Question { asked: parse(word)?, position, answer: A::default() })
+        })?;
+        if questions.iter().any(|question| needs_fold(digest, question.asked)) {
             digest.fold().map_err(Error::of_working_memory)?;
         }
+        questions.sort_unstable_by(|a, b| a.asked.partial_cmp(&b.asked).expect("no NaN is parsed"));
         let mut estimator = digest.unfolded_estimator();
+        for equal in questions.chunk_by_mut(|a, b| a.asked == b.asked) {
+            let answer = answer(&mut estimator, equal[0].asked);
+            equal.iter_mut().for_each(|question| question.answer = answer);
+        }
+        questions.sort_unstable_by_key(|question| question.position);
         call.reply().array(questions.len());
-        questions.iter().for_each(|&question| answer(&mut estimator, question));
+        questions.iter().for_each(|question| reply(call.reply(), question.answer));
         Ok(())
     })
 }
@@ -63,12 +111,12 @@ pub fn quantile(call: &Call) -> Result {
         quantile if is_quantile(quantile) => Ok(quantile),
         _ => Err(error!("quantile should be in [0,1]").into()),
     };
-    each(call, parse, |_, _| true, |it, quantile| call.reply().double(it.quantile(quantile)))
+    each(call, parse, |_, _| true, |it, quantile| it.quantile(quantile), Reply::double)
 }
 
 pub fn cdf(call: &Call) -> Result {
     let parse = |word: &[u8]| Ok(fraction(word).ok_or(error!("error parsing cdf"))?);
-    each(call, parse, |_, _| true, |it, value| call.reply().double(it.cdf(value)))
+    each(call, parse, |_, _| true, |it, value| it.cdf(value), Reply::double)
 }
 
 pub fn rank(call: &Call) -> Result {
@@ -81,42 +129,53 @@ pub fn reverse_rank(call: &Call) -> Result {
 
 fn ranks(call: &Call, rank: impl Fn(&mut Estimator, f64) -> Option<i64>) -> Result {
     let parse = |word: &[u8]| Ok(fraction(word).ok_or(error!("error parsing value"))?);
-    each(call, parse, TDigest::spans_value, |estimator, value| {
-        call.reply().integer(rank(estimator, value).unwrap_or(RANK_IF_EMPTY));
-    })
+    let answer = |it: &mut Estimator, value| rank(it, value).unwrap_or(RANK_IF_EMPTY);
+    each(call, parse, TDigest::spans_value, answer, Reply::integer)
+}
+
+fn parse_rank(word: &[u8]) -> Result<u64> {
+    let rank = number::integer(word).ok_or(error!("error parsing rank"))?;
+    u64::try_from(rank).map_err(|_| error!("rank needs to be non negative").into())
 }
 
 pub fn by_rank(call: &Call) -> Result {
-    values(call, |estimator, rank| estimator.by_rank(rank))
+    each(call, parse_rank, TDigest::spans_rank, |it, rank| it.by_rank(rank), Reply::double)
 }
 
 pub fn by_reverse_rank(call: &Call) -> Result {
-    values(call, |estimator, rank| estimator.by_reverse_rank(rank))
-}
-
-fn values(call: &Call, value: impl Fn(&mut Estimator, u64) -> f64) -> Result {
-    let parse = |word: &[u8]| {
-        let rank = number::integer(word).ok_or(error!("error parsing rank"))?;
-        u64::try_from(rank).map_err(|_| error!("rank needs to be non negative").into())
-    };
-    each(call, parse, TDigest::spans_rank, |it, rank| call.reply().double(value(it, rank)))
+    each(
+        call,
+        |word| parse_rank(word).map(Reverse),
+        |digest, Reverse(rank)| digest.spans_rank(rank),
+        |estimator, Reverse(rank)| estimator.by_reverse_rank(rank),
+        Reply::double,
+    )
 }
 
 pub fn info(call: &Call) -> Result {
-    sketch::read(call, |digest: &mut TDigest| {
+    window::read::<TDigest>(call, |digest| {
+        let (compression, bytes, window) = match &digest {
+            Plain(it) => (it.compression(), it.bytes(), None),
+            Windowed(it) => {
+                (it.compression(), it.bytes(), Some((c"Window", it.timeline().seconds().into())))
+            }
+        };
+        let parts = parts(call, &digest);
+        let sum = |number: fn(&TDigest) -> u64| parts.iter().map(number).fold(0, u64::wrapping_add);
         let fields = [
-            (c"Compression", digest.compression().get()),
-            (c"Capacity", digest.compression().capacity() as u64),
-            (c"Merged nodes", digest.merged().nodes),
-            (c"Unmerged nodes", digest.unmerged().nodes),
-            (c"Merged weight", digest.merged().weight),
-            (c"Unmerged weight", digest.unmerged().weight),
-            (c"Observations", digest.observations()),
-            (c"Total compressions", digest.folds()),
-            (c"Memory usage", digest.bytes()),
+            (c"Compression", compression.get()),
+            (c"Capacity", compression.capacity() as u64),
+            (c"Merged nodes", sum(|it| it.merged().nodes)),
+            (c"Unmerged nodes", sum(|it| it.unmerged().nodes)),
+            (c"Merged weight", sum(|it| it.merged().weight)),
+            (c"Unmerged weight", sum(|it| it.unmerged().weight)),
+            (c"Observations", sum(TDigest::observations)),
+            (c"Total compressions", sum(TDigest::folds)),
+            (c"Memory usage", bytes),
         ];
-        call.reply().map(fields.len());
+        call.reply().map(fields.len() + window.iter().len());
         call.reply().integer_fields(&fields);
+        call.reply().integer_fields(window.as_slice());
         Ok(())
     })
 }

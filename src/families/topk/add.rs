@@ -6,14 +6,17 @@ use bloomline_core::codec::lines::Data;
 use bloomline_core::sketch::topk::{FAMILY, TopK};
 
 use crate::server::{Call, Error, Key, Limits, Result, Word, number};
-use crate::verbs::sketch::{self, Sketch, Stopped, existing, parsed};
+use crate::verbs::readiness::{Incoming, Ready};
+use crate::verbs::sketch::window::AnySketch::{self, Plain, Windowed};
+use crate::verbs::sketch::window::{self, existing};
+use crate::verbs::sketch::{self, Sketch, Stopped, parsed};
 
 const MAX_INCREMENT: i64 = 100_000;
 const BAD_INCREMENT: &str = "TopK: increment must be an integer greater or equal to 0                            and smaller or equal to 100,000";
 const NOT_APPLIED: &str = "ERR not applied, because another pair has a bad increment";
 
-fn no_room_for_names(why: Refusal) -> Error {
-    Error::refused(why, "ERR Insufficient memory for the names of the top-k")
+fn no_room(why: Refusal) -> Error {
+    Error::refused(why, "ERR Insufficient memory for the names of the top-k, or for its next slice")
 }
 
 pub fn add(call: &Call) -> Result {
@@ -45,7 +48,8 @@ pub fn incrby(call: &Call) -> Result {
     Ok(())
 }
 
-/// The last argument has the command's name, and the number of words for each item.
+/// Adds the items, replies and propagates. The last argument has the command's name, and the number
+/// of its words for each item.
 #[inline(always)]
 fn apply(
     call: &Call,
@@ -55,22 +59,34 @@ fn apply(
     (command, words_each): (&str, usize),
 ) -> Result {
     let (sketch, reply) = (existing::<TopK>(&mut key)?, call.reply());
-    sketch.allow_names(items, &Limits::of(call)).map_err(no_room_for_names)?;
-    reply.array(items.len());
-    let outcome = sketch.increment(
-        items,
-        increment,
-        #[inline(always)]
-        |expelled| match expelled {
-            Some(name) => reply.bytes(name),
-            None => reply.nil(),
-        },
-    );
+    let time = match &sketch {
+        Plain(_) => 0,
+        Windowed(sketch) => window::current_time(call, sketch.timeline()),
+    };
+    let _ready = prefault(call, &sketch, &items, time)?;
+    let answer = |expelled: Option<&[u8]>| match expelled {
+        Some(name) => reply.bytes(name),
+        None => reply.nil(),
+    };
+    let outcome = match sketch {
+        Plain(sketch) => {
+            sketch.allow_names(items, &Limits::of(call)).map_err(no_room)?;
+            reply.array(items.len());
+            sketch.increment(items, increment, answer)
+        }
+        Windowed(sketch) => {
+            let before = sketch.timeline();
+            sketch.prepare(time, items, &Limits::of(call)).map_err(no_room)?;
+            window::propagate_turn::<TopK>(call, before, time);
+            reply.array(items.len());
+            sketch.increment(items, increment, answer)
+        }
+    };
     let Err(Refused { at, why }) = outcome else {
         sketch::commit(call, key, TopK::ADD_EVENT);
         return Ok(());
     };
-    let error = no_room_for_names(why);
+    let error = no_room(why);
     call.note_failed_write(&error);
     items[at..].iter().for_each(|_| reply.error(&error));
     if at > 0 {
@@ -81,19 +97,48 @@ fn apply(
 }
 
 pub fn bulk_add(
-    sketch: &mut TopK,
+    call: &Call,
+    key: &mut Key,
     data: &Data,
-    limits: &Limits,
+    time: u64,
 ) -> std::result::Result<usize, Stopped> {
-    let mut taken = 0;
+    let (mut sketch, limits, mut taken) = (existing::<TopK>(key)?, Limits::of(call), 0);
+    let _ready = prefault(call, &sketch, data, time)?;
+    // A primary sends empty data to start a slice.
+    if let Windowed(sketch) = &mut sketch
+        && call.is_upstream()
+    {
+        sketch.prepare(time, &[], &limits).map_err(no_room)?;
+    }
     let added = data.try_for_each_batch(|batch| {
-        let added = sketch.add(batch.items, limits);
+        let added = match &mut sketch {
+            _ if batch.items.is_empty() => Ok(()),
+            Plain(sketch) => sketch.add(batch.items, &limits),
+            Windowed(sketch) => sketch.add(time, batch.items, &limits),
+        };
         taken += added.map_or_else(|refused| refused.at, |()| batch.items.len());
         added
     });
     added.map(|()| taken).map_err(|Refused { why, .. }| {
-        let cause = no_room_for_names(why);
+        let cause = no_room(why);
         let text = format!("{}; the first {taken} items went in, the rest did not", cause.text());
         Stopped { why: Error::Refused(why, text.into()), taken }
     })
+}
+
+#[inline(always)]
+fn prefault(
+    call: &Call,
+    sketch: &AnySketch<TopK>,
+    incoming: &impl Incoming,
+    time: u64,
+) -> Result<Option<Ready>> {
+    match sketch {
+        Plain(it) => {
+            sketch::prefault(call, (it.buffers(), None), incoming, it.shape().depth.into())
+        }
+        Windowed(it) => {
+            sketch::prefault(call, it.buffers_at(time), incoming, it.shape().depth.into())
+        }
+    }
 }

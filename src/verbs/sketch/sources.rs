@@ -1,47 +1,40 @@
-//! The sources of a `MERGE`, which may repeat and may name its target. Each is opened once.
+//! The sources of a `MERGE`, which may repeat and may name its destination.
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
-use std::marker::PhantomData;
 
-use super::{Sketch, existing};
-use crate::server::{Call, Key, Result};
+use bloomline_core::base::budget::total;
 
-pub struct Sources<'a, S> {
-    call: &'a Call<'a>,
-    keys: Vec<Key<'a>>,
-    slots: BTreeMap<&'a [u8], usize>,
-    sketch: PhantomData<S>,
-}
+use crate::server::{Call, Param, Result, ValueType};
 
-impl<'a, S: Sketch> Sources<'a, S> {
-    pub fn of(call: &'a Call<'a>) -> Self {
-        Self { call, keys: Vec::new(), slots: BTreeMap::new(), sketch: PhantomData }
+/// The parameters with which a `MERGE` starts.
+pub const MERGED_KEYS: [Param; 3] = [
+    Param::new("destination", ValueType::Key(0)),
+    Param::new("numkeys", ValueType::Integer),
+    Param::new("source", ValueType::Key(1)).multiple(),
+];
+/// The index of the argument that names the first source.
+pub const FIRST_SOURCE: usize = 3;
+
+/// A merge that reads more than this may read its sources only [`MAX_REPEATS`] times over.
+const ALWAYS_ALLOWED_BYTES: u64 = 8 << 20;
+const MAX_REPEATS: u64 = 8;
+
+/// Refuses a merge that names large sources so often that a short command would run for a long time.
+///
+/// `named` has an element for each time that a source is named: something that tells it from the
+/// other sources, and its size.
+pub fn limit_repeats<K: Ord>(call: &Call, named: impl Iterator<Item = (K, u64)> + Clone) -> Result {
+    let read = total(named.clone().map(|(_, bytes)| bytes));
+    if read <= ALWAYS_ALLOWED_BYTES {
+        return Ok(());
     }
-
-    /// Gives the slot of the source that argument `index` names, or `None` if that is the target.
-    pub fn open(&mut self, index: usize) -> Result<Option<usize>> {
-        let name = self.call.arg(index);
-        if name == self.call.arg(1) {
-            return Ok(None);
-        }
-        Ok(Some(match self.slots.entry(name) {
-            Entry::Occupied(slot) => *slot.get(),
-            Entry::Vacant(slot) => {
-                let mut key = self.call.read_key(index, S::FAMILY)?;
-                existing::<S>(&mut key)?;
-                self.keys.push(key);
-                *slot.insert(self.keys.len() - 1)
-            }
-        }))
+    let distinct = total(BTreeMap::from_iter(named).into_values());
+    if read <= distinct.saturating_mul(MAX_REPEATS) || call.is_upstream() {
+        return Ok(());
     }
-
-    pub fn get(&mut self, slot: usize) -> &mut S {
-        self.keys[slot].value().expect("checked when it was opened")
-    }
-
-    /// By slot.
-    pub fn all(&mut self) -> Vec<&S> {
-        self.keys.iter_mut().filter_map(|key| key.value().map(|sketch| &*sketch)).collect()
-    }
+    Err(format!(
+        "ERR the sources repeat too often: the merge would read {read} bytes from {distinct}, and \
+         above {ALWAYS_ALLOWED_BYTES} bytes it may read them at most {MAX_REPEATS} times over"
+    )
+    .into())
 }

@@ -12,7 +12,7 @@ pub fn is_keyword(word: &[u8], keyword: &str) -> bool {
     word.eq_ignore_ascii_case(keyword.as_bytes())
 }
 
-/// As Redis reads a double, on any server: a RedisBloom primary may send hexadecimal.
+/// Parses a double as Redis does, whatever the server. A RedisBloom primary may send hexadecimal.
 #[inline]
 pub fn fraction(word: &[u8]) -> Option<f64> {
     #[cold]
@@ -23,7 +23,7 @@ pub fn fraction(word: &[u8]) -> Option<f64> {
     decimal(word).or_else(|| hexadecimal(word))
 }
 
-/// What `parse` makes of the arguments at these indexes, up to the first error.
+/// Parses the arguments at these indexes, and stops at the first error.
 #[inline(always)]
 pub fn parsed<'a, T>(
     call: &Call<'a>,
@@ -40,7 +40,7 @@ pub fn parsed<'a, T>(
     Ok(list)
 }
 
-/// The indexes of the items of an `INCRBY`, and of their increments.
+/// Returns the indexes of the items of an `INCRBY`, and of their increments.
 #[inline(always)]
 pub fn pairs(call: &Call) -> Result<[impl ExactSizeIterator<Item = usize> + use<>; 2]> {
     let end = call.arity();

@@ -2,17 +2,21 @@
 
 use harness::{Client, Launch, Server, cluster};
 
-use super::{SKETCHES, fill_sketches, skewed};
+use super::{every_type, skewed};
 use crate::kinds::lines;
 use crate::persistence::restart_every_way;
+
+fn fill_all(c: &mut Client) {
+    every_type().for_each(|sketch| sketch.fill(c));
+}
 
 #[test]
 fn every_way_of_saving_keeps_them_in_every_database() {
     let fill = |c: &mut Client| {
         for database in [0, 7] {
             c.ok(format!("SELECT {database}"));
-            fill_sketches(c);
-            SKETCHES.iter().for_each(|it| c.run(it.add(it.name, &skewed(database, 50))));
+            fill_all(c);
+            every_type().for_each(|it| c.run(it.add(it.name, &skewed(database, 50))));
         }
         c.run("EXPIRE topk 1000");
     };
@@ -23,12 +27,12 @@ fn every_way_of_saving_keeps_them_in_every_database() {
 fn a_replica_has_the_same_bytes_after_transactions_and_scripts() {
     let (primary, replica) = (Server::start(), Server::start());
     let mut c = primary.client();
-    fill_sketches(&mut c);
+    fill_all(&mut c);
     // A snapshot holds a digest folded.
     c.run("TDIGEST.QUANTILE tdigest 0.5");
     replica.follow(&primary);
     c.ok("MULTI");
-    for sketch in &SKETCHES {
+    for sketch in every_type() {
         c.run(sketch.add(sketch.name, &skewed(2, 2000)));
         c.run((format!("{}.BULKADD {}", sketch.prefix, sketch.name), lines(&skewed(3, 2000))));
     }
@@ -64,7 +68,7 @@ fn bulk_data_in_any_form_counts_as_its_items_do() {
         ("WIDTH 5", wide.concat().into()),
         ("PACKED", packed.collect()),
     ];
-    for sketch in &SKETCHES {
+    for sketch in every_type() {
         sketch.create(&mut c, sketch.name);
         c.run(sketch.add(sketch.name, &wide));
         for (form, data) in &forms {
@@ -84,7 +88,7 @@ fn copies_are_equal_and_damaged_payloads_are_refused() {
     let mut c = server.client();
     c.ok("CONFIG SET rdbcompression no");
     c.ok("DEBUG SET-SKIP-CHECKSUM-VALIDATION 1");
-    for sketch in &SKETCHES {
+    for sketch in every_type() {
         sketch.fill(&mut c);
         let (payload, digest) = (c.get::<Vec<u8>>(("DUMP", sketch.name)), c.digest_of(sketch.name));
         c.run(format!("COPY {} copy REPLACE", sketch.name));
@@ -100,6 +104,44 @@ fn copies_are_equal_and_damaged_payloads_are_refused() {
         let (body, footer) = payload.split_at(payload.len() - 10);
         for len in (10..body.len() - 12).step_by(body.len() / 100) {
             c.fails(("RESTORE cut 0", [&body[..len], footer].concat()), "Bad data format");
+        }
+    }
+}
+
+#[test]
+fn any_accepted_history_is_dumped_and_restored_with_the_same_answers() {
+    let server = Server::start();
+    let (mut c, mut random) = (server.client(), fastrand::Rng::with_seed(1));
+    let numbers =
+        ["0", "1", "-1", "100000", "4294967295", "9223372036854775807", "-1e308", "5e-324"];
+    for sketch in every_type() {
+        let (writes, reads): (&[&str], &[&str]) = match sketch.prefix {
+            "CMS" => {
+                (&["INCRBY k # #", "MERGE k 2 k k WEIGHTS 1 #"], &["INFO @", "QUERY @ 0 1 -1"])
+            }
+            "TOPK" => (&["INCRBY k # #", "ADD k # # #"], &["LIST @ WITHCOUNT", "COUNT @ 0 1 -1"]),
+            _ => (
+                &["ADD k # # #", "MERGE k 3 k k k COMPRESSION 1"],
+                &["QUANTILE @ 0 0.5 0.99 1", "RANK @ 1 inf", "TRIMMED_MEAN @ 0 1"],
+            ),
+        };
+        c.run("DEL k");
+        sketch.create(&mut c, "k");
+        for _ in 0..90 {
+            let words = random.choice(writes).unwrap().split(' ');
+            let words =
+                words.map(|it| if it == "#" { random.choice(numbers).unwrap() } else { it });
+            let _may_be_refused =
+                c.call(format!("{}.{}", sketch.prefix, Vec::from_iter(words).join(" ")));
+            let payload: Vec<u8> = c.get("DUMP k");
+            c.ok((("RESTORE copy 0", payload), "REPLACE"));
+            for read in reads.iter().map(|read| format!("{}.{read}", sketch.prefix)) {
+                assert_eq!(
+                    c.say(read.replace('@', "copy")),
+                    c.say(read.replace('@', "k")),
+                    "{read}"
+                );
+            }
         }
     }
 }
@@ -157,6 +199,8 @@ fn writes_send_events_and_refusals_do_not() {
         ("TDIGEST.ADD t 1", "tdigest.add"),
         ("TDIGEST.MERGE t 1 t", "tdigest.merge"),
         ("TDIGEST.RESET t", "tdigest.reset"),
+        ("TOPK.RESERVE w 1 WINDOW 60", "topk.reserve"),
+        ("TOPK.ADD w a", "topk.add"),
     ] {
         c.call("TDIGEST.ADD t x");
         c.call("CMS.INCRBY c never -1000");
@@ -179,16 +223,13 @@ fn the_sources_of_a_merge_are_keys() {
 }
 
 #[test]
+#[ignore = "needs Redis 8.0: make test-matrix"]
 fn redisblooms_acl_lines_are_understood() {
-    let mut server = Server::start();
-    if !server.client().is_at_least(8, 0) {
-        return;
-    }
-    server.launch =
-        server.launch.clone().config("user u on nopass ~* +@topk +@cms +@tdigest -topk.list");
-    server.restart();
+    harness::require(harness::Need::Redis8_0);
+    let server =
+        Launch::bloomline().config("user u on nopass ~* +@topk +@cms +@tdigest -topk.list").start();
     let mut c = server.client();
     c.ok("AUTH u any");
-    fill_sketches(&mut c);
+    fill_all(&mut c);
     ["TOPK.LIST topk", "BF.ADD k a"].into_iter().for_each(|command| c.fails(command, "NOPERM"));
 }

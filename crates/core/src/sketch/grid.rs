@@ -8,13 +8,15 @@ use murmur2::murmur2;
 use crate::base::cpu::{Cache, prefetch};
 use crate::base::pipeline::{Items, Lookup, rolling};
 
+/// The number of rows that are hashed at once.
 pub const LANES: usize = 8;
-/// Deeper rows are hashed one by one and not prefetched. No useful table has them.
+/// Rows past these are hashed one by one and not prefetched. No useful table has them.
 const FAST_ROWS: usize = 2 * LANES;
 const FINGERPRINT_SEED: u32 = 1919;
-/// A smaller table stays in the caches.
+/// A smaller table stays in the caches, so it is not prefetched.
 const PREFETCH_FROM_BYTES: usize = 256 << 10;
 
+/// The dimensions of a table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Grid {
     width: usize,
@@ -24,7 +26,7 @@ pub struct Grid {
 }
 
 impl Grid {
-    /// `None` if there are no cells, or more than can be addressed.
+    /// Returns `None` if there are no cells, or more than can be addressed.
     pub fn new(width: u64, depth: u64) -> Option<Self> {
         let cells = isize::try_from(width.checked_mul(depth)?).ok()?;
         (cells > 0).then(|| Self {
@@ -46,8 +48,8 @@ impl Grid {
         (self.width() * self.depth()).saturating_mul(cell_bytes as u64)
     }
 
-    /// Shows `visit` the index and place of each item in turn, having prefetched its cells. `table`
-    /// is never read, so `visit` may borrow it. `visit` must be `#[inline(always)]`.
+    /// Calls `visit` with the index and place of each item in turn, having prefetched its cells.
+    /// `table` is never read, so `visit` may borrow it. `visit` must be `#[inline(always)]`.
     #[inline(always)]
     pub fn walk(self, table: *const [u8], items: Items, visit: impl FnMut(usize, Place)) {
         let cell_bytes = match table.len() {
@@ -67,7 +69,8 @@ impl Grid {
         );
     }
 
-    /// By Barrett's method: the estimated quotient is at most one too low.
+    /// Returns the hashes modulo the width, by Barrett's method. Its estimate of the quotient is at
+    /// most one too low.
     #[inline(always)]
     fn columns(self, hashes: [u32; LANES]) -> [u32; LANES] {
         let width = u32::try_from(self.width).unwrap_or(0);
@@ -81,7 +84,7 @@ impl Grid {
     }
 }
 
-/// What tells an item from the others in its cells.
+/// Returns the hash that tells an item from the others in its cells.
 pub fn fingerprint(item: &[u8]) -> u32 {
     murmur2(item, FINGERPRINT_SEED)
 }
@@ -106,7 +109,7 @@ impl Place<'_> {
         self.hashed.fingerprint
     }
 
-    /// Shows `visit` the index of the item's cell in each row.
+    /// Calls `visit` with the index of the item's cell in each row.
     #[inline(always)]
     pub fn for_each_cell(self, mut visit: impl FnMut(usize)) {
         let Grid { width, depth, .. } = self.grid;
@@ -119,8 +122,8 @@ impl Place<'_> {
         }
     }
 
-    /// The item's cells and their number, if they fill most of one vector. The first stands in for
-    /// any that the table lacks.
+    /// Returns the indexes of the item's cells and their number, if they fill at least half of one
+    /// vector. The unused lanes repeat the first cell.
     #[inline(always)]
     pub fn side_by_side(self) -> Option<([usize; LANES], usize)> {
         let (Grid { width, depth, .. }, columns) = (self.grid, self.hashed.columns[0]);
@@ -142,10 +145,11 @@ impl Place<'_> {
     }
 }
 
+/// The state of [`Grid::walk`].
 struct Walk<F> {
     grid: Grid,
     table: *const u8,
-    /// 0 if prefetching would not pay.
+    /// The size of a cell, or 0 if prefetching would not pay.
     cell_bytes: usize,
     next: usize,
     visit: F,
@@ -177,7 +181,7 @@ impl<F> Lookup for Walk<F> {
     }
 }
 
-/// MurmurHash2 under the seeds from `first_row` on, and under the fingerprint's.
+/// Returns MurmurHash2 of `item` under the seeds from `first_row` on, and under the fingerprint's seed.
 #[inline(always)]
 fn hash_rows(item: &[u8], first_row: u32) -> ([u32; LANES], u32) {
     const M: u32 = 0x5bd1_e995;
@@ -200,7 +204,7 @@ fn hash_rows(item: &[u8], first_row: u32) -> ([u32; LANES], u32) {
         let word = (word ^ word >> 24).wrapping_mul(M);
         update!(|hash| hash.wrapping_mul(M) ^ word);
     }
-    // Without a branch on the tail's length, which mixed items would mispredict.
+    // This has no branch on the tail's length, which mixed items would mispredict.
     let factor = if tail.is_empty() { 1 } else { M };
     let tail = match item.last_chunk() {
         Some(&last) => (u64::from(u32::from_le_bytes(last)) >> (32 - 8 * tail.len())) as u32,

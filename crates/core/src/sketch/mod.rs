@@ -1,9 +1,11 @@
-//! The sketches, a folder for each. Their hashing and stored fields are RedisBloom's, so that data
-//! moves both ways.
+//! The sketches, a folder for each. The plain ones have RedisBloom's hashing and stored fields, so
+//! that data moves both ways. The windowed ones are native types.
 
+mod array;
 pub mod cms;
 mod grid;
 pub mod tdigest;
 #[cfg(test)]
 mod testing;
 pub mod topk;
+pub mod window;

@@ -8,7 +8,7 @@ use crate::race::median;
 use crate::rivals::times;
 use crate::wire::{Trip, exchange};
 
-const TURNS: usize = 11;
+pub const TURNS: usize = 11;
 
 /// Commands that were encoded beforehand.
 pub struct Work {
@@ -17,19 +17,19 @@ pub struct Work {
 }
 
 impl Work {
-    /// Commands of 1,000 items, each of which may be several words.
+    /// Returns commands of 1,000 items, each of which may be several words.
     pub fn batches(command: &str, items: &[String]) -> Self {
         let trip = |batch: &[String]| (packed(format!("{command} {}", batch.join(" "))), 1);
         Self { trips: items.chunks(1000).map(trip).collect(), units: items.len() }
     }
 
-    /// Commands of 100,000 lines.
+    /// Returns commands of 100,000 lines.
     pub fn bulk(command: &str, items: &[String]) -> Self {
         let trip = |lines: &[String]| (packed((command, lines.join("\n"))), 1);
         Self { trips: items.chunks(100_000).map(trip).collect(), units: items.len() }
     }
 
-    /// Up to 1,000 units in each round trip. A unit is some commands, with semicolons between.
+    /// Returns up to 1,000 units for each round trip. A unit is some commands, with semicolons between.
     pub fn pipelined(units: usize, unit: impl Fn(usize) -> String) -> Self {
         let trip = |units: &[String]| {
             let commands = units.iter().flat_map(|unit| unit.split(';'));
@@ -41,7 +41,7 @@ impl Work {
         }
     }
 
-    /// Server CPU time for each unit. Panics on an error reply.
+    /// Returns the server's CPU time for each unit. Panics on an error reply.
     pub fn nanoseconds(&self, server: &Server) -> f64 {
         exchange(server, &self.trips, self.units as u64).nanoseconds()
     }
@@ -55,7 +55,7 @@ pub fn table(unit: &str) -> Table {
     Table::new(&format!("For each {unit} | Bloomline, ns | RedisBloom, ns | Speed-up"))
 }
 
-/// A row with the median turn of each server, and the median ratio of a turn to its neighbour.
+/// Returns a row with the median turn of each server, and the median ratio of a turn to its neighbour.
 pub fn duel(servers: &Servers, name: &str, work: [&Work; 2]) -> String {
     let turn = |_| servers.both().zip(work).map(|(it, work)| work.nanoseconds(it)).collect();
     // The first turn faults the memory in.

@@ -3,6 +3,7 @@
 mod accuracy;
 mod duel;
 mod speed;
+mod windows;
 
 use fastrand::Rng;
 use harness::Server;
@@ -15,6 +16,7 @@ use crate::rivals::times;
 pub fn speed(servers: &Servers) {
     speed::batches(servers);
     speed::single_commands(servers);
+    windows::speed(&servers.ours);
 }
 
 pub fn sizes(servers: &Servers) {
@@ -22,9 +24,10 @@ pub fn sizes(servers: &Servers) {
     accuracy::count_min();
     accuracy::top_k();
     accuracy::digest();
+    windows::errors(&servers.ours);
 }
 
-/// Ranks from 0, drawn from a million by Zipf's law with exponent 1.
+/// Returns ranks from 0, drawn from a million by Zipf's law with exponent 1.
 fn zipf(seed: u64, len: usize) -> Vec<u32> {
     let mut sum = 0.0;
     let sums = (1..=1_000_000).map(|rank| {
@@ -40,7 +43,17 @@ fn name(rank: u32) -> String {
     format!("item:{rank}")
 }
 
-/// Log-normal, with a median of 20 and a 99th percentile of about 200.
+fn phone_numbers(len: usize) -> Vec<String> {
+    let mut random = Rng::with_seed(1);
+    (0..len).map(|_| random.u64(13_000_000_000..19_000_000_000).to_string()).collect()
+}
+
+/// Returns latencies as text, with so many digits after the point.
+fn decimals(seed: u64, len: usize, digits: usize) -> Vec<String> {
+    latencies(seed, len).iter().map(|value| format!("{value:.digits$}")).collect()
+}
+
+/// Returns log-normal numbers with a median of 20 and a 99th percentile of about 200.
 fn latencies(seed: u64, len: usize) -> Vec<f64> {
     let mut random = Rng::with_seed(seed);
     let mut normal = || {

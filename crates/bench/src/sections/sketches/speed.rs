@@ -1,9 +1,7 @@
 //! Server CPU time of every sketch command. Against a bulk add, RedisBloom gets batches.
 
-use fastrand::Rng;
-
 use super::duel::{Work, duel, table};
-use super::{latencies, name, zipf};
+use super::{decimals, name, phone_numbers, zipf};
 use crate::Servers;
 
 const ITEMS: usize = 200_000;
@@ -21,15 +19,9 @@ fn assert_alike(servers: &Servers, command: &str) {
     assert!(replies.iter().all(|reply| *reply == replies[0]), "the servers differ in {command}");
 }
 
-fn decimals(seed: u64, len: usize, digits: usize) -> Vec<String> {
-    latencies(seed, len).iter().map(|value| format!("{value:.digits$}")).collect()
-}
-
 pub fn batches(servers: &Servers) {
     let mut table = table("item");
-    let mut random = Rng::with_seed(1);
-    let number = |_| random.u64(13_000_000_000..19_000_000_000).to_string();
-    let numbers: Vec<_> = (0..ITEMS).map(number).collect();
+    let numbers = phone_numbers(ITEMS);
     let pairs: Vec<_> = numbers.iter().map(|item| format!("{item} 1")).collect();
     let (add, bulk) =
         (Work::batches("CMS.INCRBY k", &pairs), Work::bulk("CMS.BULKADD k", &numbers));

@@ -14,7 +14,7 @@
 
 use super::{CellSize, CountMin, FAMILY, MAX_COUNT, Shape};
 use crate::base::blocks::Blocks;
-use crate::base::budget::{self, Refusal};
+use crate::base::budget::Refusal;
 use crate::codec::error::DecodeError;
 use crate::codec::fields::{Reader, Writer};
 use crate::codec::value::{Family, Stored, Value};
@@ -43,7 +43,7 @@ impl Value for CountMin {
     }
 
     fn visit_blocks(&mut self, blocks: &mut Blocks) {
-        blocks.slice(&mut self.table);
+        self.table.visit_blocks(blocks);
     }
 }
 
@@ -76,10 +76,10 @@ impl Stored for CountMin {
         if shape.cell_size == CellSize::Eight && table.as_chunks().0.iter().any(is_negative) {
             return Err("a cell is out of range".into());
         }
-        Ok(Self { shape, count, table })
+        Ok(Self { shape, count, table: table.into() })
     }
 
     fn duplicate(&self) -> Result<Self, DecodeError> {
-        Ok(Self { table: budget::collected(self.table.iter().copied())?, ..*self })
+        Ok(Self { table: self.table.try_clone()?, ..*self })
     }
 }

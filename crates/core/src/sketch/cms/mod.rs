@@ -9,8 +9,10 @@ mod tests;
 pub use cells::CellSize;
 pub use merge::{MergeOverflow, Source};
 
+use super::array::Array;
 use super::grid::{Grid, Place};
-use crate::base::budget::{self, Budget, Refusal};
+use crate::base::budget::{Budget, Refusal};
+use crate::base::buffer::Buffer;
 use crate::base::pipeline::Items;
 use crate::codec::value::Family;
 
@@ -71,24 +73,29 @@ pub enum OutOfRange {
     Underflow,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq)]
 pub struct CountMin {
     shape: Shape,
     /// The sum of all increments. With four-byte cells it saturates at [`MAX_COUNT`], as they do at
     /// their top.
     count: u64,
-    table: Box<[u8]>,
+    table: Array<u8>,
 }
 
 impl CountMin {
     pub fn new(shape: Shape, budget: &dyn Budget) -> Result<Self, Refusal> {
-        let len = isize::try_from(shape.table_bytes()).map_err(|_| Refusal::OutOfMemory)?;
+        isize::try_from(shape.table_bytes()).map_err(|_| Refusal::OutOfMemory)?;
         budget.allow(shape.sketch_bytes(), shape.sketch_bytes())?;
-        Ok(Self { shape, count: 0, table: budget::zeroed(len as usize)? })
+        Ok(Self { shape, count: 0, table: Array::zeroed(shape.table_bytes())? })
     }
 
     pub fn shape(&self) -> Shape {
         self.shape
+    }
+
+    /// Returns the memory that adds and lookups touch at random.
+    pub fn buffer(&self) -> &Buffer {
+        self.table.buffer()
     }
 
     /// Returns the sum of all increments.

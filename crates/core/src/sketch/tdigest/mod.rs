@@ -11,8 +11,10 @@ mod fold;
 pub mod number;
 #[cfg(test)]
 mod tests;
+mod window;
 
 pub use estimate::Estimator;
+pub use window::WindowedTDigest;
 
 use crate::base::budget::{self, Budget, Refusal};
 use crate::codec::value::Family;
@@ -23,6 +25,9 @@ pub const FAMILY: Family = Family { tag: 6, prefix: "TDIGEST", name: "tdigest" }
 const MAX_OBSERVATIONS: u64 = i64::MAX as u64;
 /// A double holds every whole number up to this weight.
 const MAX_EXACT_WEIGHT: u64 = 1 << f64::MANTISSA_DIGITS;
+
+/// A digest with up to so many merged nodes is folded before each merge into it.
+const ALWAYS_FOLDED_NODES: u64 = 1 << 14;
 
 /// How finely a digest divides its values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -57,8 +62,10 @@ struct Node {
     weight: f64,
 }
 
+#[allow(unsafe_code, reason = "sorting nodes as integers")]
 // SAFETY: a node is two doubles with no padding, and any bits are a valid double.
 unsafe impl bytemuck::Zeroable for Node {}
+#[allow(unsafe_code, reason = "sorting nodes as integers")]
 // SAFETY: as above.
 unsafe impl bytemuck::Pod for Node {}
 
@@ -161,8 +168,14 @@ impl TDigest {
         values: usize,
         budget: &dyn Budget,
     ) -> Result<impl FnMut(&[f64]), NotAdded> {
-        let mut scratch = self.prepare(values, values as u64, budget)?;
-        Ok(move |mut values: &[f64]| {
+        let scratch = self.prepare(values, values as u64, budget)?;
+        Ok(self.appender(scratch))
+    }
+
+    /// Returns a function that adds values for which [`Self::prepare`] has made room.
+    #[inline(always)]
+    fn appender(&mut self, mut scratch: Vec<Node>) -> impl FnMut(&[f64]) {
+        move |mut values: &[f64]| {
             assert!(values.iter().fold(true, |all, value| all & value.is_finite()));
             values.iter().for_each(|&value| self.widen(value, value));
             while !values.is_empty() {
@@ -171,12 +184,15 @@ impl TDigest {
                 self.nodes.extend(now.iter().map(|&mean| Node { mean, weight: 1.0 }));
                 self.unmerged_weight += now.len() as u64;
             }
-        })
+        }
     }
 
-    /// Adds all that `input` has seen. Both digests are folded first.
+    /// Adds all that `input` has seen. Both digests are folded first, as in RedisBloom.
     pub fn merge(&mut self, input: &mut Self, budget: &dyn Budget) -> Result<(), NotAdded> {
-        self.fold()?;
+        // To fold a huge digest for each of many small inputs would take quadratic time.
+        if self.merged().nodes <= ALWAYS_FOLDED_NODES + 16 * self.unmerged().nodes {
+            self.fold()?;
+        }
         input.fold()?;
         let mut scratch = self.prepare(input.nodes.len(), input.merged_weight, budget)?;
         self.widen(input.min, input.max);
@@ -241,6 +257,11 @@ impl TDigest {
         }
         // At the lowest compressions and the highest counts, even a folded list can be full.
         full.saturating_sub(self.nodes.len()).max(1)
+    }
+
+    /// Returns the size of the list of nodes, with its spare room.
+    fn node_bytes(&self) -> u64 {
+        Self::bytes_for(self.nodes.capacity()) - Self::bytes_for(0)
     }
 
     fn bytes_for(nodes: usize) -> u64 {

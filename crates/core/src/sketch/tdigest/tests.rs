@@ -243,6 +243,13 @@ fn any_history_is_saved_and_loaded_with_the_same_answers() {
 }
 
 #[test]
+fn a_huge_digest_is_not_folded_for_each_small_input() {
+    let mut huge = digest(1_000_000, &whole_numbers(20_000));
+    (0..100).for_each(|_| huge.merge(&mut digest(1, &[0.5]), &Unlimited).unwrap());
+    assert_eq!((huge.folds(), huge.observations()), (1, 20_100));
+}
+
+#[test]
 fn memory_follows_the_values_and_keeps_to_the_limit() {
     let mut digest = digest(Compression::MAX, &[]);
     for value in whole_numbers(10) {

@@ -1,4 +1,4 @@
-//! `TopK-TYPE`, RedisBloom's type, at encoding 0.
+//! The stored form of a top-k: RedisBloom's type `TopK-TYPE`, at encoding 0.
 //!
 //! ```text
 //! unsigned k, unsigned width, unsigned depth, double decay
@@ -9,20 +9,24 @@
 //! ```
 //!
 //! Numbers within strings are little-endian. RedisBloom saves its heap as it lies in memory, and on
-//! loading ignores the length, the address and the padding. So the address is written as 0, a name
-//! is written whole even if it has NULs, and the first entry's padding has room for the one thing
-//! that RedisBloom does not store: the seed of the next random draws, without which a replica would
-//! part from its primary. Any value will do there, and it stays 0 until something is left to chance.
+//! loading ignores the length, the address and the padding. So the address is written as 0, and a
+//! name is written whole even if it has NULs.
+//!
+//! The first entry's padding holds the one thing that RedisBloom does not store: the seed of the next
+//! random draws, without which a replica would differ from its primary. Any value will do there, and
+//! it stays 0 until something is left to chance.
 
-use super::decay::Decay;
 use super::heap::{Heap, Listing};
+use super::keeper::Keeper;
 use super::{Cell, FAMILY, Shape, TopK};
 use crate::base::blocks::Blocks;
 use crate::base::budget::{self, Refusal};
 use crate::codec::error::DecodeError;
 use crate::codec::fields::{Reader, Writer, narrow};
 use crate::codec::value::{Family, Stored, Value};
+use crate::sketch::array::Array;
 
+/// A heap entry as six words, three of which are read.
 type StoredEntry = [[u8; 4]; 6];
 const FINGERPRINT: usize = 0;
 const COUNT: usize = 4;
@@ -34,34 +38,18 @@ impl Value for TopK {
     }
 
     fn bytes(&self) -> u64 {
-        Self::bytes_without_names(self.table.len(), self.heap.k()) + self.heap.name_bytes()
+        Self::FIXED_BYTES + self.table.len() as u64 + self.heap.bytes()
     }
 
     fn save(&self, out: &mut dyn Writer) -> Result<(), Refusal> {
-        let mut entries: Box<[StoredEntry]> = budget::collected(self.heap.listings().map(|it| {
-            [it.fingerprint, it.name.len() as u32, 0, 0, it.count, 0].map(u32::to_le_bytes)
-        }))?;
-        entries[0][PADDING] = self.gambles.to_le_bytes();
-        let longest = self.heap.listings().map(|it| it.name.len()).max().unwrap_or(0);
-        let mut terminated = budget::list(longest + 1)?;
-
-        let Shape { k, width, depth, decay } = self.shape();
-        [k, width, depth].into_iter().for_each(|number| out.unsigned(number.into()));
-        out.double(decay);
+        save_shape(self.shape(), out);
         out.string(&self.table);
-        out.string(entries.as_flattened().as_flattened());
-        for listing in self.heap.listings() {
-            terminated.clear();
-            terminated.extend_from_slice(listing.name);
-            terminated.push(0);
-            out.string(&terminated);
-        }
-        Ok(())
+        save_heap(&self.heap, self.keeper.gambles, out)
     }
 
     fn visit_blocks(&mut self, blocks: &mut Blocks) {
-        blocks.slice(&mut self.table);
-        self.decay.visit_blocks(blocks);
+        self.table.visit_blocks(blocks);
+        self.keeper.decay.visit_blocks(blocks);
         self.heap.visit_blocks(blocks);
     }
 }
@@ -74,40 +62,76 @@ impl Stored for TopK {
         if encoding > Self::ENCODING {
             return Err(DecodeError::UnknownVersion(encoding));
         }
-        let shape = Shape {
-            k: narrow(input.read_unsigned()?)?,
-            width: narrow(input.read_unsigned()?)?,
-            depth: narrow(input.read_unsigned()?)?,
-            decay: input.read_double()?,
-        };
-        if !Shape::is_valid_decay(shape.decay) {
-            return Err("the decay is out of range".into());
-        }
-        let table = input.read_string()?;
-        let grid = shape.grid().filter(|grid| grid.bytes(Cell::BYTES) == table.len() as u64);
-        let grid = grid.ok_or("the cells do not match the width and depth")?;
-
-        let entries = input.read_string()?;
-        let entries = bytemuck::try_cast_slice::<_, StoredEntry>(&entries).unwrap_or_default();
-        if entries.is_empty() || entries.len() != shape.k as usize {
-            return Err("the heap does not match k".into());
-        }
-        let heap = Heap::of(entries.iter().map(|entry| {
-            let mut name = input.read_string()?.into_vec();
-            name.pop().ok_or("a name has no end")?;
-            let [fingerprint, count] = [FINGERPRINT, COUNT].map(|it| u32::from_le_bytes(entry[it]));
-            Ok::<_, DecodeError>(Listing { fingerprint, name, count })
-        }))?;
-        let gambles = u32::from_le_bytes(entries[0][PADDING]);
-        Ok(Self { grid, table, heap, decay: Decay::new(shape.decay)?, gambles, name_allowance: 0 })
+        let shape = load_shape(input)?;
+        let (table, (heap, gambles)) = (load_table(shape, input)?, load_heap(shape.k, input)?);
+        Ok(Self { keeper: Keeper::new(shape, gambles)?, table, heap, name_allowance: 0 })
     }
 
     fn duplicate(&self) -> Result<Self, DecodeError> {
-        let copied = |bytes: &[u8]| budget::collected(bytes.iter().copied());
-        let heap = Heap::of(self.heap.listings().map(|Listing { fingerprint, name, count }| {
-            copied(name).map(|name| Listing { fingerprint, name: name.into_vec(), count })
-        }))?;
-        let decay = Decay::new(self.decay.base())?;
-        Ok(Self { table: copied(&self.table)?, heap, decay, ..*self })
+        let table = self.table.try_clone()?;
+        Ok(Self { keeper: self.keeper.try_clone()?, table, heap: self.heap.try_clone()?, ..*self })
     }
+}
+
+pub(super) fn save_shape(Shape { k, width, depth, decay }: Shape, out: &mut dyn Writer) {
+    [k, width, depth].into_iter().for_each(|number| out.unsigned(number.into()));
+    out.double(decay);
+}
+
+pub(super) fn load_shape(input: &mut dyn Reader) -> Result<Shape, DecodeError> {
+    let shape = Shape {
+        k: narrow(input.read_unsigned()?)?,
+        width: narrow(input.read_unsigned()?)?,
+        depth: narrow(input.read_unsigned()?)?,
+        decay: input.read_double()?,
+    };
+    if !Shape::is_valid_decay(shape.decay) {
+        Err("the decay is out of range".into())
+    } else if shape.grid().is_none() {
+        Err("the width or depth is out of range".into())
+    } else {
+        Ok(shape)
+    }
+}
+
+pub(super) fn load_table(shape: Shape, input: &mut dyn Reader) -> Result<Array<u8>, DecodeError> {
+    let table = input.read_string()?;
+    match shape.grid().is_some_and(|grid| grid.bytes(Cell::BYTES) == table.len() as u64) {
+        true => Ok(table.into()),
+        false => Err("the cells do not match the width and depth".into()),
+    }
+}
+
+/// Writes a heap's entries and names, with `padding` in the first entry.
+pub(super) fn save_heap(heap: &Heap, padding: u32, out: &mut dyn Writer) -> Result<(), Refusal> {
+    let mut entries: Box<[StoredEntry]> = budget::collected(heap.listings().map(|it| {
+        [it.fingerprint, it.name.len() as u32, 0, 0, it.count, 0].map(u32::to_le_bytes)
+    }))?;
+    entries[0][PADDING] = padding.to_le_bytes();
+    let longest = heap.listings().map(|it| it.name.len()).max().unwrap_or(0);
+    let mut terminated = budget::list(longest + 1)?;
+    out.string(entries.as_flattened().as_flattened());
+    for listing in heap.listings() {
+        terminated.clear();
+        terminated.extend_from_slice(listing.name);
+        terminated.push(0);
+        out.string(&terminated);
+    }
+    Ok(())
+}
+
+/// Reads a heap of `k` entries. Also returns the padding of the first.
+pub(super) fn load_heap(k: u32, input: &mut dyn Reader) -> Result<(Heap, u32), DecodeError> {
+    let entries = input.read_string()?;
+    let entries = bytemuck::try_cast_slice::<_, StoredEntry>(&entries).unwrap_or_default();
+    if entries.is_empty() || entries.len() != k as usize {
+        return Err("the heap does not match k".into());
+    }
+    let heap = Heap::of(entries.iter().map(|entry| {
+        let mut name = input.read_string()?.into_vec();
+        name.pop().ok_or("a name has no end")?;
+        let [fingerprint, count] = [FINGERPRINT, COUNT].map(|it| u32::from_le_bytes(entry[it]));
+        Ok::<_, DecodeError>(Listing { fingerprint, name, count })
+    }))?;
+    Ok((heap, u32::from_le_bytes(entries[0][PADDING])))
 }

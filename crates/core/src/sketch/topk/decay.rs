@@ -16,18 +16,20 @@ use crate::base::budget::{self, Refusal};
 use crate::base::hash::scatter;
 use crate::sketch::grid::LANES;
 
-/// Odds are out of this. A smaller chance than one in it counts as none.
+/// Odds are a number of chances out of this many. Less than one chance counts as none.
 const CERTAIN: u32 = 1 << 31;
 /// The odds of lower counts are tabulated. At the default decay no higher count has any.
 const TABULATED: usize = 256;
-/// So few trials are quicker to run than to skip.
+/// Up to so many trials are quicker to run one by one than to skip.
 const RUN_UP_TO: u32 = 16;
 /// From so many successes on, the trials that they take are drawn as one sum.
 const STRIDE_FROM: f64 = 16.0;
 
+/// The constants of the dice's generator.
 const FACTOR: u64 = 0x5851_f42d_4c95_7f2d;
 const TERM: u64 = 0x1405_7b7e_f767_814f;
 
+/// The random numbers of one add.
 pub struct Dice {
     state: u64,
     mattered: bool,
@@ -40,20 +42,20 @@ impl Dice {
         Self { state, mattered: false }
     }
 
-    /// Whether any outcome was neither certain nor impossible.
+    /// Tells whether any outcome was neither certain nor impossible.
     #[inline(always)]
     pub fn mattered(&self) -> bool {
         self.mattered
     }
 
-    /// The high half of Knuth's 64-bit linear congruential generator.
+    /// Returns the high half of the next state of Knuth's 64-bit linear congruential generator.
     #[inline(always)]
     fn roll(&mut self) -> u32 {
         self.state = self.state.wrapping_mul(FACTOR).wrapping_add(TERM);
         (self.state >> 32) as u32
     }
 
-    /// The next rolls, each worked out from the present state so that none waits for another.
+    /// Returns the next rolls, each worked out from the present state so that none waits for another.
     #[inline(always)]
     fn peek(&self) -> i32x8 {
         let (mut factor, mut term, mut rolls) = (1_u64, 0_u64, [0_u32; LANES]);
@@ -71,21 +73,22 @@ impl Dice {
         self.roll() >> 1 < odds
     }
 
-    /// Strictly between 0 and 1.
+    /// Returns a number strictly between 0 and 1.
     fn uniform(&mut self) -> f64 {
         self.mattered = true;
         (f64::from(self.roll()) + 0.5) / (1u64 << 32) as f64
     }
 
-    /// Nearly normal, with mean 0 and variance 1.
+    /// Returns a nearly normal number, with mean 0 and variance 1.
     fn normal(&mut self) -> f64 {
         2.0 * (self.uniform() + self.uniform() + self.uniform()) - 3.0
     }
 }
 
+/// The probabilities with which trials succeed.
 pub struct Decay {
     base: f64,
-    /// -ln(base).
+    /// The negative logarithm of the base.
     rate: f64,
     odds: Box<[u32; TABULATED]>,
 }
@@ -129,7 +132,8 @@ impl Decay {
         exp(-self.rate * f64::from(count))
     }
 
-    /// Has no branch on the cell: in a narrow table each case is too common to predict.
+    /// Returns the cell after an add of 1. This has no branch on the cell, because in a narrow table
+    /// each case is too common to predict.
     #[inline(always)]
     pub fn add_one(&self, cell: Cell, fingerprint: u32, dice: &mut Dice) -> Cell {
         let own = (cell.fingerprint == fingerprint) | (cell.count == 0);
@@ -140,14 +144,14 @@ impl Decay {
         Cell { fingerprint, count: count.max(1) }
     }
 
-    /// Whether [`Self::add_one_to_each`] can be used.
+    /// Tells whether [`Self::add_one_to_each`] can be used.
     #[inline(always)]
     pub fn is_tabulated(&self) -> bool {
         self.odds[TABULATED - 1] == 0
     }
 
-    /// What [`Self::add_one`] does to each cell in turn, in vector registers. Also gives the
-    /// item's count in each. The dice are not to be used again.
+    /// Does what [`Self::add_one`] would do to each cell in turn, in vector registers. Also returns
+    /// the item's count in each. The dice must not be used again.
     #[inline(always)]
     pub fn add_one_to_each(
         &self,
@@ -181,6 +185,7 @@ impl Decay {
         )
     }
 
+    /// Returns the cell after an add of `amount`, in a time that hardly depends on it.
     pub fn add_many(&self, cell: Cell, fingerprint: u32, amount: u32, dice: &mut Dice) -> Cell {
         if cell.fingerprint == fingerprint || cell.count == 0 {
             return Cell { fingerprint, count: cell.count.saturating_add(amount) };
@@ -199,7 +204,7 @@ impl Decay {
         if count == 0 { Cell { fingerprint, count: trials + 1 } } else { Cell { count, ..cell } }
     }
 
-    /// Runs some of the trials in a draw or two. Gives how many, and how many of them succeeded.
+    /// Runs some of the trials in a draw or two. Returns how many ran, and how many succeeded.
     fn skip(&self, count: u32, trials: u32, dice: &mut Dice) -> (u32, u32) {
         let (chance, rate, left) = (self.chance(count), self.rate, f64::from(trials));
         // The successes that half of the trials can be expected to bring, short of the last.

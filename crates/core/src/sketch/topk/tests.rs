@@ -107,7 +107,7 @@ fn without_chance_batches_agree_with_a_plain_model() {
                 assert!(count > 0 || !listed);
             }
         }
-        assert_eq!(topk.gambles, 0);
+        assert_eq!(topk.keeper.gambles, 0);
         assert_eq!(reloaded(&topk).bytes(), topk.bytes());
     }
 }
@@ -161,7 +161,7 @@ fn the_draws_are_frozen() {
     }
     let bytes = Vec::from(saved(&topk).0).concat();
     assert_eq!(
-        (topk.gambles, xxhash_rust::xxh3::xxh3_64(&bytes)),
+        (topk.keeper.gambles, xxhash_rust::xxh3::xxh3_64(&bytes)),
         (92, 14_049_516_735_180_254_052)
     );
 }

@@ -1,0 +1,95 @@
+//! Adding to a windowed top-k.
+
+use super::ranking::Ranking;
+use super::slice::Tables;
+use super::{HEAPS_PER_ADD, WindowedTopK};
+use crate::base::budget::{Budget, Refused};
+use crate::base::pipeline::Items;
+use crate::sketch::topk::heap::Heap;
+
+/// To read every slice for every add would be slow. So after this many adds a slice is *busy*, and an
+/// item is only ranked again when its count there has risen by a step.
+const BUSY_FROM_ADDS: u64 = 4096;
+/// A step is at least 2, and otherwise at most the count of a heap's last place divided by this. That
+/// bounds how far the heap lags behind.
+const STEPS_PER_THRESHOLD: u32 = 64;
+/// Leaders and contenders need no exact counts. An item's place among them is only updated when its
+/// count in the slice changes within about so many leading bits.
+const SIGNIFICANT_BITS: u32 = 5;
+
+impl WindowedTopK {
+    /// Counts each item once at the time `now`, in Unix milliseconds.
+    pub fn add(&mut self, now: u64, items: Items, budget: &dyn Budget) -> Result<(), Refused> {
+        self.prepare(now, items, budget).map_err(|why| why.at(0))?;
+        self.increment(items, |_| 1, |_| ())
+    }
+
+    /// Adds to each item in turn the increment for its index, and calls `expelled` with the name that
+    /// this pushed off the list, if any.
+    ///
+    /// # Panics
+    /// If [`Self::prepare`] has not been called first.
+    pub fn increment(
+        &mut self,
+        items: Items,
+        increment: impl Fn(usize) -> u32,
+        mut expelled: impl FnMut(Option<&[u8]>),
+    ) -> Result<(), Refused> {
+        let Self { keeper, slices: [past @ .., slice], ranking, .. } = self;
+        let (past, slice) = (Tables::of(past), slice.as_mut().expect("a prepared slice"));
+        let Ranking { list, contenders } = ranking;
+        let (grid, table, mut outcome) = (keeper.grid, &mut *slice.table, Ok(()));
+        let mut spares = [const { Vec::new() }; HEAPS_PER_ADD];
+        grid.walk(
+            &raw const *table,
+            items,
+            #[inline(always)]
+            |index, place| {
+                let (fingerprint, name) = (place.fingerprint(), place.item);
+                // Each heap's room for the name is secured before any cell changes.
+                for spare in &mut spares {
+                    if let Err(why) = Heap::prepare_spare(spare, name) {
+                        outcome = outcome.and(Err(why.at(index)));
+                    }
+                }
+                if outcome.is_err() {
+                    return;
+                }
+                let amount = increment(index);
+                let count = keeper.add(table, place, amount);
+                slice.adds = slice.adds.saturating_add(1);
+
+                let changed_bits = count ^ count.saturating_sub(amount);
+                let may_move = |heap: &Heap| match (past.is_empty(), slice.adds > BUSY_FROM_ADDS) {
+                    (true, _) => count > heap.threshold(),
+                    (false, false) => count > 0,
+                    (false, true) => changed_bits >= step_for(heap.threshold()),
+                };
+                let is_notable = changed_bits > (count >> SIGNIFICANT_BITS);
+                let is_leader = is_notable & (count > slice.leaders.threshold());
+                // One branch for all three, since none of them can be predicted.
+                if !(is_leader | (is_notable & may_move(contenders)) | may_move(list)) {
+                    return expelled(None);
+                }
+                let [for_list, for_contenders, for_leaders] = &mut spares;
+                let estimate = past.estimate(place, count);
+                if is_leader {
+                    slice.leaders.offer(fingerprint, name, count, for_leaders);
+                }
+                if is_notable & (estimate.lasting > contenders.threshold()) {
+                    contenders.offer(fingerprint, name, estimate.lasting, for_contenders);
+                }
+                let replaced = estimate.total > list.threshold()
+                    && list.offer(fingerprint, name, estimate.total, for_list);
+                expelled(replaced.then_some(for_list));
+            },
+        );
+        outcome
+    }
+}
+
+/// Returns a power of two. A count has passed a multiple of it if a bit of that weight or more changed.
+#[inline(always)]
+fn step_for(threshold: u32) -> u32 {
+    1 << (threshold / STEPS_PER_THRESHOLD).max(2).ilog2()
+}

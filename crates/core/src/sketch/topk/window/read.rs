@@ -1,0 +1,69 @@
+//! Reading a windowed top-k. No read changes it.
+
+use std::cmp::Reverse;
+
+use super::WindowedTopK;
+use super::slice::{Tables, for_each_place};
+use crate::base::budget::{self, Refusal};
+use crate::base::pipeline::Items;
+use crate::sketch::topk::heap::Heap;
+
+impl WindowedTopK {
+    /// Calls `answer` with each item's estimated count in the window at `now`.
+    pub fn count(&self, now: u64, items: Items, mut answer: impl FnMut(u32)) {
+        let (tables, items) = (self.tables_at(now), items.iter().copied());
+        for_each_place(self.keeper.grid, items, &mut |place| {
+            answer(tables.estimate(place, 0).total)
+        });
+    }
+
+    /// Returns the list as it stands at `now`.
+    pub fn list_at(&self, now: u64) -> Result<WindowList<'_>, Refusal> {
+        let is_outdated = self.slices[..self.timeline.expired_at(now)].iter().any(Option::is_some);
+        let renewed = is_outdated.then(|| self.ranking_at(now)).transpose()?;
+        Ok(WindowList { sketch: self, now, renewed: renewed.map(|ranking| ranking.list) })
+    }
+
+    fn tables_at(&self, now: u64) -> Tables<'_> {
+        Tables::of(self.timeline.live(&self.slices, now))
+    }
+}
+
+/// The list of a windowed top-k at one moment.
+///
+/// Its counts come from the tables, because those in the heap may lag behind. An item whose cells
+/// have all been taken by others is left out.
+pub struct WindowList<'a> {
+    sketch: &'a WindowedTopK,
+    now: u64,
+    /// Stands in for the stored list if slices have expired since the last add.
+    renewed: Option<Heap>,
+}
+
+impl WindowList<'_> {
+    /// Calls `answer` with whether each item is listed.
+    pub fn query(&self, items: Items, mut answer: impl FnMut(bool)) {
+        let tables = self.sketch.tables_at(self.now);
+        for_each_place(self.sketch.keeper.grid, items.iter().copied(), &mut |place| {
+            let is_in_heap = self.heap().listed_count(place.fingerprint(), place.item).is_some();
+            answer(is_in_heap && tables.estimate(place, 0).total > 0);
+        });
+    }
+
+    /// Returns the listed names and their counts, highest first, and ties in the order of their names.
+    pub fn ranked(&self) -> Result<Vec<(&[u8], u32)>, Refusal> {
+        let (mut ranked, mut names) =
+            (budget::list(self.heap().names().count())?, self.heap().names());
+        let (tables, grid) = (self.sketch.tables_at(self.now), self.sketch.keeper.grid);
+        for_each_place(grid, self.heap().names(), &mut |place| {
+            let count = tables.estimate(place, 0).total;
+            ranked.extend(names.next().filter(|_| count > 0).map(|name| (name, count)));
+        });
+        ranked.sort_unstable_by_key(|&(name, count)| (Reverse(count), name));
+        Ok(ranked)
+    }
+
+    fn heap(&self) -> &Heap {
+        self.renewed.as_ref().unwrap_or(&self.sketch.ranking.list)
+    }
+}
