@@ -3,14 +3,17 @@
 
 #![doc(hidden)]
 
+mod allocator;
 mod commands;
 pub mod input;
 mod pieces;
 pub mod report;
+mod signals;
 
 use std::io::Write;
 use std::process::ExitCode;
 
+pub use allocator::Allocator;
 use bloomline_client::ErrorKind;
 use clap::Parser;
 use report::OutputClosed;
@@ -41,8 +44,11 @@ fn exit_code(outcome: anyhow::Result<()>) -> ExitCode {
 fn advice(why: &anyhow::Error) -> &'static str {
     match why.downcast_ref().map(bloomline_client::Error::kind) {
         Some(ErrorKind::Tls) => "; see --cacert, --sni, --cert and --key",
-        Some(ErrorKind::AlreadyExists) => "; give --replace to overwrite it",
-        Some(ErrorKind::MissingShards) => "; check --shards, or give --replace",
+        Some(ErrorKind::ShardCount) => "; check --shards",
+        Some(ErrorKind::MissingShards) => {
+            "; check --shards. To change their number, load the list under another name. If a \
+             shard was lost, create it with BF.REBUILD key BEGIN and load with --replace"
+        }
         _ => "",
     }
 }

@@ -41,6 +41,8 @@ pub enum ErrorKind {
     NotReady,
     /// The key holds something else than the call needs.
     WrongType,
+    /// The key refused hashes, because it hashes its items in another way.
+    WrongHash,
     /// The key exists, and the call was not to overwrite it.
     AlreadyExists,
     /// Another rebuild or replacement of the key is under way.

@@ -107,7 +107,7 @@ impl Check {
         let mut lookup = Lookup::begin(&set)?;
         wanted.print(|report| {
             input.read(lookup.packer(), |piece, parcel| {
-                report(wanted.findings(piece, &lookup.test(parcel)?))
+                report(wanted.findings(piece, &lookup.test(piece, parcel)?))
             })
         })
     }

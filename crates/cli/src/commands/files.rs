@@ -3,14 +3,14 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use bloomline_client::set::Shards;
-use bloomline_client::{Client, load, pull};
+use anyhow::{Context, Result, bail};
+use bloomline_client::{Client, ErrorKind, load, pull};
 use bloomline_core::Filter;
 
-use super::options::FilterOptions;
+use super::options::{FilterOptions, min_items};
 use crate::input::{self, Input};
 use crate::report::{self, counted};
+use crate::signals;
 
 /// Build a filter file from the items of files, with no server
 #[derive(clap::Args)]
@@ -24,6 +24,9 @@ pub struct Build {
     /// The file to write
     #[arg(short, long, value_name = "FILTER")]
     output: PathBuf,
+    /// Refuse an input with fewer distinct items [default: 1]
+    #[arg(long, value_name = "N")]
+    min_items: Option<u64>,
     #[command(flatten)]
     filter: FilterOptions,
     #[command(flatten)]
@@ -49,6 +52,9 @@ pub struct Push {
     /// Swap out the filter that the key holds, keeping its expiry
     #[arg(long)]
     replace: bool,
+    /// Refuse a filter with fewer items [default: 90% of the key's]
+    #[arg(long, value_name = "N")]
+    min_items: Option<u64>,
 }
 
 pub fn open(path: &Path) -> Result<Filter> {
@@ -56,7 +62,8 @@ pub fn open(path: &Path) -> Result<Filter> {
 }
 
 fn save(filter: &Filter, path: &Path) -> Result<()> {
-    filter.save(path).with_context(|| format!("cannot write {}", path.display()))
+    let saved = signals::postponed(|| filter.save(path));
+    saved.with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Summarises the filters of a set that were made from this many items.
@@ -66,14 +73,16 @@ pub fn described(items: u64, filters: &[Filter]) -> String {
     format!("{} in {bytes} bytes, at a rate of {}", counted(items, "item"), report::rate(error))
 }
 
-fn print_moved(filter: Filter) -> Result<()> {
-    report::print(described(filter.stats().items, &[filter]))
+/// Adds to the summary of a replacement what the old and the new filters count.
+pub fn with_counts(summary: String, old_items: u64, new_items: u64) -> String {
+    format!("{summary}; the old list had {old_items}, and the new one has {new_items}")
 }
 
 impl Build {
     pub fn run(self) -> Result<()> {
         let input = &mut Input::new(self.files, self.input)?;
-        let built = self.filter.recipe().build(input, &Shards::new(b"", None))?;
+        signals::watch()?;
+        let built = load::build(self.filter.recipe(), min_items(self.min_items), input)?;
         save(&built.filters[0], &self.output)?;
         report::print(described(built.items, &built.filters))
     }
@@ -81,16 +90,33 @@ impl Build {
 
 impl Pull {
     pub fn run(self, client: &Client) -> Result<()> {
+        signals::watch()?;
         let filter = pull::pull(client, self.key.as_encoded_bytes(), &report::events())?;
         save(&filter, &self.filter)?;
-        print_moved(filter)
+        report::print(described(filter.stats().items, &[filter]))
     }
 }
 
 impl Push {
     pub fn run(self, client: &Client) -> Result<()> {
-        let (key, filter) = (self.key.as_encoded_bytes(), open(&self.filter)?);
-        load::push(client, key, &filter, self.replace, &report::events())?;
-        print_moved(filter)
+        let filter = open(&self.filter)?;
+        let push = load::Push {
+            client,
+            key: self.key.as_encoded_bytes(),
+            filter: &filter,
+            replace: self.replace,
+            min_items: min_items(self.min_items),
+            progress: &report::events(),
+            canceller: &signals::watch()?,
+        };
+        let old_items = match push.run() {
+            Err(why) if why.kind() == ErrorKind::AlreadyExists => {
+                bail!("{why}; give --replace to overwrite it")
+            }
+            pushed => pushed?,
+        };
+        let items = filter.stats().items;
+        let summary = described(items, &[filter]);
+        report::print(if self.replace { with_counts(summary, old_items, items) } else { summary })
     }
 }

@@ -4,23 +4,25 @@ use std::ffi::OsString;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail, ensure};
-use bloomline_client::Client;
+use anyhow::{Result, anyhow, bail, ensure};
 use bloomline_client::key_family::KeyFamily;
-use bloomline_client::load::{self, Loaded, MinItems};
+use bloomline_client::load::{self, Loaded, Rebuilt, Recipe, Replaced};
 use bloomline_client::set::{Set, Shards};
+use bloomline_client::{Client, ErrorKind};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::files::described;
-use super::options::{FilterOptions, parse_shards};
+use super::files::{described, with_counts};
+use super::options::{FilterOptions, min_items, parse_shards};
 use crate::input::{self, Input};
 use crate::report::{self, counted};
+use crate::signals;
 
 /// Add the items of files to a filter or a sketch
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   bloomline load blacklist phones.txt --error 0.0001
-  bloomline load blacklist export.csv.gz --column phone --replace --min-items 9000000
+  bloomline load blacklist export.csv.gz --column phone --replace
+  bloomline load users --guard --replace --exec ./export-users
   bloomline load ads hosts --format hosts
   bloomline load breached hashes.txt --column 1 --delimiter : --replace --frozen
   bloomline load users events.jsonl.gz --json user.id --family cf --error 0.001")]
@@ -36,13 +38,16 @@ pub struct Load {
     /// Spread the set over the keys KEY:0 to KEY:N-1
     #[arg(long, value_name = "N", value_parser = parse_shards)]
     shards: Option<NonZeroU32>,
-    /// Build a Bloom filter here and swap it in; the server never sees the items
+    /// Replace the list in a Bloom filter, keeping the adds that come meanwhile
     #[arg(long)]
     replace: bool,
-    /// Replace the contents of a Bloom filter that takes live writes, and lose none of them
+    /// As --replace, but finish a rebuild that is open, keeping the adds since its BEGIN
     #[arg(long, conflicts_with = "replace")]
     rebuild: bool,
-    /// Refuse an input with fewer items [default: 1 with --replace or --rebuild]
+    /// Make a Bloom filter that stops answering "absent" when it may have lost adds
+    #[arg(long)]
+    guard: bool,
+    /// Refuse an input with fewer items [default: with --replace or --rebuild, 90% of the key's]
     #[arg(long, value_name = "N")]
     min_items: Option<u64>,
     #[command(flatten)]
@@ -60,37 +65,54 @@ impl Load {
     pub fn run(self, client: &Client) -> Result<()> {
         let input = &mut Input::new(self.files, self.input)?;
         let shards = Shards::new(self.key.as_encoded_bytes(), self.shards);
-        let (found, existing) = shards.look_up(client)?.unzip();
+        let found = shards.look_up(client)?.map(|(family, _)| family);
         let family = found.or(self.family).unwrap_or(KeyFamily::Bf);
         if let Some(wanted) = self.family.filter(|&wanted| wanted != family) {
             bail!("{} is a {family}, not a {wanted}", shards.quoted_name());
         }
         input.holds_values = family == KeyFamily::Tdigest;
-        let drops_old_items = self.replace || self.rebuild;
         ensure!(
-            family == KeyFamily::Bf || !drops_old_items,
+            family == KeyFamily::Bf || !(self.replace || self.rebuild),
             "--replace and --rebuild are for a BF, not a {family}"
         );
-        let min_items = self.min_items.unwrap_or(drops_old_items.into());
         let load = load::Load {
             set: &Set { client: client.clone(), shards, family },
-            existing: existing.unwrap_or(0),
-            recipe: self.filter.recipe(),
-            min_items: MinItems { count: min_items, name: "--min-items" },
+            recipe: Recipe { guard: self.guard, ..self.filter.recipe() },
+            min_items: min_items(self.min_items),
             progress: &report::events(),
+            canceller: &signals::watch()?,
         };
-        report::print(if self.replace {
-            let built = load.replace(input)?;
-            described(built.items, &built.filters)
+        let summary = if self.replace {
+            load.replace(input).map(replaced)
         } else if self.rebuild {
-            summary(family, load.rebuild(input)?)
+            load.rebuild(input).map(rebuilt)
         } else {
-            summary(family, load.add(input)?)
-        })
+            load.add(input).map(|loaded| added(family, loaded))
+        };
+        report::print(summary.map_err(|why| match (why.kind(), family) {
+            (ErrorKind::AlreadyExists, KeyFamily::Bf) => {
+                anyhow!("{why}; leave the option out, or give --replace to make a new filter")
+            }
+            (ErrorKind::AlreadyExists, _) => anyhow!("{why}; leave the option out"),
+            _ => why.into(),
+        })?)
     }
 }
 
-fn summary(family: KeyFamily, Loaded { items, new }: Loaded) -> String {
+fn added(family: KeyFamily, Loaded { items, new }: Loaded) -> String {
     let items = counted(items, "item");
     if family.is_filter() { format!("{items}, {new} of them new") } else { items }
+}
+
+fn replaced(Replaced { built, old_items }: Replaced) -> String {
+    with_counts(described(built.items, &built.filters), old_items, built.count())
+}
+
+fn rebuilt(rebuilt: Rebuilt) -> String {
+    match rebuilt {
+        Rebuilt::Replaced(replacement) => replaced(replacement),
+        Rebuilt::InPlace { loaded, old_items, new_items } => {
+            with_counts(added(KeyFamily::Bf, loaded), old_items, new_items)
+        }
+    }
 }

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use bloomline_client::load::Recipe;
+use bloomline_client::load::{MinItems, Recipe};
 use bloomline_client::set::MAX_SHARDS;
 use bloomline_client::{Client, Options, Result, TlsOptions};
 
@@ -62,8 +62,13 @@ pub struct FilterOptions {
 impl FilterOptions {
     pub fn recipe(self) -> Recipe {
         let Self { error, capacity, seed, frozen } = self;
-        Recipe { error, capacity, seed, frozen }
+        Recipe { error, capacity, seed, frozen, guard: false }
     }
+}
+
+/// Returns the bound that `--min-items` sets, or the default one.
+pub fn min_items(count: Option<u64>) -> MinItems {
+    MinItems { count, name: "--min-items" }
 }
 
 fn parse_rate(text: &str) -> Result<f64, &'static str> {

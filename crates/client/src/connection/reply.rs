@@ -78,6 +78,9 @@ fn classify(error: &ServerError) -> Error {
         | "UNBLOCKED" => ErrorKind::Unavailable,
         "READONLY" => ErrorKind::ReadOnly,
         "WRONGTYPE" => ErrorKind::WrongType,
+        "WRONGHASH" => ErrorKind::WrongHash,
+        "CLAIMED" => ErrorKind::InProgress,
+        "NOCLAIM" => ErrorKind::Changed,
         "OOM" => ErrorKind::OutOfMemory,
         _ if text.starts_with("unknown command") => {
             // The rest of that error quotes the arguments.

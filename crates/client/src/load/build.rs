@@ -1,28 +1,21 @@
-//! Building a set's filters in this process.
+//! Building a set's Bloom filters in this process, from a list that is read once.
 
-use bloomline_core::base::hash::{Hash, Hasher};
-use bloomline_core::codec::lines::Data;
+use bloomline_core::base::hash::Hash;
+use bloomline_core::base::hashing::Hashing;
+use bloomline_core::base::sizing::MAX_RATE;
 use bloomline_core::{Builder, Draft, Filter};
 
+use super::distinct::DistinctCounter;
+use super::min_items::{Length, MinItems, with_false_positives};
+use super::recipe::{DEFAULT_ERROR, MIN_CAPACITY, Recipe};
+use super::spool::Spool;
 use crate::error::{Error, ErrorKind, Result};
 use crate::set::{Dealt, Piece, Pieces, Shards};
 
-/// The server's default capacity. A smaller filter saves next to nothing.
-pub(super) const MIN_CAPACITY: u64 = 100;
-pub(super) const DEFAULT_ERROR: f64 = 0.01;
+/// Items that come a few at a time are collected until there are this many.
+const ITEMS_AT_ONCE: usize = 1 << 16;
 
-/// The settings of a new filter. What is left out comes from the input, the key or the defaults.
-#[derive(Clone, Copy, Default)]
-pub struct Recipe {
-    /// The false-positive rate.
-    pub error: Option<f64>,
-    /// The items that the whole set takes before it must grow.
-    pub capacity: Option<u64>,
-    pub seed: Option<u64>,
-    pub frozen: bool,
-}
-
-/// The result of [`Recipe::build`].
+/// A set's new filters.
 pub struct Built {
     /// One for each shard.
     pub filters: Vec<Filter>,
@@ -30,51 +23,154 @@ pub struct Built {
     pub items: u64,
 }
 
+/// Builds one filter from an input.
+pub fn build(recipe: Recipe, min_items: MinItems, input: &mut impl Pieces) -> Result<Built> {
+    let mut builder = SetBuilder::new(recipe, Shards::new(b"", None))?;
+    input.read(builder.piece_hasher(), |_, hashes| builder.add_hashes(&hashes))?;
+    builder.finish(min_items, 0)
+}
+
+/// Takes a list's items or their hashes, and makes a filter for each shard.
+pub(super) struct SetBuilder {
+    recipe: Recipe,
+    shards: Shards,
+    /// The hashing of the list's items.
+    hashing: Hashing,
+    /// The hashing of later adds. A frozen filter with a low rate needs more for those.
+    pub filter_hashing: Hashing,
+    /// Whether a filter that is sized for the list gets room for an eighth more.
+    pub leaves_room: bool,
+    pending: Dealt,
+    pending_items: usize,
+    counter: DistinctCounter,
+    store: Store,
+}
+
+enum Store {
+    Drafts(Vec<Draft>),
+    /// The capacity is not known until the list has ended.
+    Spool(Spool),
+}
+
 fn not_built(why: bloomline_core::Error) -> Error {
     Error::new(ErrorKind::InvalidArgument, why)
 }
 
-impl Recipe {
-    /// Builds a filter for each shard. Unless a capacity is given, the input is counted first.
-    pub fn build<I: Pieces>(&self, input: &mut I, shards: &Shards) -> Result<Built> {
-        let error = self.error.unwrap_or(DEFAULT_ERROR);
-        let builder = match (self.frozen, self.capacity) {
-            (true, _) => Builder::frozen(error),
-            (_, Some(capacity)) => Builder::bloom(error, shards.capacity_each(capacity)),
-            (_, None) => {
-                Builder::bloom(error, shards.capacity_each(input.count()?.max(MIN_CAPACITY)))
-            }
-        };
-        let builder = builder.seed(self.seed.unwrap_or(0));
-        let drafts = shards.keys().iter().map(|_| builder.draft().map_err(not_built));
-        let mut drafts = drafts.collect::<Result<Vec<_>>>()?;
-        let (hasher, shards, mut items) = (drafts[0].hasher(), shards.clone(), 0);
-        let hash = move |piece: &I::Piece| {
-            let dealt = shards.deal(piece);
-            let of_shard = |shard| hashes(&items_of_shard(piece, dealt.as_ref(), shard), hasher);
-            ((0..shards.keys().len()).map(of_shard).collect::<Vec<_>>(), dealt)
-        };
-        input.read(hash, |piece, (hashes, dealt)| {
-            for (shard, (draft, hashes)) in drafts.iter_mut().zip(hashes).enumerate() {
-                items += hashes.len() as u64;
-                if !draft.add_hashes(&hashes).map_err(not_built)? {
-                    let data = items_of_shard(piece, dealt.as_ref(), shard);
-                    data.try_for_each_batch(|batch| draft.add(batch.items)).map_err(not_built)?;
-                }
-            }
-            Ok(())
-        })?;
-        let filters = drafts.into_iter().map(Draft::finish).collect::<Result<_, _>>();
-        Ok(Built { filters: filters.map_err(not_built)?, items })
+fn builder(recipe: Recipe, capacity: u64) -> Builder {
+    let error = recipe.error.unwrap_or(DEFAULT_ERROR);
+    let builder =
+        if recipe.frozen { Builder::frozen(error) } else { Builder::bloom(error, capacity) };
+    builder.seed(recipe.seed.unwrap_or(0))
+}
+
+fn drafts(recipe: Recipe, shards: &Shards, capacity: u64) -> Result<Vec<Draft>> {
+    let builder = builder(recipe, shards.capacity_each(capacity));
+    shards.keys().iter().map(|_| builder.draft().map_err(not_built)).collect()
+}
+
+fn add_to(draft: &mut Draft, hashes: &[u8], hashing: Hashing) -> Result<()> {
+    let records = hashes.chunks_exact(hashing.width().get());
+    let hashes: Vec<_> = match hashing {
+        Hashing::Narrow(_) => records.map(Hash::read_narrow).collect(),
+        _ => records.map(Hash::read_wide).collect(),
+    };
+    match draft.add_hashes(&hashes).map_err(not_built)? {
+        true => Ok(()),
+        false => Err(Error::new(ErrorKind::InvalidArgument, "the list is past its capacity")),
     }
 }
 
-fn items_of_shard<'a>(piece: &'a impl Piece, dealt: Option<&'a Dealt>, shard: usize) -> Data<'a> {
-    dealt.map_or_else(|| piece.data(), |it| Data::packed(&it.packed[shard]).expect("whole records"))
+impl SetBuilder {
+    /// Fails if the recipe cannot be built.
+    pub fn new(recipe: Recipe, shards: Shards) -> Result<Self> {
+        if recipe.frozen && recipe.capacity.is_some() {
+            let message = "a frozen filter takes no capacity";
+            return Err(Error::new(ErrorKind::InvalidArgument, message));
+        }
+        let sample = builder(recipe, 1).draft().map_err(not_built)?;
+        let hashing = Hashing::from(sample.hasher());
+        let empty = sample.finish().map_err(not_built)?;
+        let filter_hashing = empty.stored().hashing().expect("a Bloom filter takes hashes");
+        let store = match recipe.capacity.or(recipe.frozen.then_some(0)) {
+            Some(capacity) => Store::Drafts(drafts(recipe, &shards, capacity)?),
+            None => Store::Spool(Spool::new()),
+        };
+        Ok(Self {
+            recipe,
+            shards,
+            hashing,
+            filter_hashing,
+            leaves_room: false,
+            pending: Dealt::default(),
+            pending_items: 0,
+            counter: DistinctCounter::new(),
+            store,
+        })
+    }
+
+    /// Returns a function that prepares a piece for [`Self::add_hashes`]. It can run on any thread.
+    pub fn piece_hasher<P: Piece>(&self) -> impl Fn(&P) -> Dealt + use<P> {
+        let (shards, hashing) = (self.shards.clone(), self.hashing);
+        move |piece| shards.hash_piece(hashing, piece)
+    }
+
+    pub fn add(&mut self, items: &[&[u8]]) -> Result<()> {
+        for items in items.chunks(ITEMS_AT_ONCE) {
+            self.shards.deal_hashes(self.hashing, items, &mut self.pending);
+            self.pending_items += items.len();
+            if self.pending_items >= ITEMS_AT_ONCE {
+                self.flush()?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn add_hashes(&mut self, dealt: &Dealt) -> Result<()> {
+        for (shard, hashes) in dealt.packed.iter().enumerate().filter(|it| !it.1.is_empty()) {
+            self.counter.add(hashes, self.hashing);
+            match &mut self.store {
+                Store::Drafts(drafts) => add_to(&mut drafts[shard], hashes, self.hashing)?,
+                Store::Spool(spool) => spool.push(shard, hashes)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.pending_items = 0;
+        let pending = std::mem::take(&mut self.pending);
+        self.add_hashes(&pending)
+    }
+
+    /// Returns the filters, unless the list is too short to take the place of one with `old_items`.
+    pub fn finish(mut self, min_items: MinItems, old_items: u64) -> Result<Built> {
+        self.flush()?;
+        let Length { items, distinct } = self.counter.finish();
+        min_items.require(Length { items, distinct }, old_items)?;
+        let drafts = match self.store {
+            Store::Drafts(drafts) => drafts,
+            Store::Spool(spool) => {
+                let room = if self.leaves_room { items / 8 } else { 0 };
+                let capacity = (items + room).max(MIN_CAPACITY);
+                let mut drafts = drafts(self.recipe, &self.shards, capacity)?;
+                spool.replay(|shard, hashes| add_to(&mut drafts[shard], hashes, self.hashing))?;
+                drafts
+            }
+        };
+        let filters = drafts.into_iter().map(|draft| draft.finish().map_err(not_built));
+        let built = Built { filters: filters.collect::<Result<_>>()?, items };
+        // For a long list with a low rate, the filters' own count is closer than the estimate.
+        let error = self.recipe.error.unwrap_or(DEFAULT_ERROR).min(MAX_RATE);
+        let most =
+            with_false_positives(built.count(), if self.recipe.frozen { 0.0 } else { error });
+        let distinct = if distinct < DistinctCounter::EXACT_BELOW { distinct } else { most };
+        min_items.require(Length { items, distinct }, old_items).map(|()| built)
+    }
 }
 
-fn hashes(data: &Data, hasher: Hasher) -> Vec<Hash> {
-    let mut hashes = Vec::new();
-    data.for_each_batch(|batch| hashes.extend(batch.items.iter().map(|item| hasher.hash(item))));
-    hashes
+impl Built {
+    /// Returns the items that the filters count, as `STATS` will show them.
+    pub fn count(&self) -> u64 {
+        self.filters.iter().map(|filter| filter.stats().items).sum()
+    }
 }

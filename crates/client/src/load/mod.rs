@@ -1,58 +1,68 @@
-//! The three ways to load a set: adding to it, rebuilding it on the server, and replacing it with
-//! filters that are built here.
+//! Loading a list into a set.
+//!
+//! | The set | [`Load::add`] | [`Load::rebuild`] | [`Load::replace`] |
+//! |---|---|---|---|
+//! | Is missing | `create` | `replace` | `replace` |
+//! | Is whole | `add` | `replace` | `replace` |
+//! | Was left unfinished by a first load | `refill` | `refill` | `replace` |
+//! | Has a rebuild that `BEGIN` opened | `add` | `refill` | `replace` |
+//!
+//! `replace` builds Bloom filters in this process and `create` fills filters on the server. Both work
+//! under temporary keys, so a failure leaves the set as it was. `add` and `refill` write to the set's
+//! own keys. All but `add` hold `claims` on Bloom filters (docs/protocols.md).
 
 mod add;
 mod build;
-mod rebuild;
+mod claims;
+mod create;
+mod distinct;
+mod eviction;
+mod keys;
+mod min_items;
+mod push;
+mod recipe;
+mod refill;
 mod replace;
+mod spool;
 mod stream;
+mod upkeep;
 mod upload;
 
-pub use build::{Built, Recipe};
+pub use build::{Built, build};
+pub use min_items::MinItems;
+pub use push::Push;
+pub use recipe::Recipe;
+pub use replace::{Replaced, Replacement};
 pub use stream::Loaded;
-pub use upload::push;
+pub use upkeep::Canceller;
 
-use crate::error::{Result, fail};
-use crate::progress::Progress;
+use crate::progress::{Event, Progress};
 use crate::set::Set;
-use crate::text::counted;
 
 /// One load of a set.
 pub struct Load<'a> {
     pub set: &'a Set,
-    /// How many of the set's keys exist, from [`Shards::look_up`](crate::set::Shards::look_up).
-    pub existing: usize,
     pub recipe: Recipe,
     pub min_items: MinItems,
     pub progress: Progress<'a>,
+    pub canceller: &'a Canceller,
 }
 
-/// The fewest items that a load's input may have.
-#[derive(Clone, Copy)]
-pub struct MinItems {
-    pub count: u64,
-    /// What the caller's users call this setting, for messages.
-    pub name: &'static str,
+/// How [`Load::rebuild`] has done its work.
+pub enum Rebuilt {
+    /// No rebuild was open, so the set was replaced.
+    Replaced(Replaced),
+    /// An open rebuild was filled and committed.
+    InPlace {
+        loaded: Loaded,
+        /// What the keys counted before the rebuild, and what they count now.
+        old_items: u64,
+        new_items: u64,
+    },
 }
 
-impl MinItems {
-    /// Fails if the input has too few items, counting repeats. Otherwise returns their number.
-    fn require(self, items: u64) -> Result<u64> {
-        if items < self.count {
-            let found = counted(items, "item");
-            fail!(TooFew, "the input has {found}, and {} is {}", self.name, self.count);
-        }
-        Ok(items)
-    }
-
-    /// Fails if filters with this error rate count too few items. The bound allows for the items
-    /// that were false positives when they were added, which a filter does not count.
-    fn require_distinct(self, items: u64, error: f64) -> Result<()> {
-        let uncounted = (self.count as f64 * error).ceil() as u64;
-        if items < self.count.saturating_sub(uncounted).max(self.count.min(1)) {
-            let found = counted(items, "distinct item");
-            fail!(TooFew, "there are {found}, and {} is {}", self.name, self.count);
-        }
-        Ok(())
+impl Load<'_> {
+    fn notice(&self, text: impl AsRef<str>) {
+        (self.progress)(Event::Notice(text.as_ref()));
     }
 }

@@ -1,46 +1,99 @@
 //! Replacing a set with Bloom filters that are built here, so that the server never sees the items.
 
-use bloomline_core::base::sizing::MAX_RATE;
-
 use super::Load;
-use super::build::{Built, Recipe};
-use super::upload::upload;
-use crate::connection::{Operation, ReplyMap};
-use crate::error::{ErrorKind, Result};
-use crate::set::Pieces;
+use super::build::{Built, SetBuilder};
+use super::claims::{Claims, State};
+use super::keys::Keys;
+use super::min_items::MinItems;
+use super::recipe::Recipe;
+use super::upkeep::Canceller;
+use super::upload::{unchanged, upload_all};
+use crate::error::{Result, fail};
+use crate::key_family::KeyFamily;
+use crate::progress::Progress;
+use crate::set::{Pieces, Set};
 
-impl Load<'_> {
-    /// Builds a filter for each shard, and swaps them in one by one.
-    pub fn replace(&self, input: &mut impl Pieces) -> Result<Built> {
-        let built = self.inherited_recipe()?.build(input, &self.set.shards)?;
-        let stats: Vec<_> = built.filters.iter().map(|filter| filter.stats()).collect();
-        self.min_items.require(built.items)?;
-        let distinct = stats.iter().map(|it| it.items).sum();
-        self.min_items.require_distinct(distinct, stats[0].error_target)?;
-        for (shard, (key, filter)) in self.set.shards.keys().iter().zip(&built.filters).enumerate()
-        {
-            upload(&self.set.client, key, filter, true, self.progress).map_err(
-                |why| match shard {
-                    0 => why,
-                    _ => why.after_writes().followed_by("The shards before it have been replaced"),
-                },
-            )?;
-        }
-        Ok(built)
+/// A new list for a set of Bloom filters, which readers see only once it is committed.
+///
+/// Every add that the set acknowledges after [`Self::begin`] is in the new filters too. Dropping a
+/// replacement leaves the set as it was, plus those adds.
+pub struct Replacement {
+    pub(super) claims: Claims,
+    pub(super) builder: SetBuilder,
+    min_items: MinItems,
+    old_items: u64,
+}
+
+/// The result of a replacement.
+pub struct Replaced {
+    pub built: Built,
+    /// What the keys counted when the replacement began.
+    pub old_items: u64,
+}
+
+impl Replacement {
+    /// Claims every shard. Call this before the query or the export that gives the list begins.
+    pub fn begin(set: &Set, recipe: Recipe, min_items: MinItems) -> Result<Self> {
+        let canceller = &Canceller::default();
+        Load { set, recipe, min_items, progress: &|_| {}, canceller }.begin_replacement()
     }
 
-    /// Completes the recipe with the rate and seed of the first key that exists.
-    fn inherited_recipe(&self) -> Result<Recipe> {
-        let recipe = self.recipe;
-        for key in self.set.shards.keys() {
-            let stats = match self.set.client.call::<ReplyMap>(Operation::read_key("BF.STATS", key))
-            {
-                Err(why) if why.kind() == ErrorKind::NotFound => continue,
-                stats => stats.map_err(|why| why.for_key(key))?,
-            };
-            let error = recipe.error.or(stats.get("error_target").map(|it: f64| it.min(MAX_RATE)));
-            return Ok(Recipe { error, seed: recipe.seed.or(stats.get("seed")), ..recipe });
+    /// Adds items to the new list. It does no I/O with the server, but fails if a claim was lost.
+    pub fn add(&mut self, items: &[&[u8]]) -> Result<()> {
+        self.claims.upkeep.check()?;
+        self.builder.add(items)
+    }
+
+    /// Adds all the items of an input, hashing them on its threads, and commits.
+    pub(super) fn fill_and_commit(
+        mut self,
+        input: &mut impl Pieces,
+        progress: Progress,
+    ) -> Result<Replaced> {
+        let read = input.read(self.builder.piece_hasher(), |_, hashes| {
+            self.claims.upkeep.check()?;
+            self.builder.add_hashes(&hashes)
+        });
+        read.map_err(|why| unchanged(self.claims.set(), why))?;
+        self.commit(progress)
+    }
+
+    /// Judges the list's length, uploads every shard's filter, and only then swaps them in. When it
+    /// returns, every mirror has seen that.
+    pub fn commit(self, progress: Progress) -> Result<Replaced> {
+        let Self { claims, builder, min_items, old_items } = self;
+        let upload = || {
+            claims.upkeep.check()?;
+            let built = builder.finish(min_items, old_items)?;
+            let filters: Vec<_> = built.filters.iter().collect();
+            Ok((upload_all(claims.set(), &filters, &claims.upkeep, progress)?, built))
+        };
+        let (uploads, built) =
+            upload().map_err(|why| unchanged(claims.set(), claims.explain(why)))?;
+        claims.swap(&uploads).map(|()| Replaced { built, old_items })
+    }
+}
+
+impl Load<'_> {
+    /// Replaces the set's list with the input.
+    pub fn replace(&self, input: &mut impl Pieces) -> Result<Replaced> {
+        let replacement = self.begin_replacement()?;
+        if replacement.claims.found(State::Rebuilding) {
+            let name = self.set.shards.quoted_name();
+            self.notice(format!("{name} has a rebuild open, which the new list will end"));
         }
-        Ok(recipe)
+        replacement.fill_and_commit(input, self.progress)
+    }
+
+    pub(super) fn begin_replacement(&self) -> Result<Replacement> {
+        let Self { set, min_items, .. } = *self;
+        if set.family != KeyFamily::Bf {
+            fail!(WrongType, "only a BF can be replaced or rebuilt, not a {}", set.family);
+        }
+        let keys = Keys::checked(set)?;
+        let recipe = self.recipe.inheriting(&keys);
+        let builder = SetBuilder::new(recipe, set.shards.clone())?;
+        let claims = Claims::take(set, Some(builder.filter_hashing), recipe, self.canceller)?;
+        Ok(Replacement { claims, builder, min_items, old_items: keys.list_length() })
     }
 }

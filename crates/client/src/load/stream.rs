@@ -4,7 +4,7 @@ use crate::connection::Operation;
 use crate::error::{Error, ErrorKind, Outcome, Result};
 use crate::key_family::KeyFamily;
 use crate::progress::{Event, Progress};
-use crate::set::{Parcel, Piece, Pieces, Set, Watch};
+use crate::set::{Packer, Parcel, Piece, Pieces, Set, Watch};
 use crate::text::counted;
 
 /// How often a load may read its input, if the keys keep changing under it.
@@ -24,8 +24,6 @@ struct Pass<'a> {
     watch: Watch<'a>,
     loaded: Loaded,
     has_sent: bool,
-    /// Whether a key may have lost pieces that were acknowledged.
-    has_changed: bool,
 }
 
 /// Adds every item of the input to keys that exist.
@@ -62,10 +60,17 @@ pub(super) fn send_all(
     Ok(Loaded { items, new: items.min(new + earlier_new) })
 }
 
+/// Adds every item of the input once, and fails if a key changes meanwhile. With `reads_to_end` the
+/// input can be read again after such a failure.
+pub(super) fn send_once(set: &Set, input: &mut impl Pieces, reads_to_end: bool) -> Result<Loaded> {
+    let mut pass = Pass::begin(set)?;
+    pass.run(input, reads_to_end).map(|()| pass.loaded)
+}
+
 impl<'a> Pass<'a> {
     fn begin(set: &'a Set) -> Result<Self> {
         let watch = Watch::begin(set)?;
-        Ok(Self { set, watch, loaded: Loaded::default(), has_sent: false, has_changed: false })
+        Ok(Self { set, watch, loaded: Loaded::default(), has_sent: false })
     }
 
     /// With `reads_to_end`, a change of a key stops the sending but not the reading, since an input
@@ -73,7 +78,8 @@ impl<'a> Pass<'a> {
     fn run<I: Pieces>(&mut self, input: &mut I, reads_to_end: bool) -> Result<()> {
         // Without `NOCREATE`, a key that is evicted half way would silently start again from empty.
         let creates = matches!(self.set.family, KeyFamily::Bf | KeyFamily::Cf | KeyFamily::Wbf);
-        let pack = self.set.packer::<I::Piece>(
+        let packer = Packer::new(
+            self.set,
             "BULKADD",
             if creates { &["NOCREATE"] } else { &[] },
             match self.set.family.counts_repeats() {
@@ -81,12 +87,15 @@ impl<'a> Pass<'a> {
                 false => |command, key, data| Operation::write(command, key, data).repeatable(),
             },
         );
-        let mut change = None;
+        let (mut change, workers_packer) = (None, packer.clone());
         input.read(
-            move |piece| (pack(piece), piece.count()),
-            |_, (parcel, items)| {
+            move |piece| {
+                let parcel = workers_packer.pack(piece);
+                (parcel.items.unwrap_or_else(|| piece.count()), parcel)
+            },
+            |piece, (items, parcel)| {
                 if change.is_none() {
-                    match self.send(parcel, items) {
+                    match self.send(&packer, piece, parcel, items) {
                         Err(why) if reads_to_end && why.kind() == ErrorKind::Changed => {
                             change = Some(why);
                         }
@@ -99,17 +108,24 @@ impl<'a> Pass<'a> {
         change.map_or_else(|| self.watch.confirm(), Err)
     }
 
-    fn send(&mut self, parcel: Parcel, items: u64) -> Result<()> {
+    fn send(
+        &mut self,
+        packer: &Packer,
+        piece: &impl Piece,
+        mut parcel: Parcel,
+        items: u64,
+    ) -> Result<()> {
         self.has_sent = true;
-        let (replies, sightings) = self.watch.send(parcel.operations);
+        let (replies, sightings) = packer.send(&self.watch, piece, &mut parcel);
         let is_unknown = |why: &Error| why.outcome() == Outcome::Unknown;
         let any_unknown = replies.iter().any(|reply| reply.as_ref().is_err_and(is_unknown));
         let any_applied = replies.iter().any(Result::is_ok);
         let new = match self.set.parse_each::<u64>(replies) {
             Ok(new) => new,
             Err(why) => {
-                let checked = self.watch.check(sightings);
-                self.has_changed = checked.is_err_and(|it| it.kind() == ErrorKind::Changed);
+                // A key that has changed is the cause of whatever the piece was refused for.
+                let checked = self.watch.check(sightings).err();
+                let why = checked.filter(|it| it.kind() == ErrorKind::Changed).unwrap_or(why);
                 let why = if any_applied { why.after_writes() } else { why };
                 return Err(if any_unknown { why.with_outcome(Outcome::Unknown) } else { why });
             }
@@ -133,7 +149,7 @@ impl<'a> Pass<'a> {
         if !self.has_sent {
             return why;
         }
-        let (why, holds) = match self.has_changed || why.kind() == ErrorKind::Changed {
+        let (why, holds) = match why.kind() == ErrorKind::Changed {
             true => {
                 (why.with_outcome(Outcome::Unknown), "but it is unknown which of them the key has")
             }

@@ -1,174 +1,187 @@
-//! Putting a whole filter in a key.
+//! Temporary keys, which hold a set's new filters until they are whole.
 //!
-//! The filter is loaded under a temporary key, which is then renamed, so readers see the old filter
-//! or the new. Every write to the temporary key is a transaction that leaves it with an expiry.
+//! Every write that creates one is a transaction that leaves it with an expiry, so it goes by itself
+//! if the loader dies.
 
 use bloomline_core::Filter;
 use bloomline_core::codec::chunks;
 
+use super::eviction::require_room;
+use super::upkeep::Upkeep;
 use crate::connection::{Address, Client, NO_ARGUMENTS, Operation, slot_ignoring_tags};
 use crate::error::{Error, ErrorKind, Outcome, Result, fail};
 use crate::key_family::KeyFamily;
 use crate::progress::{Event, Progress, Stage};
-use crate::text::quoted;
+use crate::set::Set;
+use crate::text::counted;
 
-/// How long a temporary key outlives its latest chunk.
+/// How long a temporary key outlives its loader.
 const EXPIRY_MILLISECONDS: u64 = 60_000;
 /// How often the chunks are sent from the start, if a lost connection leaves one in doubt.
 const MAX_ATTEMPTS: u32 = 3;
 
-/// Puts a filter in a key that is missing or, with `replace`, holds a filter of the same family.
-pub fn push(
-    client: &Client,
-    key: &[u8],
-    filter: &Filter,
-    replace: bool,
-    progress: Progress,
-) -> Result<()> {
-    let type_name: String = client.call(Operation::read_key("TYPE", key))?;
-    let (name, family) = (quoted(key), family_of(filter));
-    match KeyFamily::of_key(key, &type_name)? {
-        Some(held) if held != family => {
-            fail!(WrongType, "{name} is a {held}, and the file holds a {family}")
-        }
-        Some(_) if !replace => fail!(AlreadyExists, "{name} exists"),
-        _ => upload(client, key, filter, replace, progress),
+const GONE: &str = "the temporary key with the new filter is gone or incomplete. The server has \
+    evicted it to stay within maxmemory, or has been flushed, restarted or failed over";
+
+/// Returns `KEY:upload:` and a random number that puts it in the key's slot. If the key has a hash
+/// tag then so has this name, and any number would do.
+pub(super) fn temporary_name(key: &[u8]) -> Vec<u8> {
+    // Forked children have the same state of the generator.
+    let number = fastrand::u64(..) ^ u64::from(std::process::id());
+    let mut name = [key, format!(":upload:{number:016x}").as_bytes()].concat();
+    let (slot, first_digit) = (slot_ignoring_tags(key), name.len() - 16);
+    while slot_ignoring_tags(&name) != slot {
+        name[first_digit + fastrand::usize(..16)] = b"0123456789abcdef"[fastrand::usize(..16)];
     }
+    name
 }
 
-fn family_of(filter: &Filter) -> KeyFamily {
-    KeyFamily::of_filter(filter.stored().family())
+/// Returns a temporary key for `key`, which `upkeep` renews and in the end removes.
+pub(super) fn temporary_key(key: &[u8], upkeep: &Upkeep) -> Vec<u8> {
+    let temporary = temporary_name(key);
+    upkeep.hold(&temporary, expire(&temporary), unlink(&temporary));
+    temporary
 }
 
-/// Does the work of [`push`] without looking at what the key holds.
-pub(super) fn upload(
-    client: &Client,
-    key: &[u8],
-    filter: &Filter,
-    replace: bool,
-    progress: Progress,
-) -> Result<()> {
-    let unchanged = |why: Error| match why.kind() {
-        ErrorKind::AlreadyExists => why.for_key(key),
-        _ => why.with_outcome(Outcome::NotApplied).for_key(key).followed_by("The key is as it was"),
+pub(super) fn expire(temporary: &[u8]) -> Operation {
+    Operation::write("PEXPIRE", temporary, EXPIRY_MILLISECONDS)
+}
+
+pub(super) fn unlink(temporary: &[u8]) -> Operation {
+    Operation::write("UNLINK", temporary, NO_ARGUMENTS).repeatable()
+}
+
+/// Returns the error for a temporary key that has been lost.
+pub(super) fn gone() -> Error {
+    Error::new(ErrorKind::Changed, GONE)
+}
+
+/// Adds to a failure that no key of the set has been switched.
+pub(super) fn unchanged(set: &Set, why: Error) -> Error {
+    let sentence = match set.shards.keys().len() {
+        1 => "The load has not changed the key",
+        _ => "The load has not changed any shard",
     };
-    let temporary = send_chunks_with_retries(client, key, filter, progress).map_err(unchanged)?;
-    let primary = client.confirm_primary().map_err(unchanged)?;
-    match rename(client, &temporary, key, replace) {
-        Ok(()) => confirm_no_failover(client, primary).map_err(|why| why.for_key(key)),
-        Err(why) if why.outcome() == Outcome::Unknown => Err(why
-            .for_key(key)
-            .followed_by("The key is whole: as it was, unless the last step went through")),
-        Err(why) => {
-            discard(client, &temporary, &why);
-            Err(unchanged(why))
+    why.with_outcome(Outcome::NotApplied).followed_by(sentence)
+}
+
+/// Sends each shard's filter to a temporary key, and returns those keys.
+pub(super) fn upload_all(
+    set: &Set,
+    filters: &[&Filter],
+    upkeep: &Upkeep,
+    progress: Progress,
+) -> Result<Vec<Vec<u8>>> {
+    let sizes: Vec<_> = filters.iter().map(|filter| filter.stored().bytes()).collect();
+    require_room(set, &sizes)?;
+    progress(Event::Began(Stage::Sending, Some(sizes.iter().sum())));
+    let uploads = set.shards.keys().iter().zip(filters).map(|(key, filter)| {
+        upkeep.check()?;
+        upload(set, key, filter, upkeep, progress).map_err(|why| match why.kind() {
+            ErrorKind::NotFound => gone().for_key(key),
+            _ => why.for_key(key),
+        })
+    });
+    let uploads = uploads.collect::<Result<Vec<_>>>()?;
+    progress(Event::Ended);
+    // A later upload may have evicted an earlier one, and a new primary may have only some chunks.
+    let types = set.client.types(&uploads)?;
+    match types.iter().position(|name| KeyFamily::of_type(name).is_none()) {
+        Some(shard) => Err(gone().for_key(&set.shards.keys()[shard])),
+        None => Ok(uploads),
+    }
+}
+
+fn upload(
+    set: &Set,
+    key: &[u8],
+    filter: &Filter,
+    upkeep: &Upkeep,
+    progress: Progress,
+) -> Result<Vec<u8>> {
+    let (client, command, mut attempts) = (upkeep.client(), set.family.command("LOADCHUNK"), 0);
+    loop {
+        // A chunk in doubt may still be on its way to the last name.
+        let temporary = temporary_key(key, upkeep);
+        let Err(why) = send_chunks(client, &command, &temporary, filter, progress) else {
+            return Ok(temporary);
+        };
+        attempts += 1;
+        // The server refuses a chunk that it already has, so the one in doubt cannot be sent again.
+        let is_in_doubt = why.outcome() == Outcome::Unknown && client.retries_after_failures();
+        if !is_in_doubt
+            || attempts == MAX_ATTEMPTS
+            || client.call::<()>(unlink(&temporary)).is_err()
+        {
+            return Err(why);
         }
     }
+}
+
+fn send_chunks(
+    client: &Client,
+    command: &str,
+    temporary: &[u8],
+    filter: &Filter,
+    progress: Progress,
+) -> Result<()> {
+    for chunk in chunks::dump(filter.stored()) {
+        let Ok(chunk) = chunk else { fail!(OutOfMemory, "memory ran out") };
+        let load = Operation::write(command, temporary, (chunk.iterator, &*chunk.bytes));
+        client.call::<()>(Operation::transaction([load, expire(temporary)]))?;
+        progress(Event::Advanced(chunk.bytes.len() as u64));
+    }
+    Ok(())
+}
+
+/// Moves a temporary key to `key`, which must not exist.
+pub(super) fn rename_to_missing(client: &Client, temporary: &[u8], key: &[u8]) -> Result<()> {
+    let persist = Operation::write("PERSIST", temporary, NO_ARGUMENTS);
+    let rename = Operation::write("RENAMENX", temporary, key);
+    match client.call(Operation::transaction([persist, rename, expire(temporary)]))? {
+        ((), true, ()) => Ok(()),
+        ((), false, ()) => fail!(Changed, "the key was created meanwhile"),
+    }
+}
+
+/// Switches the shards to their new list one by one, if `confirm` finds nothing wrong. A failure
+/// says which of them have it.
+pub(super) fn switch_each(
+    set: &Set,
+    upkeep: &Upkeep,
+    confirm: impl FnOnce() -> Result<()>,
+    switch: impl Fn(usize, &[u8]) -> Result<()>,
+) -> Result<()> {
+    let _uninterrupted = upkeep.begin_switch();
+    confirm().map_err(|why| unchanged(set, why))?;
+    let keys = set.shards.keys();
+    for (shard, key) in keys.iter().enumerate() {
+        let Err(why) = switch(shard, key) else { continue };
+        let (is_unknown, why) = (why.outcome() == Outcome::Unknown, why.for_key(key));
+        let why = match is_unknown {
+            true => why.followed_by("The key is whole, but it is unknown which list it has"),
+            false if shard == 0 => return Err(unchanged(set, why)),
+            false => why.after_writes().followed_by("The load has not changed that shard"),
+        };
+        let (before, after) = (shard, keys.len() - shard - 1);
+        return Err(match keys.len() {
+            1 => why,
+            _ => why.followed_by(format_args!(
+                "The new list is in the {} before it, and not in the {after} after it; run this again",
+                counted(before as u64, "shard")
+            )),
+        });
+    }
+    Ok(())
 }
 
 /// Fails if the Sentinels no longer name `primary`, which has just acknowledged a job's last write.
-pub(super) fn confirm_no_failover(client: &Client, primary: Option<Address>) -> Result<()> {
+pub(super) fn confirm_no_failover(client: &Client, primary: Option<&Address>) -> Result<()> {
     let why = match client.confirm_primary() {
-        Ok(current) if current == primary => return Ok(()),
+        Ok(current) if current.as_ref() == primary => return Ok(()),
         Ok(_) => Error::new(ErrorKind::Changed, "the primary has failed over"),
         Err(why) => why,
     };
     let advice = "It is unknown whether the last step was kept; run this again";
     Err(why.with_outcome(Outcome::Unknown).followed_by(advice))
-}
-
-/// Returns `KEY:upload:` and a random number that puts it in the key's slot. If the key has a hash
-/// tag then so has this name, and any number would do.
-fn temporary_key(key: &[u8]) -> Vec<u8> {
-    // Forked children have the same state of the generator.
-    let number = || fastrand::u64(..) ^ u64::from(std::process::id());
-    let name = || [key, format!(":upload:{:016x}", number()).as_bytes()].concat();
-    let slot = slot_ignoring_tags(key);
-    std::iter::repeat_with(name).find(|name| slot_ignoring_tags(name) == slot).expect("endless")
-}
-
-fn expire(temporary: &[u8]) -> Operation {
-    Operation::write("PEXPIRE", temporary, EXPIRY_MILLISECONDS)
-}
-
-/// Frees a temporary key early, unless the server is out of reach. It would expire anyway.
-fn discard(client: &Client, temporary: &[u8], cause: &Error) {
-    if !matches!(cause.kind(), ErrorKind::Connection | ErrorKind::Timeout | ErrorKind::Unavailable)
-    {
-        let _expires = client.call::<()>(Operation::write("UNLINK", temporary, NO_ARGUMENTS));
-    }
-}
-
-/// Returns the temporary key that holds the whole filter.
-fn send_chunks_with_retries(
-    client: &Client,
-    key: &[u8],
-    filter: &Filter,
-    progress: Progress,
-) -> Result<Vec<u8>> {
-    let (mut temporary, mut attempts) = (temporary_key(key), 1);
-    while let Err(why) = send_chunks(client, &temporary, filter, progress) {
-        // The server refuses a chunk that it already has, so the one in doubt cannot be sent again.
-        let is_in_doubt = why.outcome() == Outcome::Unknown && client.retries_after_failures();
-        let unlink = Operation::write("UNLINK", &temporary, NO_ARGUMENTS).repeatable();
-        if !is_in_doubt || attempts == MAX_ATTEMPTS || client.call::<()>(unlink).is_err() {
-            discard(client, &temporary, &why);
-            return Err(why);
-        }
-        // The chunk in doubt may still be on its way to the old name.
-        (temporary, attempts) = (temporary_key(key), attempts + 1);
-    }
-    Ok(temporary)
-}
-
-fn send_chunks(
-    client: &Client,
-    temporary: &[u8],
-    filter: &Filter,
-    progress: Progress,
-) -> Result<()> {
-    progress(Event::Began(Stage::Sending, Some(filter.stored().bytes())));
-    let command = family_of(filter).command("LOADCHUNK");
-    for chunk in chunks::dump(filter.stored()) {
-        let Ok(chunk) = chunk else { fail!(OutOfMemory, "memory ran out") };
-        let load = Operation::write(&command, temporary, (chunk.iterator, &*chunk.bytes));
-        client.call::<()>(Operation::transaction([load, expire(temporary)]))?;
-        progress(Event::Advanced(chunk.bytes.len() as u64));
-    }
-    progress(Event::Ended);
-    Ok(())
-}
-
-fn rename(client: &Client, temporary: &[u8], key: &[u8], replace: bool) -> Result<()> {
-    // After a failover the new primary may have only some of the chunks.
-    let type_name: String = client.call(Operation::read_key("TYPE", temporary))?;
-    if KeyFamily::of_type(&type_name).is_none() {
-        fail!(Changed, "the server no longer has the whole upload");
-    }
-    if replace {
-        let expiry = copy_expiry(client, key, temporary)?;
-        let rename = Operation::write("RENAME", temporary, key);
-        return client.call(Operation::transaction([expiry, rename]));
-    }
-    let persist = Operation::write("PERSIST", temporary, NO_ARGUMENTS);
-    let rename = Operation::write("RENAMENX", temporary, key);
-    match client.call(Operation::transaction([persist, rename, expire(temporary)]))? {
-        ((), true, ()) => Ok(()),
-        ((), false, ()) => fail!(AlreadyExists, "the key was created meanwhile"),
-    }
-}
-
-/// Returns the command that gives `to` the expiry that `from` has.
-fn copy_expiry(client: &Client, from: &[u8], to: &[u8]) -> Result<Operation> {
-    let (command, time): (_, i64) = match client.call(Operation::read_key("PEXPIRETIME", from)) {
-        // Before Redis 7 there is no such command, and an ACL from then does not allow it.
-        Err(why) if matches!(why.kind(), ErrorKind::UnknownCommand | ErrorKind::Permission) => {
-            ("PEXPIRE", client.call(Operation::read_key("PTTL", from))?)
-        }
-        time => ("PEXPIREAT", time?),
-    };
-    Ok(match time {
-        ..0 => Operation::write("PERSIST", to, NO_ARGUMENTS),
-        _ => Operation::write(command, to, time),
-    })
 }

@@ -1,7 +1,7 @@
 //! Testing the items of many pieces against a set.
 
 use super::Set;
-use super::parcel::Parcel;
+use super::parcel::{Packer, Parcel};
 use super::pieces::Piece;
 use super::watch::Watch;
 use crate::connection::Operation;
@@ -11,25 +11,29 @@ use crate::error::Result;
 pub struct Lookup<'a> {
     set: &'a Set,
     watch: Watch<'a>,
+    packer: Packer,
 }
 
 impl<'a> Lookup<'a> {
     /// Fails if a key is missing or not ready, so that even an empty input does not hide that.
     pub fn begin(set: &'a Set) -> Result<Self> {
         set.read_each::<()>("BULKEXISTS", "")?;
-        Ok(Self { set, watch: Watch::begin(set)? })
+        let watch = Watch::begin(set)?;
+        let packer = Packer::new(set, "BULKEXISTS", &["REPLY", "FLAGS"], |command, key, data| {
+            Operation::read(command, key, data)
+        });
+        Ok(Self { set, watch, packer })
     }
 
     /// Returns a function that prepares a piece for [`Self::test`]. It can run on any thread.
     pub fn packer<P: Piece>(&self) -> impl Fn(&P) -> Parcel + use<P> {
-        self.set.packer("BULKEXISTS", &["REPLY", "FLAGS"], |command, key, arguments| {
-            Operation::read(command, key, arguments)
-        })
+        let packer = self.packer.clone();
+        move |piece| packer.pack(piece)
     }
 
     /// Returns whether each item of a piece is present.
-    pub fn test(&mut self, parcel: Parcel) -> Result<Vec<bool>> {
-        let (replies, sightings) = self.watch.send(parcel.operations);
+    pub fn test(&mut self, piece: &impl Piece, mut parcel: Parcel) -> Result<Vec<bool>> {
+        let (replies, sightings) = self.packer.send(&self.watch, piece, &mut parcel);
         let flags: Vec<Vec<u8>> = self.set.parse_each(replies)?;
         self.watch.check(sightings)?;
         Ok(match parcel.order {

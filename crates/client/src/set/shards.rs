@@ -4,6 +4,8 @@
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
+use bloomline_core::base::hashing::Hashing;
+
 use super::pieces::{Piece, pack};
 use crate::connection::{Client, Operation};
 use crate::error::{Result, fail};
@@ -21,16 +23,28 @@ pub struct Shards {
     keys: Arc<[Vec<u8>]>,
 }
 
-/// The items of a piece, divided between the shards.
+/// Some items, divided between the shards.
+#[derive(Default)]
 pub struct Dealt {
-    /// Each shard's items, as `PACKED` data.
+    /// Each shard's items as `PACKED` data, or their hashes.
     pub packed: Vec<Vec<u8>>,
-    /// Each item's shard.
+    /// Each item's shard. It stays empty if there is only one.
     pub order: Vec<u32>,
 }
 
 fn shard_key(name: &[u8], shard: u32) -> Vec<u8> {
     [name, format!(":{shard}").as_bytes()].concat()
+}
+
+/// Returns the shard of each item.
+fn shards_of(items: &[&[u8]], count: NonZeroU32) -> impl Iterator<Item = u32> {
+    // Making a hasher looks up the processor's features, so that is done once.
+    let fresh = crc32fast::Hasher::new();
+    items.iter().map(move |item| {
+        let mut crc = fresh.clone();
+        crc.update(item);
+        crc.finalize() % count
+    })
 }
 
 impl Shards {
@@ -41,6 +55,11 @@ impl Shards {
             None => [name.to_vec()].into(),
         };
         Self { name: name.into(), count, keys }
+    }
+
+    /// Returns the same set with other keys in place of its own, one for each shard.
+    pub(crate) fn with_keys(&self, keys: &[Vec<u8>]) -> Self {
+        Self { keys: keys.into(), ..self.clone() }
     }
 
     /// Returns the keys in the order of their shard numbers.
@@ -57,18 +76,34 @@ impl Shards {
     pub fn deal(&self, piece: &impl Piece) -> Option<Dealt> {
         let count = self.count.filter(|count| count.get() > 1)?;
         let mut dealt = Dealt { packed: vec![Vec::new(); self.keys.len()], order: Vec::new() };
-        // Making a hasher looks up the processor's features, so that is done once.
-        let fresh = crc32fast::Hasher::new();
         piece.data().for_each_batch(|batch| {
-            for item in batch.items {
-                let mut crc = fresh.clone();
-                crc.update(item);
-                let shard = crc.finalize() % count;
+            for (item, shard) in batch.items.iter().zip(shards_of(batch.items, count)) {
                 pack(item, &mut dealt.packed[shard as usize]);
                 dealt.order.push(shard);
             }
         });
         Some(dealt)
+    }
+
+    /// Appends the hash of each item to its shard's data in `dealt`.
+    pub fn deal_hashes(&self, hashing: Hashing, items: &[&[u8]], dealt: &mut Dealt) {
+        dealt.packed.resize_with(self.keys.len(), Vec::new);
+        let Some(count) = self.count.filter(|count| count.get() > 1) else {
+            return hashing.write(items, &mut dealt.packed[0]);
+        };
+        let mut hashes = Vec::new();
+        hashing.write(items, &mut hashes);
+        for (hash, shard) in hashes.chunks(hashing.width().get()).zip(shards_of(items, count)) {
+            dealt.packed[shard as usize].extend_from_slice(hash);
+            dealt.order.push(shard);
+        }
+    }
+
+    /// Returns the hashes of a piece's items, divided between the shards.
+    pub fn hash_piece(&self, hashing: Hashing, piece: &impl Piece) -> Dealt {
+        let mut dealt = Dealt { packed: vec![Vec::new(); self.keys.len()], order: Vec::new() };
+        piece.data().for_each_batch(|batch| self.deal_hashes(hashing, batch.items, &mut dealt));
+        dealt
     }
 
     /// Returns the capacity that each shard needs for this many items in all. It is six standard
@@ -94,14 +129,15 @@ impl Shards {
             }
         }
         // With too small a number every key would be found, and most items would not.
-        if let (Some(count), Some((family, _))) = (self.count, found) {
+        if let Some(count) = self.count {
             let next = shard_key(&self.name, count.get());
             let type_name = match client.call(Operation::read_key("TYPE", &next)) {
                 // A user may be allowed exactly the keys of the set.
                 Err(why) if why.kind() == crate::ErrorKind::Permission => String::new(),
                 type_name => type_name?,
             };
-            if KeyFamily::of_type(&type_name) == Some(family) {
+            let is_shard = |of_next| found.is_none_or(|(family, _)| family == of_next);
+            if KeyFamily::of_type(&type_name).is_some_and(is_shard) {
                 fail!(
                     ShardCount,
                     "{} exists, so the set has more than {count} shards",

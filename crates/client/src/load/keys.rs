@@ -1,0 +1,78 @@
+//! What a set's keys hold when a load looks at them.
+
+use crate::connection::{Operation, ReplyMap, parse};
+use crate::error::{ErrorKind, Result, fail};
+use crate::set::Set;
+
+/// Each key's name and its reply to `STATS`, or `None` if it is missing. A sketch has no fields.
+pub(super) struct Keys(Vec<(Vec<u8>, Option<ReplyMap>)>);
+
+impl Keys {
+    /// Looks at the keys of a set that is about to be loaded. It fails unless all of its shards
+    /// exist or none does, because readers with another number of shards would miss items.
+    pub fn checked(set: &Set) -> Result<Self> {
+        let name = set.shards.quoted_name();
+        let found = set.shards.look_up(&set.client)?;
+        if let Some((family, _)) = found.filter(|(family, _)| *family != set.family) {
+            fail!(WrongType, "{name} is a {family}, not a {}", set.family);
+        }
+        let keys = Self::read(set)?;
+        let (existing, all) = (keys.existing().count(), set.shards.keys().len());
+        // A first load that failed leaves only the placeholders that have had adds.
+        let is_unfinished = keys.existing().all(|(_, stats)| is_in_first_load(stats));
+        if existing != all && !is_unfinished {
+            fail!(MissingShards, "only {existing} of the {all} shards of {name} exist");
+        }
+        Ok(keys)
+    }
+
+    pub fn read(set: &Set) -> Result<Self> {
+        let command = set.family.command("STATS");
+        let command = if set.family.is_filter() { &command } else { "TYPE" };
+        let names = set.shards.keys();
+        let batch: Vec<_> = names.iter().map(|key| Operation::read_key(command, key)).collect();
+        let keys = names.iter().zip(set.client.send(&batch)).map(|(key, reply)| {
+            let stats = match set.family.is_filter() {
+                true => parse(reply).map(Some),
+                false => parse::<String>(reply).map(|it| (it != "none").then(ReplyMap::default)),
+            };
+            match stats {
+                Err(why) if why.kind() == ErrorKind::NotFound => Ok((key.clone(), None)),
+                stats => Ok((key.clone(), stats.map_err(|why| why.for_key(key))?)),
+            }
+        });
+        keys.collect::<Result<_>>().map(Self)
+    }
+
+    pub fn existing(&self) -> impl Iterator<Item = (&[u8], &ReplyMap)> {
+        self.0.iter().filter_map(|(key, stats)| Some((&key[..], stats.as_ref()?)))
+    }
+
+    pub fn all_exist(&self) -> bool {
+        self.existing().count() == self.0.len()
+    }
+
+    pub fn any_is_in_first_load(&self) -> bool {
+        self.existing().any(|(_, stats)| is_in_first_load(stats))
+    }
+
+    /// Returns the length of the list that the keys answer for. During a rebuild that is the old
+    /// list, and during a first load there is none.
+    pub fn list_length(&self) -> u64 {
+        let lists = self.existing().filter(|(_, stats)| !is_in_first_load(stats));
+        let length = |stats: &ReplyMap| match stats.get("previous_items") {
+            Some(previous @ 1..) => previous,
+            _ => stats.get("items").unwrap_or(0),
+        };
+        lists.map(|(_, stats)| length(stats)).fold(0, u64::saturating_add)
+    }
+}
+
+/// Tells whether a key is a placeholder, or was created by `BEGIN` and is not yet committed.
+///
+/// A guard that is in doubt looks the same while it is claimed, so a loader looks before it claims.
+fn is_in_first_load(stats: &ReplyMap) -> bool {
+    stats.get("rebuilding") == Some(true)
+        && stats.get("ready") == Some(false)
+        && stats.get("previous_items") == Some(0)
+}
