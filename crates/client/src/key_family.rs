@@ -10,6 +10,8 @@ use crate::text::quoted;
 
 /// The type of a key that `LOADCHUNK` has begun and not finished.
 const LOADING: &str = "BLloading";
+const WINDOWED_TOPK: &str = "BLwtopk--";
+const WINDOWED_TDIGEST: &str = "BLwdigest";
 
 /// The family of commands that a key answers to, whether it is a filter or a sketch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,7 +27,8 @@ pub enum KeyFamily {
 
 /// Returns whether this is one of the module's types that RedisBloom lacks.
 pub fn is_native_type(type_name: &str) -> bool {
-    type_name == LOADING || kind_named(type_name.as_bytes()).is_some_and(|kind| kind.tag.is_some())
+    matches!(type_name, LOADING | WINDOWED_TOPK | WINDOWED_TDIGEST)
+        || kind_named(type_name.as_bytes()).is_some_and(|kind| kind.tag.is_some())
 }
 
 /// Returns whether this is one of the module's types.
@@ -46,8 +49,8 @@ impl KeyFamily {
     pub fn of_type(type_name: &str) -> Option<Self> {
         match type_name {
             "CMSk-TYPE" => Some(Self::Cms),
-            "TopK-TYPE" => Some(Self::Topk),
-            "TDIS-TYPE" => Some(Self::Tdigest),
+            "TopK-TYPE" | WINDOWED_TOPK => Some(Self::Topk),
+            "TDIS-TYPE" | WINDOWED_TDIGEST => Some(Self::Tdigest),
             _ => kind_named(type_name.as_bytes()).map(|kind| Self::of_filter(kind.family)),
         }
     }

@@ -19,6 +19,8 @@ pub struct Figures {
     pub error_now: Option<f64>,
     pub full: Option<bool>,
     pub rebuilding: Option<bool>,
+    pub guard: Option<bool>,
+    pub ready: Option<bool>,
 }
 
 /// The keys by database and name.
@@ -41,6 +43,8 @@ impl Figures {
             error_now: reply.get("error_now"),
             full: capacity.map(|_| !grows && items >= capacity),
             rebuilding: family.is_filter().then(|| first(&["rebuilding"]) == Some(1)),
+            guard: family.is_filter().then(|| first(&["guard"]) == Some(1)),
+            ready: family.is_filter().then(|| first(&["ready"]) != Some(0)),
         }
     }
 

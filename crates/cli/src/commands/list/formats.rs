@@ -10,16 +10,18 @@ pub fn table(listing: &Listing, output: &mut Output) -> Result<()> {
     let mut rows = vec![head.split(' ').map(str::to_owned).collect()];
     for ((database, name), (family, figures)) in listing {
         let Figures { items, capacity, bytes, error_target, error_now, .. } = *figures;
-        let state = match (figures.rebuilding, figures.full) {
-            (Some(true), _) => "rebuilding",
-            (_, Some(true)) => "full",
-            _ => "",
-        };
+        let states = [
+            (figures.guard == Some(true), "guard"),
+            (figures.ready == Some(false), "not ready"),
+            (figures.rebuilding == Some(true), "rebuilding"),
+            (figures.full == Some(true), "full"),
+        ];
+        let states: Vec<_> = states.iter().filter(|it| it.0).map(|it| it.1).collect();
         let counts = [items, capacity, bytes].map(|count| count.map(|it| it.to_string()));
         let rates = [error_target, error_now].map(|rate| rate.map(report::rate));
         let mut row = vec![database.to_string(), quoted(name), family.name().to_owned()];
         row.extend(counts.into_iter().chain(rates).map(|cell| cell.unwrap_or("-".to_owned())));
-        row.push(state.to_owned());
+        row.push(states.join(", "));
         rows.push(row);
     }
     report::table(&rows, 3).try_for_each(|line| output.line(line))
@@ -49,15 +51,17 @@ pub fn json(listing: &Listing, output: &mut Output) -> Result<()> {
 
 type Gauge = (&'static str, &'static str, fn(&Figures) -> Option<f64>);
 
-const GAUGES: [Gauge; 8] = [
+const GAUGES: [Gauge; 10] = [
     ("items", "Items that the key has counted", |it| it.items.map(|count| count as f64)),
     ("capacity", "Items that it is sized for", |it| it.capacity.map(|count| count as f64)),
-    ("bytes", "Its size", |it| it.bytes.map(|count| count as f64)),
+    ("bytes", "Its size in bytes", |it| it.bytes.map(|count| count as f64)),
     ("layers", "Its layers or tables", |it| it.layers.map(|count| count as f64)),
     ("error_target", "The false-positive rate that was asked for", |it| it.error_target),
     ("error_now", "The rate estimated from its counts", |it| it.error_now),
     ("full", "1 if it is at its capacity and cannot grow", |it| it.full.map(f64::from)),
-    ("rebuilding", "1 if a rebuild is open", |it| it.rebuilding.map(f64::from)),
+    ("rebuilding", "1 if a rebuild or a replacement is open", |it| it.rebuilding.map(f64::from)),
+    ("guard", "1 if it is a guard", |it| it.guard.map(f64::from)),
+    ("ready", "0 if it cannot answer until it has been loaded", |it| it.ready.map(f64::from)),
 ];
 
 pub fn prometheus(listing: &Listing, output: &mut Output) -> Result<()> {

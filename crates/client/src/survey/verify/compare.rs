@@ -9,7 +9,7 @@ use super::side::Side;
 use super::sketches;
 use crate::connection::{Client, Operation, parse};
 use crate::error::{Error, ErrorKind, Result};
-use crate::key_family::{KeyFamily, is_module_type};
+use crate::key_family::{KeyFamily, is_module_type, is_native_type};
 use crate::pull::{parse_chunk, scandump};
 
 /// `DUMP` holds a server up in proportion to the key, so larger filters are read in chunks. This
@@ -78,7 +78,10 @@ pub fn differences<'a>(
                 room = DUMP_BYTES;
             }
             room = room.saturating_sub(old.bytes);
-            batches.last_mut().expect("pushed").push((name, KeyFamily::of_type(&old.type_name)));
+            // Only the sketches that RedisBloom has too can drift apart, and native types cannot.
+            let drifting =
+                KeyFamily::of_type(&old.type_name).filter(|_| !is_native_type(&old.type_name));
+            batches.last_mut().expect("pushed").push((name, drifting));
         }
     }
     for batch in batches {

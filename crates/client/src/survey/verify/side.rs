@@ -17,6 +17,8 @@ pub struct Side {
     pub has_bloomline: bool,
     /// Whether any of them does not.
     pub has_redisbloom: bool,
+    /// Whether a format other than RedisBloom's is in force on any of them.
+    pub makes_native_keys: bool,
     /// Counted by [`Self::walk`].
     pub native_keys: u64,
     client: Client,
@@ -55,6 +57,10 @@ impl Side {
             let nodes = nodes.collect::<Result<Vec<_>>>()?;
             (side.has_bloomline, side.has_redisbloom) =
                 (nodes.contains(&true), nodes.contains(&false));
+            for node in &side.nodes {
+                let info: Info = side.connect(node, 0).ask("INFO", "bf")?;
+                side.makes_native_keys |= !matches!(info.get("bf_format"), "" | "redisbloom");
+            }
         }
         Ok(sides)
     }
@@ -66,6 +72,7 @@ impl Side {
             settings: settings(client),
             has_bloomline: false,
             has_redisbloom: false,
+            makes_native_keys: false,
             native_keys: 0,
             client: client.clone(),
             address: client.address()?,

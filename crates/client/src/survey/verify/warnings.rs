@@ -55,13 +55,11 @@ fn dropped_writes(side: &Side) -> Vec<String> {
 
 fn beside_redisbloom(side: &Side) -> Vec<String> {
     let (name, mut warnings) = (side.name, Vec::new());
-    for (setting, safe) in [("bf-format", "redisbloom"), ("cf-error-rate", "0")] {
-        if side.settings.get(setting).is_some_and(|value| value != safe) {
-            warnings.push(format!(
-                "the {name} server makes native keys, which RedisBloom cannot follow; set {setting} \
-                 to {safe} until the last RedisBloom node is gone"
-            ));
-        }
+    if side.makes_native_keys {
+        warnings.push(format!(
+            "the {name} server makes native keys, which RedisBloom cannot follow; set bf-format to \
+             redisbloom until the last RedisBloom node is gone"
+        ));
     }
     if side.native_keys > 0 {
         let keys = counted(side.native_keys, "native key");
