@@ -41,10 +41,21 @@ fn filled<T: FilterValue>(mut skeleton: T) -> T {
     skeleton
 }
 
-/// A small filter that has grown: native for choices 0 to 5, RedisBloom's for 6 and 7.
+/// Returns a small filter that has grown. It is native for choices 0 to 5 and RedisBloom's for 6 and 7,
+/// modulo 8. The next two bits of the choice give a native Bloom filter its format.
 pub fn sample(choice: u8) -> Box<dyn FilterValue> {
     let settings = Settings { error: 0.01, capacity: 8, expansion: 2, seed: 0 };
-    let bloom = || filled(Bloom::skeleton(settings).unwrap());
+    let bloom = || {
+        let skeleton = match choice / 8 % 4 {
+            0 => Bloom::skeleton(settings),
+            1 => Bloom::v2_skeleton(0.01, 8, 0),
+            _ => Bloom::v2_skeleton(0.01, 0, 0),
+        };
+        let mut filter = filled(skeleton.unwrap());
+        // Enough items for a tail with a directory.
+        (choice / 8 % 4 == 3).then(|| add(&mut filter, 0, 100..255));
+        filter
+    };
     let classic = || filled(ClassicBloom::skeleton(0.01, 8, 2, true).unwrap());
     let rebuilding = |old: &mut (dyn FilterValue + 'static)| {
         let mut filter = bloom();

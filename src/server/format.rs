@@ -11,7 +11,7 @@ use super::log::notice;
 use super::settings::{Setting, Type};
 
 /// What `auto` usually means.
-pub const NEWEST_NATIVE: Format = Format::V1;
+const NEWEST_NATIVE: Format = Format::V2;
 
 const CHOICES: [Option<Format>; 4] =
     [None, Some(Format::V2), Some(Format::V1), Some(Format::RedisBloom)];

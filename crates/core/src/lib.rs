@@ -1,6 +1,6 @@
 //! Bloomline's membership filters in your own process, with no server and no round trip.
 //!
-//! A [`Filter`] is built here by a [`Builder`], or opened from the file that `bloomline pull` or
+//! A [`Filter`] starts empty, is built from a list by a [`Builder`], or is opened from the file that `bloomline pull` or
 //! `bloomline build` wrote. It is the server's own code, so it gives the server's answers.
 //!
 //! ```
@@ -17,11 +17,12 @@
 //! # Ok::<(), bloomline_core::Error>(())
 //! ```
 
-#![deny(missing_docs)]
+#![deny(missing_docs, unsafe_code)]
 
 mod library;
 
-pub use library::{Builder, Error, Filter};
+pub use base::hashing::Hashing;
+pub use library::{Builder, Error, ErrorKind, Filter, Stats};
 
 // The rest is for the module and the tool, and may change in any release.
 #[doc(hidden)]
@@ -30,6 +31,8 @@ pub use library::Draft;
 pub mod base;
 #[doc(hidden)]
 pub mod codec;
+#[doc(hidden)]
+pub mod elastic;
 #[doc(hidden)]
 pub mod filter;
 #[doc(hidden)]

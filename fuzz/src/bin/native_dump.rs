@@ -5,7 +5,7 @@ use bloomline_fuzz::{Edit, alter, dump, forge_checksum, load_dump, sample};
 
 libfuzzer_sys::fuzz_target!(|input: (u8, bool, u64, Vec<(u8, i8, Edit)>)| {
     let (choice, pad, now, edits) = input;
-    let filter = sample(choice % 6);
+    let filter = sample(choice / 8 * 8 + choice % 8 % 6);
     let mut chunks = dump(&*filter);
     for (index, shift, edit) in &edits {
         let index = usize::from(*index) % chunks.len();

@@ -1,19 +1,24 @@
 //! `BF.CARD`, `BF.INFO`, `BF.DEBUG` and `BF.PLAN`.
 
 use bloomline_core::base::budget::Refusal;
-use bloomline_core::codec::value::Value;
-use bloomline_core::filter::Query;
-use bloomline_core::filter::bloom::{Bloom, Chain, FAMILY, LayerReport};
+use bloomline_core::codec::format::Format;
+use bloomline_core::filter::bloom::{FAMILY, LayerReport, Plan};
 
-use super::dialect::settings_of;
+use super::design::{Native, check, choose_format, settings_of};
+use super::dialect::WORDING;
 use super::kinds::as_layered;
 use crate::server::number::general_format;
 use crate::server::{Call, Error, Result};
 use crate::verbs::options::{Opt, Options, Rules, Syntax};
 use crate::verbs::refusal;
 
-pub const PLAN: Syntax =
-    Syntax::plain(&[Opt::Error, Opt::Capacity], &[Opt::Expansion, Opt::NonScaling, Opt::Items]);
+pub const PLAN: Syntax = Syntax {
+    wording: &WORDING,
+    ..Syntax::plain(
+        &[Opt::Error, Opt::Capacity],
+        &[Opt::Expansion, Opt::NonScaling, Opt::Items, Opt::Format],
+    )
+};
 
 pub fn card(call: &Call) -> Result {
     let mut key = call.read_key(1, FAMILY)?;
@@ -21,7 +26,7 @@ pub fn card(call: &Call) -> Result {
     Ok(())
 }
 
-/// RedisBloom's fields and no others: several clients break on more.
+/// Replies with RedisBloom's fields and no others, because several clients break on more.
 pub fn info(call: &Call) -> Result {
     if call.arity() > 3 {
         return Err(Error::WrongArity);
@@ -79,17 +84,23 @@ pub fn debug(call: &Call) -> Result {
 pub fn plan(call: &Call) -> Result {
     let rules = Rules { wording: PLAN.wording, upstream: false };
     let request = Options::parse(&call.args_from(1)?, &PLAN, rules)?;
-    let settings = settings_of(&request, rules)?;
+    check(&request, rules)?;
+    if request.format.is_some_and(Format::redisbloom_can_hold) {
+        return Err("ERR PLAN describes native filters; drop FORMAT REDISBLOOM".into());
+    }
+    let format = choose_format(&request, false)?.unwrap_or(Native::V1);
+    let settings = settings_of(&request, format, rules)?;
     let items = request.items.unwrap_or(settings.capacity);
-    let filter = Bloom::from(Chain::planned(settings, items).map_err(|why| match why {
+    let planned = format.skeleton(settings).and_then(|skeleton| skeleton.plan(items));
+    let Plan { bytes, layers, error_now } = planned.map_err(|why| match why {
         Refusal::Full => "ERR a non-scaling filter cannot hold more ITEMS than its capacity".into(),
         _ => refusal::of_creation(why),
-    })?);
-    let (stats, reply) = (filter.stats(0), call.reply());
+    })?;
+    let reply = call.reply();
     reply.map(4);
-    reply.field("bytes").count(filter.bytes());
-    reply.field("bits_per_item").double(filter.bytes() as f64 * 8.0 / items.max(1) as f64);
-    reply.field("layers").count(stats.layers as u64);
-    reply.field("error_now").double(stats.error_now);
+    reply.field("bytes").count(bytes);
+    reply.field("bits_per_item").double(bytes as f64 * 8.0 / items.max(1) as f64);
+    reply.field("layers").count(layers);
+    reply.field("error_now").double(error_now);
     Ok(())
 }

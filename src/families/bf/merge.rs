@@ -5,7 +5,7 @@ use bloomline_core::base::buffer::Buffer;
 use bloomline_core::filter::bloom::{self, FAMILY, MergeError};
 use bloomline_core::filter::{FilterValue, catalog};
 
-use super::kinds::{as_bloom, refuse_frozen};
+use super::kinds::as_bloom;
 use crate::server::{Call, Error, Limits, OtherKeys, Result};
 use crate::verbs::{readiness, refusal};
 
@@ -18,18 +18,21 @@ pub fn merge(call: &Call) -> Result {
         }
     }
     let mut filters = keys.keys().iter_mut().map(|key| key.filter()).collect::<Result<Vec<_>>>()?;
+    for filter in filters.iter_mut().map(|filter| &mut **filter).chain(dest.find()?) {
+        as_bloom(filter)?;
+    }
     let own = dest.find()?.map(|filter| &*filter as &dyn FilterValue);
     let sources = filters.iter().map(|filter| &**filter as &dyn FilterValue);
-    sources.clone().chain(own).try_for_each(refuse_frozen)?;
     let new_region = own.is_none().then(|| filters[0].region(0).map(Buffer::extent)).flatten();
     let _ready = readiness::for_whole_filters(call, sources.chain(own), new_region)?;
     let mut created = dest.is_missing().then(|| empty_like(call, filters[0])).transpose()?;
-    let sources: Vec<_> = filters.iter_mut().map(|filter| &*as_bloom(*filter)).collect();
+    let sources = filters.iter_mut().map(|filter| Ok(&*as_bloom(*filter)?));
+    let sources = sources.collect::<Result<Vec<_>>>()?;
     let into = match &mut created {
         Some(created) => &mut **created,
         None => dest.filter()?,
     };
-    bloom::merge(as_bloom(into), &sources, !call.is_upstream()).map_err(explain)?;
+    bloom::merge(as_bloom(into)?, &sources, !call.is_upstream()).map_err(explain)?;
 
     if let Some(created) = created {
         dest.set(created);
@@ -46,11 +49,11 @@ fn empty_like(
     call: &Call,
     source: &mut (dyn FilterValue + 'static),
 ) -> Result<Box<dyn FilterValue>> {
-    as_bloom(source).sole_layer().map_err(explain)?;
+    as_bloom(source)?.sole_part().map_err(explain)?;
     let out_of_memory = |_| refusal::of_creation(Refusal::OutOfMemory);
     let mut empty = catalog::skeleton_of(source).map_err(out_of_memory)?;
     empty.allocate(&Limits::of(call)).map_err(refusal::of_creation)?;
-    *as_bloom(&mut *empty).sole_layer_mut().1 = 0;
+    as_bloom(&mut *empty)?.forget_source();
     Ok(empty)
 }
 

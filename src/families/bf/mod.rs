@@ -1,5 +1,6 @@
 //! The `BF` family: Bloom filters, native and in RedisBloom's format, and frozen filters.
 
+mod design;
 mod dialect;
 mod inspect;
 mod kinds;
@@ -28,7 +29,7 @@ pub(crate) fn declare() -> Declaration {
     d.filter_type::<Bloom>();
     d.filter_type::<ClassicBloom>();
     d.filter_type::<Frozen>();
-    d.settings = vec![&defaults::ERROR_RATE, &defaults::INITIAL_SIZE, &dialect::EXPANSION];
+    d.settings = vec![&defaults::ERROR_RATE, &defaults::INITIAL_SIZE, &design::EXPANSION];
     d.reports_totals = true;
     DIALECT.declare_adds(&mut d);
     d.command("insert", Insert, &DIALECT.insert_params(), DIALECT.runs(add::insert), "Adds items, creating the filter with these settings");

@@ -6,17 +6,23 @@ use bloomline_core::base::budget::{Budget, Refusal, boxed};
 use bloomline_core::base::sizing::MAX_RATE;
 use bloomline_core::codec::format::Format;
 use bloomline_core::codec::regions::Regions;
-use bloomline_core::filter::bloom::{Bloom, FAMILY, Layered, Settings};
+use bloomline_core::filter::bloom::{
+    Bloom, DEFAULT_CAPACITY, DEFAULT_EXPANSION, FAMILY, Layered, Settings,
+};
 
-use super::dialect::DEFAULT_EXPANSION;
-use super::kinds::{as_layered, refuse_frozen};
+use super::design::{AUTO, Native, require_v2_rate};
+use super::dialect::WORDING;
+use super::kinds::as_bloom;
 use crate::server::number::rate_word;
 use crate::server::watch::claims;
 use crate::server::{Call, Error, Key, Limits, Result, Word};
 use crate::verbs::options::{Opt, Options, Rules, Syntax};
 use crate::verbs::{defaults, refusal};
 
-pub const BEGIN: Syntax = Syntax::plain(&[], &[Opt::Capacity, Opt::Error, Opt::Seed, Opt::Format]);
+pub const BEGIN: Syntax = Syntax {
+    wording: &WORDING,
+    ..Syntax::plain(&[], &[Opt::Capacity, Opt::Error, Opt::Seed, Opt::Format])
+};
 pub const COMMIT: Syntax = Syntax::plain(&[], &[Opt::MinItems, Opt::Token]);
 
 pub const EVENT: &CStr = c"bloom.rebuild";
@@ -53,6 +59,32 @@ fn room_for(count: u64, error: f64) -> u64 {
     (count as f64 * (1.125 + error.min(MAX_RATE))) as u64
 }
 
+/// Completes the options from the settings and the count of the key's filter, if it has one.
+fn fresh_settings(
+    request: &Options,
+    old: Option<(Settings, u64)>,
+    rules: Rules,
+) -> Result<(Native, Settings)> {
+    let (old_error, expansion, seed) = match old {
+        None => (defaults::ERROR_RATE.rate(), DEFAULT_EXPANSION, 0),
+        Some((Settings { error, expansion: 0, seed, .. }, _)) => (error, DEFAULT_EXPANSION, seed),
+        Some((Settings { error, expansion, seed, .. }, _)) => (error, expansion, seed),
+    };
+    let error = request.error.unwrap_or(old_error.min(MAX_RATE));
+    let format = match request.format {
+        Some(Format::V2) => require_v2_rate(error).map(|()| Native::V2)?,
+        None if !rules.upstream => Native::preferred(error, expansion != DEFAULT_EXPANSION),
+        Some(Format::V1 | Format::RedisBloom) | None => Native::V1,
+    };
+    // The fresh filter is sized for the old one's items, since a layer is smaller and faster than a tail.
+    let fitted = old.map(|(settings, count)| match (settings.capacity, count) {
+        (0, ..=DEFAULT_CAPACITY) => 0,
+        (capacity, _) => capacity.max(room_for(count, settings.error).min(rules.max_capacity())),
+    });
+    let capacity = format.capacity(request.capacity.or(fitted), rules)?;
+    Ok((format, Settings { error, capacity, expansion, seed: request.seed.unwrap_or(seed) }))
+}
+
 /// Makes the filter that takes the adds during a rebuild of `key`. Also returns the options that
 /// make the same filter on a server with any settings.
 pub fn fresh_filter(
@@ -61,42 +93,29 @@ pub fn fresh_filter(
     request: &Options,
 ) -> Result<(Box<Bloom>, Vec<String>)> {
     let rules = Rules::of(call, &BEGIN);
-    let format = match request.format {
-        Some(Format::RedisBloom) => {
-            return Err("ERR a rebuild makes a native filter; drop FORMAT REDISBLOOM".into());
-        }
-        Some(Format::V2) => return Err("ERR this family has no format V2".into()),
-        Some(Format::V1) | None => Format::V1,
-    };
+    if request.format.is_some_and(Format::redisbloom_can_hold) {
+        return Err("ERR a rebuild makes a native filter; drop FORMAT REDISBLOOM".into());
+    }
     if !rules.upstream && call.is_out_of_memory() {
         // The server cannot refuse the command for us, since `COMMIT` frees memory.
         return Err("OOM command not allowed when used memory > 'maxmemory'.".into());
     }
 
     let (old, old_bytes) = match key.find()? {
-        Some(old) if old.downcast().is_some_and(Bloom::is_rebuilding) => {
+        Some(old) if old.gauges().is_rebuilding => {
             return Err("ERR a rebuild has begun already; add the live set and COMMIT".into());
         }
         Some(old) => {
-            refuse_frozen(old)?;
-            let (settings, count) = (as_layered(old).settings(), as_layered(old).cardinality());
-            let fitted = room_for(count, settings.error).min(rules.max_capacity());
-            (Settings { capacity: settings.capacity.max(fitted), ..settings }, old.bytes())
+            let (bytes, old) = (old.bytes(), as_bloom(old)?);
+            (Some((old.settings(), old.cardinality())), bytes)
         }
-        None => {
-            let capacity = request.capacity_or(&defaults::INITIAL_SIZE, rules)?;
-            (Settings { error: defaults::ERROR_RATE.rate(), capacity, expansion: 0, seed: 0 }, 0)
-        }
+        None => (None, 0),
     };
-    let settings = Settings {
-        error: request.error.unwrap_or(old.error.min(MAX_RATE)),
-        capacity: request.capacity.unwrap_or(old.capacity),
-        expansion: if old.expansion == 0 { DEFAULT_EXPANSION } else { old.expansion },
-        seed: request.seed.unwrap_or(old.seed),
-    };
-    let mut fresh = Bloom::skeleton(settings).and_then(boxed).map_err(refusal::of_creation)?;
+    let (format, settings) = fresh_settings(request, old, rules)?;
+    let mut fresh = format.skeleton(settings).and_then(boxed).map_err(refusal::of_creation)?;
     fresh.allocate(&Beside(Limits::of(call), old_bytes)).map_err(refusal::of_creation)?;
-    let (capacity, error) = (settings.capacity.to_string(), rate_word(settings.error));
+    let capacity = if settings.capacity == 0 { AUTO.into() } else { settings.capacity.to_string() };
+    let (error, format) = (rate_word(settings.error), format.format());
     let seed = settings.seed.to_string();
     let words = ["CAPACITY", &capacity, "ERROR", &error, "SEED", &seed, "FORMAT", format.keyword()];
     Ok((fresh, words.map(str::to_owned).into()))
@@ -112,7 +131,7 @@ pub fn commit(call: &Call) -> Result {
         Some(token) => claims::renew(call, token, key.find()?.map(|it| it.stamp().identity()))?,
         None => claims::refuse_if_claimed(call)?,
     }
-    refuse_frozen(key.filter()?)?;
+    as_bloom(key.filter()?)?;
     let filter = key.filter()?.downcast_mut::<Bloom>().filter(|filter| filter.is_rebuilding());
     let filter = filter.ok_or("ERR no rebuild has begun; start one with BEGIN")?;
     require_enough(call, &options, filter.cardinality(), filter.previous_items()).map_err(

@@ -6,7 +6,7 @@ use bloomline_core::codec::lines::{BATCH, Data};
 use bloomline_core::filter::bloom::{Bloom, FAMILY};
 use bloomline_core::filter::{AddOptions, FilterValue, Outcome};
 
-use super::dialect::DIALECT;
+use super::dialect::{DIALECT, WORDING};
 use super::kinds::as_layered;
 use super::rebuild::{EVENT, fresh_filter, propagate, require_enough};
 use crate::server::watch::claims;
@@ -14,8 +14,10 @@ use crate::server::{Call, Error, Key, Limits, OtherKeys, Result, Word};
 use crate::verbs::options::{Opt, Options, Rules, Syntax};
 use crate::verbs::refusal;
 
-pub const CLAIM: Syntax =
-    Syntax::plain(&[], &[Opt::Hashed, Opt::Capacity, Opt::Error, Opt::Seed, Opt::Format]);
+pub const CLAIM: Syntax = Syntax {
+    wording: &WORDING,
+    ..Syntax::plain(&[], &[Opt::Hashed, Opt::Capacity, Opt::Error, Opt::Seed, Opt::Format])
+};
 const SWAP: Syntax = Syntax::plain(&[], &[Opt::MinItems]);
 const TOKEN: Syntax = Syntax::plain(&[Opt::Token], &[]);
 

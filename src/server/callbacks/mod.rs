@@ -180,16 +180,20 @@ unsafe extern "C" fn digest<V: Stored>(md: *mut raw::RedisModuleDigest, value: *
     }
 }
 
-/// Shows the value's own block, then all that it owns, and gives its address afterwards.
+/// Shows the value's own block, then whatever `visit_rest` shows, and returns the value's address afterwards.
 ///
 /// # Safety
 /// `value` must be a callback's.
-unsafe fn visit<V: Stored>(value: *mut c_void, heap: &mut dyn Heap) -> *mut c_void {
+unsafe fn visit<V: Stored>(
+    value: *mut c_void,
+    heap: &mut dyn Heap,
+    visit_rest: impl FnOnce(&mut V, &mut Blocks),
+) -> *mut c_void {
     // SAFETY: the value came from `release`, and stays the server's.
     let (mut owner, mut blocks) =
         (ManuallyDrop::new(unsafe { Box::from_raw(value.cast::<V>()) }), Blocks(heap));
     blocks.boxed(&mut owner);
-    catch_panic(|| owner.visit_blocks(&mut blocks));
+    catch_panic(|| visit_rest(&mut owner, &mut blocks));
     Box::into_raw(ManuallyDrop::into_inner(owner)).cast()
 }
 
@@ -212,7 +216,7 @@ unsafe impl Heap for Measure {
 unsafe extern "C" fn mem_usage<V: Stored>(value: *const c_void) -> usize {
     let mut measure = Measure(WRAPPER_BYTES);
     // SAFETY: as above.
-    unsafe { visit::<V>(value.cast_mut(), &mut measure) };
+    unsafe { visit(value.cast_mut(), &mut measure, V::visit_blocks) };
     measure.0
 }
 
@@ -237,15 +241,29 @@ unsafe impl Heap for Defragment {
     fn note(&mut self, _block: NonNull<u8>) {}
 }
 
-/// Only small blocks move, and a value has few of them, so one call does it all.
+/// Moves a value's blocks, a group at a time. Returns 1 if the server's time has run out before the last.
+///
+/// The server gives a cursor and a time limit only for a value whose effort is above
+/// `active-defrag-max-scan-fields`. It then calls again with that cursor.
 unsafe extern "C" fn defrag<V: Stored>(
     ctx: *mut raw::RedisModuleDefragCtx,
     _key: *mut RedisModuleString,
     value: *mut *mut c_void,
 ) -> c_int {
+    let (mut group, mut is_unfinished) = (0, false);
     // SAFETY: as above.
-    unsafe { *value = visit::<V>(*value, &mut Defragment(ctx)) };
-    0
+    unsafe {
+        let has_cursor =
+            api!(RedisModule_DefragCursorGet)(ctx, &mut group) == raw::REDISMODULE_OK as c_int;
+        *value = visit(*value, &mut Defragment(ctx), |value: &mut V, blocks| {
+            while !is_unfinished && value.visit_block_group(group as usize, blocks) {
+                group += 1;
+                is_unfinished = has_cursor && api!(RedisModule_DefragShouldStop)(ctx) != 0;
+            }
+        });
+        api!(RedisModule_DefragCursorSet)(ctx, if is_unfinished { group } else { 0 });
+    }
+    is_unfinished.into()
 }
 
 unsafe extern "C" fn free_effort<V: Stored>(

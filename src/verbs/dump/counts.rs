@@ -1,12 +1,13 @@
 //! Telling replicas of the counts that the last `LOADCHUNK` has corrected.
 
 use bloomline_core::codec::chunks::{self, Chunk, HEADER_ITERATOR};
-use bloomline_core::codec::regions::{self, extents};
+use bloomline_core::codec::regions::move_contents;
 use bloomline_core::filter::FilterValue;
 
 use super::header::begin;
 use crate::server::{Call, Key, Limits, Result, Word};
 use crate::verbs::dialect::Dialect;
+use crate::verbs::refusal;
 
 /// A native filter's header is sent again. RedisBloom takes none for a key that exists, so a filter in
 /// its format is sent again whole.
@@ -36,11 +37,11 @@ pub fn take_counts(call: &Call, dialect: &Dialect, key: &mut Key) -> Result<bool
         return Ok(false);
     };
     let mut new = begin(call, dialect, &Limits::of(call))?.into_skeleton();
-    if new.format().redisbloom_can_hold() || !extents(&mut *new).eq(extents(old)) {
+    if new.format().redisbloom_can_hold()
+        || !move_contents(old, &mut *new).map_err(refusal::of_creation)?
+    {
         return Ok(false);
     }
-    let taken = |index, _| old.region_mut(index).map(|it| std::mem::take(it.buffer)).ok_or(());
-    regions::fill(&mut *new, taken).expect("the same regions");
     key.set(new);
     Ok(true)
 }

@@ -78,6 +78,9 @@ fn chunk_error(texts: &Texts, why: ChunkError) -> Error {
              the order that SCANDUMP gave them"
         )
         .into(),
+        ChunkError::PieceOutOfOrder => {
+            "ERR chunk out of order: send chunks in the order that SCANDUMP gave them".into()
+        }
         ChunkError::OtherStamp => Texts::CHANGED_DURING_DUMP.into(),
         ChunkError::AlreadyComplete => {
             "ERR the filter is already complete; delete the key to load it again".into()

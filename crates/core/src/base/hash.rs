@@ -1,4 +1,4 @@
-//! Format V1's hashing. Frozen: a better scheme is a V2 beside it.
+//! The hashing of the native formats. Stored filters depend on every bit of it, so it can never change.
 
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128_with_seed};
 
@@ -8,7 +8,7 @@ const SPREAD: u64 = 0xd1b5_4a32_d192_ed03;
 
 /// Two items with the same 64-bit hash are a false positive that no layer can tell apart. From this
 /// rate up that is lost in the margin, even with ten billion items.
-const NARROW_FROM_RATE: f64 = 1e-6;
+pub const MIN_NARROW_RATE: f64 = 1e-6;
 
 /// How a filter hashes its items: XXH3-64 where that is enough, since it takes half the time, and
 /// otherwise XXH3-128.
@@ -22,7 +22,7 @@ pub struct Hasher {
 impl Hasher {
     #[inline(always)]
     pub fn new(seed: u64, error: f64) -> Self {
-        Self { seed, wide: error < NARROW_FROM_RATE, is_given: false }
+        Self { seed, wide: error < MIN_NARROW_RATE, is_given: false }
     }
 
     /// If `is_given`, returns a hasher for items that are hashes already, which only reads them.

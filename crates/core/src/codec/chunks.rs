@@ -3,6 +3,9 @@
 //! Iterator 0 yields the header. The regions then count as one run of bytes: iterator `i` yields
 //! the data from offset `i - 1`, never past the end of a region, with `i + its length`.
 //!
+//! The pieces of the elastic tables come last. The iterator of a piece is 2^50, plus 2^40 times the index of
+//! its table, plus its position.
+//!
 //! A native header or chunk is *sealed*: followed by the filter's u32 stamp and a u64 XXH3 of both,
 //! seeded with the iterator that comes with it. RedisBloom's have no room for that.
 
@@ -13,7 +16,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::error::DecodeError;
 use super::format::Format;
 use super::regions::{Regions, extents, regions};
-use crate::base::budget::{Refusal, list};
+use crate::base::budget::{Refusal, list, total};
+use crate::elastic::{END, Piece};
 
 pub const HEADER_ITERATOR: i64 = 1;
 
@@ -21,6 +25,13 @@ const REDISBLOOM_CHUNK: usize = 16 << 20;
 /// Native chunks are copied and checksummed, which should not hold the server up.
 pub const NATIVE_CHUNK: usize = 2 << 20;
 const SEAL_LEN: usize = 12;
+/// The iterator of the first piece of the first table. Clients that hold numbers as doubles can hold it.
+pub const FIRST_TABLE_ITERATOR: i64 = 1 << 50;
+
+/// Returns the iterator of a position in a table. The end of one table is the start of the next.
+pub fn table_iterator(table: usize, position: u64) -> i64 {
+    FIRST_TABLE_ITERATOR + (table as u64 * (END + 1) + position + u64::from(position == END)) as i64
+}
 
 pub struct Chunk<'a> {
     pub iterator: i64,
@@ -37,6 +48,8 @@ pub enum ChunkError {
     OutOfOrder {
         next_offset: u64,
     },
+    /// It is not the piece of an elastic table that must come next.
+    PieceOutOfOrder,
     /// The filter changed between the header and this chunk.
     OtherStamp,
     AlreadyComplete,
@@ -50,6 +63,11 @@ impl<'a> Chunk<'a> {
         let mut bytes = list(data.len() + SEAL_LEN)?;
         bytes.extend_from_slice(data);
         Self::sealed(iterator, bytes, stamp)
+    }
+
+    /// Returns the chunk that carries a piece of the table at `index`.
+    pub fn of_piece(index: usize, piece: Piece, stamp: u32) -> Result<Self, Refusal> {
+        Self::sealed(table_iterator(index, piece.next), piece.bytes, stamp)
     }
 
     fn sealed(iterator: i64, mut bytes: Vec<u8>, stamp: u32) -> Result<Self, Refusal> {
@@ -105,9 +123,12 @@ pub fn scan(filter: &dyn Regions, iterator: i64) -> Result<Option<Chunk<'_>>, Re
             false => Chunk { iterator: HEADER_ITERATOR, bytes: filter.header()?.into() },
         }));
     }
-    let sizes = regions(filter).map(|region| region.size() as u64);
-    let place = u64::try_from(iterator).ok().and_then(|iterator| locate(sizes, iterator - 1));
-    let Some((index, start, left)) = place else { return Ok(None) };
+    let sizes = || regions(filter).map(|region| region.size() as u64);
+    let Ok(offset) = u64::try_from(iterator).map(|iterator| iterator - 1) else { return Ok(None) };
+    let Some((index, start, left)) = locate(sizes(), offset) else {
+        let iterator = if offset == total(sizes()) { FIRST_TABLE_ITERATOR } else { iterator };
+        return scan_tables(filter, iterator, stamp);
+    };
     let region = filter.region(index).expect("located");
     if !is_sealed(filter.format()) {
         let data = &region.tail(start)[..REDISBLOOM_CHUNK.min(left as usize)];
@@ -122,7 +143,18 @@ pub fn scan(filter: &dyn Regions, iterator: i64) -> Result<Option<Chunk<'_>>, Re
     Chunk::sealed(iterator + len as i64, data, stamp).map(Some)
 }
 
-/// A filter's whole dump, which ends at the first failure.
+fn scan_tables(
+    filter: &dyn Regions,
+    iterator: i64,
+    stamp: u32,
+) -> Result<Option<Chunk<'static>>, Refusal> {
+    let Ok(place) = u64::try_from(iterator - FIRST_TABLE_ITERATOR) else { return Ok(None) };
+    let (index, position) = ((place / (END + 1)) as usize, place % (END + 1));
+    let Some((table, precision)) = filter.table(index) else { return Ok(None) };
+    Chunk::of_piece(index, table.piece(position, NATIVE_CHUNK, precision)?, stamp).map(Some)
+}
+
+/// Returns a filter's whole dump, which ends at the first failure.
 pub fn dump(filter: &dyn Regions) -> impl Iterator<Item = Result<Chunk<'_>, Refusal>> {
     let next =
         move |last: &Result<Chunk, _>| scan(filter, last.as_ref().ok()?.iterator).transpose();
@@ -139,7 +171,8 @@ pub struct Placed<'a> {
     start: usize,
 }
 
-/// Judges a data chunk against a filter or its skeleton, as RedisBloom does.
+/// Finds the place of a data chunk in the regions of a filter or its skeleton, as RedisBloom does. A piece
+/// of an elastic table has no such place.
 pub fn place<'a>(
     filter: &mut dyn Regions,
     iterator: i64,
@@ -149,6 +182,8 @@ pub fn place<'a>(
         unseal(is_sealed(filter.format()), iterator, bytes).map_err(|_| ChunkError::BadData)?;
     if iterator <= 0 || iterator < data.len() as i64 {
         return Err(ChunkError::BadData);
+    } else if iterator > FIRST_TABLE_ITERATOR && filter.table(0).is_some() {
+        return Err(ChunkError::AlreadyComplete);
     }
     let offset = (iterator - data.len() as i64 - 1) as u64;
     let sizes = extents(filter).map(|extent| extent.len);

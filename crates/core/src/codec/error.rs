@@ -1,6 +1,7 @@
 //! Why stored bytes cannot be loaded.
 
 use crate::base::budget::Refusal;
+use crate::elastic::LoadError;
 
 /// Never quotes the bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -34,5 +35,14 @@ impl From<&'static str> for DecodeError {
 impl From<Refusal> for DecodeError {
     fn from(_: Refusal) -> Self {
         Self::OutOfMemory
+    }
+}
+
+impl From<LoadError> for DecodeError {
+    fn from(error: LoadError) -> Self {
+        match error {
+            LoadError::Invalid(what) => Self::Invalid(what),
+            LoadError::OutOfMemory => Self::OutOfMemory,
+        }
     }
 }

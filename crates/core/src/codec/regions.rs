@@ -1,7 +1,7 @@
-//! A filter seen as a header and byte regions, which is all that persistence needs to know.
+//! A filter seen as a header, byte regions and elastic tables, which is all that persistence needs to know.
 //!
-//! In an RDB file a native filter is its header, then its regions as strings of at most 64 KiB, so
-//! that a load needs no second copy.
+//! In an RDB file a native filter is its header, then its regions as strings of at most 64 KiB, so that a
+//! load needs no second copy, and then the pieces of its tables as strings of about that size.
 
 use super::error::DecodeError;
 use super::fields::{Reader, Writer};
@@ -9,7 +9,8 @@ use super::format::Format;
 use super::stamp::Stamp;
 use super::value::{Family, Stored, Value};
 use crate::base::budget::{Budget, Refusal, total};
-use crate::base::buffer::{Buffer, Extent, Filling};
+use crate::base::buffer::{Buffer, Extent, Filling, SEGMENT};
+use crate::elastic::{END, Elastic, Loader, Precision};
 
 /// The RDB encoding of every native kind. A new layout takes a new version in its header instead,
 /// so that keys which need nothing new still load in an older release.
@@ -28,6 +29,16 @@ pub trait Regions: Value {
 
     /// The same, with the extent that the header gives it.
     fn region_mut(&mut self, index: usize) -> Option<RegionMut<'_>>;
+
+    /// Returns the elastic tables in stored order, and `None` after the last. A skeleton's are empty.
+    fn table(&self, _index: usize) -> Option<(&Elastic, Precision)> {
+        None
+    }
+
+    /// Returns one of those tables for a change. It may have to allocate a place for an empty one first.
+    fn table_mut(&mut self, _index: usize) -> Result<&mut Elastic, Refusal> {
+        unreachable!("the filter has no elastic table");
+    }
 
     fn stamp(&self) -> &Stamp;
 
@@ -70,6 +81,13 @@ pub trait FilterType: Regions + Sized {
             }
             Ok::<_, DecodeError>(region.finish())
         })?;
+        for index in 0..tables(&filter).count() {
+            let mut loader = Loader::new(filter.table(index).expect("a table").1);
+            while loader.next_position() != END {
+                loader.accept(&input.read_string()?)?;
+            }
+            set_table(&mut filter, index, loader.finish())?;
+        }
         Ok(filter)
     }
 }
@@ -87,17 +105,65 @@ impl<K: FilterType> Stored for K {
 
     fn duplicate(&self) -> Result<Self, DecodeError> {
         let mut copy = K::from_header(&self.header()?)?;
-        fill(&mut copy, |index, extent| {
-            let (source, mut copy) = (self.region(index).expect("a region"), Filling::new(extent));
-            source.pieces().try_for_each(|piece| copy.append(piece))?;
-            Ok::<_, Refusal>(copy.finish())
-        })?;
+        copy_contents(self, &mut copy)?;
         Ok(copy)
     }
 }
 
 pub fn regions(filter: &(impl Regions + ?Sized)) -> impl Iterator<Item = &Buffer> {
     (0..).map_while(|index| filter.region(index))
+}
+
+pub fn tables(filter: &(impl Regions + ?Sized)) -> impl Iterator<Item = (&Elastic, Precision)> {
+    (0..).map_while(|index| filter.table(index))
+}
+
+/// Gives a skeleton one of its tables.
+pub fn set_table(skeleton: &mut dyn Regions, index: usize, table: Elastic) -> Result<(), Refusal> {
+    if !table.is_empty() {
+        *skeleton.table_mut(index)? = table;
+    }
+    Ok(())
+}
+
+/// Gives the skeleton of `source` a copy of its regions and tables.
+pub fn copy_contents(source: &dyn Regions, skeleton: &mut dyn Regions) -> Result<(), Refusal> {
+    fill(skeleton, |index, extent| {
+        let (region, mut copy) = (source.region(index).expect("a region"), Filling::new(extent));
+        region.pieces().try_for_each(|piece| copy.append(piece))?;
+        Ok::<_, Refusal>(copy.finish())
+    })?;
+    let mut tables = tables(source).enumerate();
+    tables.try_for_each(|(index, (table, _))| set_table(skeleton, index, table.try_clone()?))
+}
+
+/// Moves the regions and tables of `source` to a skeleton. Returns false, with nothing moved, if they do
+/// not fit it.
+pub fn move_contents(
+    source: &mut dyn Regions,
+    skeleton: &mut dyn Regions,
+) -> Result<bool, Refusal> {
+    let precision = |(_, precision): (&Elastic, Precision)| precision;
+    if !extents(source).eq(extents(skeleton))
+        || !tables(source).map(precision).eq(tables(skeleton).map(precision))
+    {
+        return Ok(false);
+    }
+    let count = tables(source).count();
+    let has_items =
+        |source: &dyn Regions, index| source.table(index).is_some_and(|it| !it.0.is_empty());
+    // Whatever can fail comes first.
+    for index in (0..count).filter(|&index| has_items(source, index)) {
+        skeleton.table_mut(index)?;
+    }
+    for index in 0..count {
+        if has_items(source, index) {
+            std::mem::swap(source.table_mut(index)?, skeleton.table_mut(index)?);
+        }
+    }
+    let taken = |index, _| source.region_mut(index).map(|it| std::mem::take(it.buffer)).ok_or(());
+    fill(skeleton, taken).expect("the same regions");
+    Ok(true)
 }
 
 pub fn extents(filter: &mut (impl Regions + ?Sized)) -> impl Iterator<Item = Extent> {
@@ -125,6 +191,9 @@ pub fn check_fit(region: &Filling, len: usize) -> Result<(), DecodeError> {
 pub fn save(filter: &dyn Regions, out: &mut dyn Writer) -> Result<(), Refusal> {
     out.string(&filter.header()?);
     regions(filter).flat_map(Buffer::pieces).for_each(|piece| out.string(piece));
+    for piece in tables(filter).flat_map(|(table, precision)| table.pieces(SEGMENT, precision)) {
+        out.string(&piece?.bytes);
+    }
     Ok(())
 }
 

@@ -55,6 +55,22 @@ pub trait Value: Any + Send + Sync {
 
     /// Shows every heap block that the value owns, and changes nothing else.
     fn visit_blocks(&mut self, blocks: &mut Blocks);
+
+    /// Shows one group of those blocks, and returns whether another follows. A value that can have very
+    /// many blocks splits them into groups, so that it can be defragmented in short steps. The value may
+    /// have changed since the last group, or be another one.
+    fn visit_block_group(&mut self, _group: usize, blocks: &mut Blocks) -> bool {
+        self.visit_blocks(blocks);
+        false
+    }
+}
+
+/// Implements [`Value::visit_blocks`] for a value that has its own [`Value::visit_block_group`].
+pub fn visit_all_groups(value: &mut dyn Value, blocks: &mut Blocks) {
+    let mut group = 0;
+    while value.visit_block_group(group, blocks) {
+        group += 1;
+    }
 }
 
 pub trait Stored: Value + Sized {

@@ -9,7 +9,7 @@ use crate::base::budget::{Refusal, boxed};
 use crate::codec::error::DecodeError;
 use crate::codec::fields::Reader;
 use crate::codec::header::tag_of;
-use crate::codec::regions::FilterType;
+use crate::codec::regions::{FilterType, copy_contents};
 use crate::codec::value::{Family, Stored};
 
 /// A family's usual native kind comes before its others.
@@ -71,4 +71,11 @@ pub fn kind_holding(filter: &dyn FilterValue) -> Result<&'static Entry, Refusal>
 pub fn skeleton_of(filter: &dyn FilterValue) -> Result<Box<dyn FilterValue>, DecodeError> {
     let header = filter.header()?;
     (kind_of(filter.family(), &header).from_header)(&header)
+}
+
+/// Returns a copy of a filter of any kind.
+pub fn duplicate(filter: &dyn FilterValue) -> Result<Box<dyn FilterValue>, DecodeError> {
+    let mut copy = skeleton_of(filter)?;
+    copy_contents(filter, &mut *copy)?;
+    Ok(copy)
 }

@@ -5,18 +5,19 @@ pub mod catalog;
 mod copies;
 pub mod counting;
 pub mod cuckoo;
-pub mod elastic;
 mod guard;
+mod layered;
 mod layers;
 mod occupancy;
 mod partial;
 mod stack;
+mod tail;
 mod traits;
 pub mod window;
 
 #[cfg(test)]
 pub(crate) mod tests;
 
-pub use guard::Guard;
+pub use guard::{Guard, Trust};
 pub use partial::Partial;
 pub use traits::{AddOptions, FilterValue, Insert, Outcome, Query, Remove, Stats};

@@ -4,6 +4,7 @@
 use std::any::Any;
 
 use super::guard::Guard;
+use super::layered::{Layered, Mergeable};
 use crate::base::budget::{Budget, Refusal, Refused, Unlimited};
 use crate::base::buffer::Extent;
 use crate::base::hashing::Hashing;
@@ -42,6 +43,11 @@ pub trait Query {
     fn is_ready(&self) -> bool {
         true
     }
+
+    /// Returns what only filters of the `BF` family can tell.
+    fn layered(&self) -> Option<&dyn Layered> {
+        None
+    }
 }
 
 pub trait Insert {
@@ -78,7 +84,12 @@ pub trait Insert {
         Err(Refusal::CannotGrow)
     }
 
-    /// For a filter whose adds can be undone.
+    /// Returns `Some` for a filter that can take part in a union.
+    fn mergeable(&mut self) -> Option<&mut dyn Mergeable> {
+        None
+    }
+
+    /// Returns `Some` for a filter whose adds can be undone.
     fn removal(&mut self) -> Option<&mut dyn Remove> {
         None
     }

@@ -1,21 +1,26 @@
 //! Building a filter from a list.
 
-use std::num::NonZeroUsize;
-
+use super::draft::Draft;
 use super::error::{Cause, Error};
 use super::filter::Filter;
 use crate::base::budget::Unlimited;
-use crate::base::hash::{Hash, Hasher};
-use crate::base::pipeline::Items;
-use crate::base::sizing::MAX_RATE;
 use crate::codec::lines::BATCH;
 use crate::codec::regions::Regions;
-use crate::filter::bloom::frozen;
-use crate::filter::bloom::{Bloom, Settings};
-use crate::filter::{AddOptions, Insert, Outcome};
+use crate::filter::bloom::{
+    Bloom, DEFAULT_CAPACITY, DEFAULT_EXPANSION, MIN_V2_RATE, Settings, frozen,
+};
 
-/// As on a server, by default.
-const EXPANSION: u16 = 2;
+impl Filter {
+    /// Returns an empty Bloom filter that needs no capacity. It keeps its false-positive rate within
+    /// `error` however many items it gets.
+    ///
+    /// # Errors
+    ///
+    /// If the rate is not between 0 and 1.
+    pub fn new(error: f64) -> Result<Self, Error> {
+        Self::from_stored(Box::new(Builder::new(error).empty_bloom(None)?))
+    }
+}
 
 /// The settings of a filter that is to be built. `error` is its rate of false positives.
 ///
@@ -34,19 +39,32 @@ const EXPANSION: u16 = 2;
 #[must_use]
 pub struct Builder {
     error: f64,
-    /// None for a frozen filter.
-    capacity: Option<u64>,
+    kind: Kind,
     seed: u64,
+    is_guard: bool,
+    expansion: Option<u16>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Kind {
+    Bloom { capacity: Option<u64> },
+    Frozen,
 }
 
 impl Builder {
-    /// The Bloom filter that `BF.RESERVE key error capacity` makes. Past its capacity it grows, and
-    /// keeps its rate.
-    pub fn bloom(error: f64, capacity: u64) -> Self {
-        Self { error, capacity: Some(capacity), seed: 0 }
+    /// Describes a Bloom filter that needs no capacity, as `BF.ADD` makes on a server.
+    pub fn new(error: f64) -> Self {
+        let kind = Kind::Bloom { capacity: None };
+        Self { error, kind, seed: 0, is_guard: false, expansion: None }
     }
 
-    /// A frozen filter, which takes a quarter less memory and needs no capacity. The rate can be from
+    /// Describes the Bloom filter that `BF.RESERVE key error capacity` makes. Past its capacity it grows, and
+    /// keeps its rate.
+    pub fn bloom(error: f64, capacity: u64) -> Self {
+        Self { kind: Kind::Bloom { capacity: Some(capacity.max(1)) }, ..Self::new(error) }
+    }
+
+    /// Describes a frozen filter, which takes a quarter less memory and needs no capacity. The rate can be from
     /// 1e-9 to 0.25. Building takes all cores, and up to 12 bytes for each distinct item.
     ///
     /// ```
@@ -59,7 +77,7 @@ impl Builder {
     /// # Ok::<(), bloomline_core::Error>(())
     /// ```
     pub fn frozen(error: f64) -> Self {
-        Self { error, capacity: None, seed: 0 }
+        Self { kind: Kind::Frozen, ..Self::new(error) }
     }
 
     /// Varies the hashing, and so which items are false positives. The default is 0.
@@ -67,7 +85,18 @@ impl Builder {
         Self { seed, ..self }
     }
 
-    /// The filter of these items, whose bytes are taken exactly. Repeats do no harm.
+    /// Makes the filter a guard once it is on a server, as the option `GUARD` does. The default is false.
+    pub fn guard(self, is_guard: bool) -> Self {
+        Self { is_guard, ..self }
+    }
+
+    /// Gives a Bloom filter the format V1 with this expansion, as a server's settings may ask.
+    #[doc(hidden)]
+    pub fn expansion(self, expansion: u16) -> Self {
+        Self { expansion: Some(expansion), ..self }
+    }
+
+    /// Returns the filter of these items, whose bytes are taken exactly. Repeats do no harm.
     ///
     /// # Errors
     ///
@@ -85,71 +114,37 @@ impl Builder {
 
     #[doc(hidden)]
     pub fn draft(&self) -> Result<Draft, Error> {
-        let Self { error, capacity, seed } = *self;
-        if !(0.0 < error && error < 1.0) {
+        match self.kind {
+            Kind::Bloom { capacity } => {
+                Ok(Draft::bloom(self.empty_bloom(capacity)?, self.is_guard))
+            }
+            Kind::Frozen => {
+                self.check()?;
+                let builder = frozen::Builder::new(self.error, self.seed).map_err(Error::of)?;
+                Ok(Draft::frozen(builder, self.seed, self.is_guard))
+            }
+        }
+    }
+
+    fn check(&self) -> Result<(), Error> {
+        if !(0.0 < self.error && self.error < 1.0) {
             return Err(Error::of(Cause::Rate));
-        } else if i64::try_from(seed).is_err() {
-            return Err(Error::of(Cause::Seed));
         }
-        let threads = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
-        let Some(capacity) = capacity else {
-            let form = Form::Frozen(frozen::Builder::new(error, seed).map_err(Error::of)?);
-            return Ok(Draft { form, hasher: Hasher::new(seed, MAX_RATE), threads });
+        i64::try_from(self.seed).map(drop).map_err(|_| Error::of(Cause::Seed))
+    }
+
+    fn empty_bloom(&self, capacity: Option<u64>) -> Result<Bloom, Error> {
+        self.check()?;
+        let Self { error, seed, .. } = *self;
+        let skeleton = if self.expansion.is_some() || error < MIN_V2_RATE {
+            let capacity = capacity.unwrap_or(DEFAULT_CAPACITY);
+            let expansion = self.expansion.unwrap_or(DEFAULT_EXPANSION);
+            Bloom::skeleton(Settings { error, capacity, expansion, seed })
+        } else {
+            Bloom::v2_skeleton(error, capacity.unwrap_or(0), seed)
         };
-        let settings = Settings { error, capacity: capacity.max(1), expansion: EXPANSION, seed };
-        let mut bloom = Bloom::skeleton(settings).map_err(Error::of)?;
+        let mut bloom = skeleton.map_err(Error::of)?;
         bloom.allocate(&Unlimited).map_err(Error::of)?;
-        Ok(Draft { hasher: bloom.hasher(), form: Form::Bloom(bloom), threads })
-    }
-}
-
-/// A filter that is being built.
-#[doc(hidden)]
-pub struct Draft {
-    form: Form,
-    hasher: Hasher,
-    threads: NonZeroUsize,
-}
-
-enum Form {
-    Bloom(Bloom),
-    Frozen(frozen::Builder),
-}
-
-impl Draft {
-    pub fn hasher(&self) -> Hasher {
-        self.hasher
-    }
-
-    /// At most [`BATCH`] items.
-    pub fn add(&mut self, items: Items) -> Result<(), Error> {
-        match &mut self.form {
-            Form::Frozen(builder) => builder.add(items).map_err(Error::of),
-            Form::Bloom(bloom) => {
-                let outcomes = &mut [Outcome::Present; BATCH][..items.len()];
-                bloom
-                    .add(items, &AddOptions::PLAIN, outcomes)
-                    .map_err(|refused| Error::of(refused.why))
-            }
-        }
-    }
-
-    /// Adds items that were hashed elsewhere. False, with nothing done, if the filter might have to
-    /// grow, for which it needs [`Self::add`].
-    pub fn add_hashes(&mut self, hashes: &[Hash]) -> Result<bool, Error> {
-        match &mut self.form {
-            Form::Bloom(bloom) => Ok(bloom.add_hashes(hashes, self.threads)),
-            Form::Frozen(builder) => {
-                let narrow: Vec<_> = hashes.iter().map(|hash| hash.low).collect();
-                builder.add_hashes(&narrow).map(|()| true).map_err(Error::of)
-            }
-        }
-    }
-
-    pub fn finish(self) -> Result<Filter, Error> {
-        Filter::from_stored(match self.form {
-            Form::Bloom(bloom) => Box::new(bloom),
-            Form::Frozen(builder) => Box::new(builder.finish(self.threads).map_err(Error::of)?),
-        })
+        Ok(bloom)
     }
 }

@@ -94,6 +94,7 @@ impl<'a, 'b> Lines<'a, 'b> {
 
     /// The number of items, unless a line is blank or might need trimming.
     #[inline(always)]
+    #[allow(unsafe_code, reason = "bounds checks would keep this loop from using vectors")]
     fn cut_plainly(&self, items: &mut [&'a [u8]; BATCH]) -> Option<usize> {
         if self.has_others {
             return None;

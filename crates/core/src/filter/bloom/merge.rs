@@ -1,74 +1,32 @@
-//! The union of Bloom filters that have the same single layer.
+//! The union of Bloom filters that have the same single layer, or only a small tail.
 
 use super::classic::ClassicBloom;
-use super::layered::Layered;
-use super::native::Bloom;
-use crate::base::budget::{Refusal, list, total};
+use crate::base::budget::{list, total};
 use crate::base::buffer::{Buffer, PAGE};
-use crate::base::hash::Hasher;
-use crate::base::sizing::{Cells, Geometry};
+use crate::base::sizing::Cells;
+use crate::elastic::{Elastic, MAX_SMALL_ITEMS, Precision, UnionError};
+use crate::filter::layered::{MergeError, Mergeable, Part, PartMut, Shape};
 use crate::filter::occupancy::{Occupancy, sum_over_words};
 
 /// Overlapping filters whose union is exactly the capacity are refused about once in a thousand times.
 const DEVIATIONS_PAST_CAPACITY: f64 = 3.0;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum MergeError {
-    Rebuilding,
-    SeveralLayers,
-    Mismatch,
-    OverCapacity {
-        /// The distinct items of the union. It is `None` if nearly every bit is set.
-        estimate: Option<u64>,
-        /// The sum of the filters' counts.
-        at_most: u64,
-        capacity: u64,
-    },
-    Refused(Refusal),
-}
-
-/// What must be equal for two filters to put an item in the same bits.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Shape {
-    Native { hasher: Hasher, geometry: Geometry },
-    Classic { wide_hash: bool, bytes: u64, positions: u64, hashes: u32 },
-}
-
-pub trait Mergeable: Layered {
-    /// The filter's only layer.
-    fn sole_layer(&self) -> Result<(Shape, &Buffer), MergeError>;
-
-    /// Its bits and its count.
-    fn sole_layer_mut(&mut self) -> (&mut Buffer, &mut u64);
-}
-
-impl Mergeable for Bloom {
-    fn sole_layer(&self) -> Result<(Shape, &Buffer), MergeError> {
-        if self.is_rebuilding() {
-            return Err(MergeError::Rebuilding);
-        }
-        let [layer] = &*self.chain.layers else { return Err(MergeError::SeveralLayers) };
-        Ok((Shape::Native { hasher: self.chain.hasher(), geometry: layer.geometry }, &layer.bits))
-    }
-
-    fn sole_layer_mut(&mut self) -> (&mut Buffer, &mut u64) {
-        let layer = &mut self.chain.layers[0];
-        (&mut layer.bits, &mut layer.count)
-    }
-}
-
 impl Mergeable for ClassicBloom {
-    fn sole_layer(&self) -> Result<(Shape, &Buffer), MergeError> {
+    fn sole_part(&self) -> Result<Part<'_>, MergeError> {
         let [layer] = &*self.layers else { return Err(MergeError::SeveralLayers) };
         let (wide_hash, positions) = (self.has_wide_hash(), layer.positions());
         let shape =
             Shape::Classic { wide_hash, bytes: layer.bytes, positions, hashes: layer.hashes };
-        Ok((shape, &layer.array))
+        Ok(Part::Layer(shape, &layer.array))
     }
 
-    fn sole_layer_mut(&mut self) -> (&mut Buffer, &mut u64) {
+    fn sole_part_mut(&mut self) -> PartMut<'_> {
         let layer = &mut self.layers[0];
-        (&mut layer.array, &mut layer.count)
+        PartMut::Layer { bits: &mut layer.array, count: &mut layer.count }
+    }
+
+    fn forget_source(&mut self) {
+        self.layers[0].count = 0;
     }
 }
 
@@ -88,11 +46,19 @@ pub fn merge(
     sources: &[&dyn Mergeable],
     keeps_capacity: bool,
 ) -> Result<(), MergeError> {
-    let (shape, own) = dest.sole_layer()?;
+    let (shape, own) = match dest.sole_part()? {
+        Part::Layer(shape, bits) => (shape, bits),
+        Part::Tail { seed, precision, table } => {
+            let union = union_of_tails(table, seed, precision, sources)?;
+            let PartMut::Tail(tail) = dest.sole_part_mut() else { unreachable!("it is a tail") };
+            *tail = union;
+            return Ok(());
+        }
+    };
     let mut arrays = list(sources.len()).map_err(MergeError::Refused)?;
     for source in sources {
-        match source.sole_layer()? {
-            (theirs, bits) if theirs == shape => arrays.push(bits),
+        match source.sole_part()? {
+            Part::Layer(theirs, bits) if theirs == shape => arrays.push(bits),
             _ => return Err(MergeError::Mismatch),
         }
     }
@@ -112,14 +78,45 @@ pub fn merge(
         return Err(MergeError::OverCapacity { estimate, at_most, capacity });
     }
 
-    let (bits, count) = dest.sole_layer_mut();
-    // Frozen, since a replica or an AOF must arrive at the same count.
+    let PartMut::Layer { bits, count } = dest.sole_part_mut() else {
+        unreachable!("it is a layer")
+    };
+    // This formula can never change, since a replica or an AOF must arrive at the same count.
     *count =
         (occupancy.items_for(ones as f64).round() as u64).clamp(at_least, at_most).min(capacity);
     for array in arrays {
         bits.pieces_mut().zip(array.pieces()).for_each(|(into, from)| unite(into, from));
     }
     Ok(())
+}
+
+fn union_of_tails(
+    own: &Elastic,
+    own_seed: u64,
+    own_precision: Precision,
+    sources: &[&dyn Mergeable],
+) -> Result<Elastic, MergeError> {
+    let mut tables = list(1 + sources.len()).map_err(MergeError::Refused)?;
+    tables.push(own);
+    for source in sources {
+        match source.sole_part()? {
+            Part::Tail { seed, precision, table }
+                if (seed, precision) == (own_seed, own_precision) =>
+            {
+                tables.push(table)
+            }
+            _ => return Err(MergeError::Mismatch),
+        }
+    }
+    Elastic::union(&tables, own_precision).map_err(|why| match why {
+        UnionError::Large => MergeError::SeveralLayers,
+        UnionError::TooMany(items) => MergeError::OverCapacity {
+            estimate: Some(items),
+            at_most: items,
+            capacity: MAX_SMALL_ITEMS as u64,
+        },
+        UnionError::Refused(why) => MergeError::Refused(why),
+    })
 }
 
 fn ones_in_union(first: &Buffer, others: &[&Buffer]) -> u64 {

@@ -1,13 +1,16 @@
-//! Bloom filters: the native one, built from layers of cache lines, and RedisBloom's.
+//! Bloom filters: the native one, frozen filters, and RedisBloom's.
 
 mod classic;
 pub mod frozen;
-mod layered;
 mod merge;
 mod native;
 
 pub use classic::ClassicBloom;
 pub use frozen::Frozen;
-pub use layered::{FAMILY, LayerReport, Layered, Settings};
-pub use merge::{MergeError, Mergeable, merge};
-pub use native::{Bloom, Chain, Previous};
+pub use merge::merge;
+pub use native::{Bloom, DEFAULT_CAPACITY, DEFAULT_EXPANSION, MIN_V2_RATE, Plan};
+
+pub use super::layered::{LayerReport, Layered, MergeError, Mergeable, Settings};
+use crate::codec::value::Family;
+
+pub const FAMILY: Family = Family { tag: 0, prefix: "BF", name: "bloom" };

@@ -155,7 +155,8 @@ pub fn add<T>(
     Ok(())
 }
 
-fn fill(
+/// Puts each item that no layer holds into the last, up to the first for which that one is too full.
+pub fn fill(
     layers: &mut [Layer],
     hasher: Hasher,
     items: Items,

@@ -25,7 +25,8 @@ use crate::codec::header::{Decoder, Encoder};
 use crate::codec::regions::{FilterType, RegionMut, Regions};
 use crate::codec::stamp::Stamp;
 use crate::codec::value::{Family, Gauges, Value};
-use crate::filter::bloom::layered::{FAMILY, Layered};
+use crate::filter::bloom::FAMILY;
+use crate::filter::layered::Layered;
 
 const LAYERS_OUT_OF_RANGE: &str = "the number of layers is out of range";
 

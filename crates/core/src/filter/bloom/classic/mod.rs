@@ -9,7 +9,6 @@ mod probe;
 
 use layer::{ClassicLayer, EXACT_SIZING, NON_SCALING, WIDE_HASH};
 
-use super::layered::{LayerReport, Layered, Settings};
 use crate::base::budget::{Budget, Refusal, Refused, collected, shift, total};
 use crate::base::buffer::Extent;
 use crate::base::hashing::Hashing;
@@ -17,6 +16,7 @@ use crate::base::pipeline::Items;
 use crate::codec::regions::allocate_more;
 use crate::codec::stamp::Stamp;
 use crate::codec::value::Value;
+use crate::filter::layered::{LayerReport, Layered, Mergeable, Settings};
 use crate::filter::stack::{either, keep_first};
 use crate::filter::traits::{AddOptions, Insert, Outcome, Query, Stats};
 
@@ -115,8 +115,13 @@ impl Query for ClassicBloom {
                 ("rebuilding", 0),
                 ("ready", 1),
                 ("previous_items", 0),
+                ("guard", 0),
             ],
         }
+    }
+
+    fn layered(&self) -> Option<&dyn Layered> {
+        Some(self)
     }
 }
 
@@ -159,6 +164,10 @@ impl Insert for ClassicBloom {
         let first = &mut self.layers[0];
         first.array.clear(std::mem::take(&mut first.count));
         self.stamp.renew();
+    }
+
+    fn mergeable(&mut self) -> Option<&mut dyn Mergeable> {
+        Some(self)
     }
 }
 

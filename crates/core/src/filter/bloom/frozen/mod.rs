@@ -1,7 +1,8 @@
 //! Frozen filters: a list that is known in advance, in a quarter less memory than a Bloom filter.
-//! Later adds go to a Bloom chain beside it.
+//! Later adds go to an elastic tail beside it.
 
 mod builder;
+mod chained;
 mod codec;
 mod distinct;
 mod lookup;
@@ -12,112 +13,77 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-use arrayvec::ArrayVec;
+use std::mem::{replace, take};
+
 pub use builder::{BuildError, Builder};
+use chained::Chained;
 use table::Table;
 
-use super::layered::{LayerReport, Layered, Settings};
-use super::native::Chain;
+use super::native::DEFAULT_EXPANSION;
 use crate::base::budget::{Refusal, Refused};
 use crate::base::buffer::{Extent, discard};
 use crate::base::hash::Hasher;
 use crate::base::hashing::Hashing;
 use crate::base::pipeline::Items;
+use crate::base::sizing::MAX_RATE;
 use crate::codec::stamp::Stamp;
 use crate::codec::value::Value;
-use crate::filter::layers::{layer, probe};
+use crate::elastic::{Elastic, Growth, Precision};
+use crate::filter::guard::Guard;
+use crate::filter::layered::{LayerReport, Layered, Settings};
+use crate::filter::layers::layer;
 use crate::filter::stack::either;
+use crate::filter::tail;
 use crate::filter::traits::{AddOptions, Insert, Outcome, Query, Stats};
 
-/// What a filter counts for beside its table and layers. Replies show it, so it does not follow
+/// What a filter counts for beside its table and its later adds. Replies show it, so it does not follow
 /// the struct.
 const FIXED_BYTES: u64 = 160;
-/// The chain starts with room for one item in so many of the list, or for the least.
-const LISTED_FOR_AN_ADD: u64 = 100;
-const MIN_ROOM: u64 = 100;
-const EXPANSION: u16 = 2;
-const SIFTED_AT_ONCE: usize = 256;
 
 pub struct Frozen {
     table: Table,
-    /// The capacity of the chain's first layer.
-    room: u64,
-    /// Made by the first add that the table does not hold.
-    chain: Option<Chain>,
+    added: Added,
     stamp: Stamp,
+}
+
+/// Where the adds go that came after the list.
+enum Added {
+    V1(Chained),
+    V2 { tail: Elastic, guard: Option<Guard> },
 }
 
 impl Frozen {
     fn new(table: Table) -> Self {
-        let room = (table.items() / LISTED_FOR_AN_ADD).max(MIN_ROOM);
-        Self { table, room, chain: None, stamp: Stamp::default() }
+        let added = Added::V2 { tail: Elastic::EMPTY, guard: None };
+        Self { table, added, stamp: Stamp::default() }
     }
 
-    /// It takes half of the rate that the table leaves. The other half keeps a *measured* rate below
-    /// the promise however far the chain grows.
-    fn chain_error(&self) -> f64 {
-        (self.table.error() - self.table.rate()) / 2.0
+    fn precision(&self) -> Precision {
+        Precision::for_rate(self.table.rate_for_adds())
     }
 
-    fn chain_skeleton(&self) -> Result<Chain, Refusal> {
-        Chain::skeleton(Settings {
-            error: self.chain_error(),
-            capacity: self.room,
-            ..self.settings()
-        })
+    /// Returns the hasher of the table and the tail, which is narrow at any rate.
+    fn hasher(&self, is_hashed: bool) -> Hasher {
+        Hasher::new(self.table.seed(), MAX_RATE).given(is_hashed)
+    }
+
+    fn bytes_of_list(&self) -> u64 {
+        FIXED_BYTES + self.table.bytes()
     }
 
     /// Tests the list and the later adds.
     fn test_both(&self, items: Items, is_hashed: bool, found: &mut [bool]) {
-        self.table.test(items, is_hashed, found);
-        if let Some(chain) = &self.chain {
-            let test_added = |items: Items, found: &mut [bool]| chain.test(items, is_hashed, found);
-            probe::with_older(items, found, test_added, |found| *found = true);
-        }
-    }
-
-    fn bytes_beside_chain(&self) -> u64 {
-        FIXED_BYTES + self.table.bytes()
-    }
-
-    /// Adds items that the table does not hold.
-    fn add_unlisted(
-        &mut self,
-        items: Items,
-        outcomes: &mut [Outcome],
-        how: &AddOptions,
-    ) -> Result<(), Refused> {
-        let beside = self.bytes_beside_chain();
-        let chain = match &mut self.chain {
-            Some(chain) => chain,
-            None => {
-                let mut chain = self.chain_skeleton().map_err(|why| why.at(0))?;
-                chain.layers[0].allocate(beside, 0, how.budget).map_err(|why| why.at(0))?;
-                self.chain.insert(chain)
+        match &self.added {
+            Added::V1(chained) => {
+                self.table.test(items, is_hashed, found);
+                chained.mark_present(items, is_hashed, found);
             }
-        };
-        chain.add(items, outcomes, how, || beside)
-    }
-
-    /// Adds at most [`SIFTED_AT_ONCE`] items.
-    fn sift(
-        &mut self,
-        items: Items,
-        outcomes: &mut [Outcome],
-        how: &AddOptions,
-    ) -> Result<(), Refused> {
-        let listed = &mut [false; SIFTED_AT_ONCE][..items.len()];
-        self.table.test(items, how.is_hashed, listed);
-        outcomes[..items.len()].fill(Outcome::Present);
-        let places = || (0..items.len()).filter(|&place| !listed[place]);
-        let unlisted: ArrayVec<_, SIFTED_AT_ONCE> = places().map(|place| items[place]).collect();
-        if unlisted.is_empty() {
-            return Ok(());
+            Added::V2 { tail, .. } if tail.is_empty() => self.table.test(items, is_hashed, found),
+            Added::V2 { tail, .. } => {
+                let list = |hashes: Items, found: &mut [bool]| self.table.test(hashes, true, found);
+                tail::test(tail, Some(&list), self.hasher(is_hashed), items, found);
+            }
         }
-        let theirs = &mut [Outcome::Present; SIFTED_AT_ONCE][..unlisted.len()];
-        let added = self.add_unlisted(&unlisted, theirs, how);
-        places().zip(theirs).for_each(|(place, outcome)| outcomes[place] = *outcome);
-        added.map_err(|refused| refused.why.at(places().nth(refused.at).expect("an item")))
     }
 }
 
@@ -127,11 +93,9 @@ impl Query for Frozen {
     }
 
     fn hashing(&self) -> Option<Hashing> {
-        let seed = self.table.seed();
-        let of_chain = self.chain.as_ref().map(Chain::hasher);
-        Some(match of_chain.unwrap_or(Hasher::new(seed, self.chain_error())).width() {
-            u64::BITS => Hashing::Narrow(seed),
-            _ => Hashing::Both(seed),
+        Some(match &self.added {
+            Added::V1(chained) => chained.hashing(&self.table),
+            Added::V2 { .. } => Hashing::Narrow(self.table.seed()),
         })
     }
 
@@ -139,24 +103,43 @@ impl Query for Frozen {
         self.test_both(hashes, true, found);
     }
 
+    fn guard(&self) -> Option<Guard> {
+        match self.added {
+            Added::V1(_) => None,
+            Added::V2 { guard, .. } => guard,
+        }
+    }
+
+    fn is_ready(&self) -> bool {
+        !self.guard().is_some_and(Guard::is_in_doubt)
+    }
+
     fn stats(&self, _now: u64) -> Stats {
         let gauges = self.gauges();
-        let of_chain = self.chain.as_ref().map(|chain| layer::error_now(&chain.layers));
+        let of_added = match &self.added {
+            Added::V1(chained) => chained.chain.as_ref().map_or(0.0, |chain| chain.error_now()),
+            Added::V2 { tail, .. } => tail.error_now(self.precision()),
+        };
         Stats {
             capacity: gauges.capacity,
             items: gauges.items,
             layers: gauges.layers as usize,
             error_target: self.table.error(),
-            error_now: either([self.table.rate()].into_iter().chain(of_chain)),
+            error_now: either([self.table.rate(), of_added]),
             details: vec![
-                ("expansion", EXPANSION.into()),
+                ("expansion", DEFAULT_EXPANSION.into()),
                 ("seed", self.table.seed()),
                 ("rebuilding", 0),
-                ("ready", 1),
+                ("ready", self.is_ready().into()),
                 ("previous_items", 0),
+                ("guard", self.guard().is_some().into()),
                 ("frozen_items", self.table.items()),
             ],
         }
+    }
+
+    fn layered(&self) -> Option<&dyn Layered> {
+        Some(self)
     }
 }
 
@@ -167,54 +150,85 @@ impl Insert for Frozen {
         how: &AddOptions,
         outcomes: &mut [Outcome],
     ) -> Result<(), Refused> {
-        let batches = items.chunks(SIFTED_AT_ONCE).zip(outcomes.chunks_mut(SIFTED_AT_ONCE));
-        batches.enumerate().try_for_each(|(batch, (items, outcomes))| {
-            let sifted = self.sift(items, outcomes, how);
-            sifted.map_err(|refused| refused.why.at(batch * SIFTED_AT_ONCE + refused.at))
-        })
+        let (other_bytes, hasher) = (self.bytes_of_list(), self.hasher(how.is_hashed));
+        let growth = Growth { precision: self.precision(), budget: how.budget, other_bytes };
+        match &mut self.added {
+            Added::V1(chained) => chained.add(&self.table, items, outcomes, how, other_bytes),
+            Added::V2 { tail, .. } => {
+                let list = |hashes: Items, found: &mut [bool]| self.table.test(hashes, true, found);
+                tail::add(tail, Some(&list), hasher, items, outcomes, &growth)
+            }
+        }
     }
 
     fn next_region(&self, new_items: u64, _now: u64) -> Option<Extent> {
-        match &self.chain {
-            Some(chain) => chain.next_region(new_items),
-            None if new_items == 0 => None,
-            None => Some(self.chain_skeleton().ok()?.layers[0].geometry.extent()),
+        match &self.added {
+            Added::V1(chained) => chained.next_region(&self.table, new_items),
+            Added::V2 { .. } => None,
         }
     }
 
     fn recount(&mut self) -> bool {
-        self.chain.as_mut().is_some_and(|chain| layer::recount(&mut chain.layers))
+        match &mut self.added {
+            Added::V1(Chained { chain: Some(chain), .. }) => {
+                layer::recount(chain.body.layers_mut())
+            }
+            _ => false,
+        }
     }
 
-    /// A filter is usually reset to be filled again, so the next chain has room for the whole list.
     fn reset(&mut self) {
         let (bytes, emptied) = (self.bytes(), self.table.emptied());
-        self.room = self.room.max(self.table.items());
-        discard((std::mem::replace(&mut self.table, emptied), self.chain.take()), bytes);
+        let list = replace(&mut self.table, emptied);
+        match &mut self.added {
+            Added::V1(chained) => {
+                // A filter is usually reset to be filled again, so the next chain has room for the list.
+                chained.room = chained.room.max(list.items());
+                discard((list, chained.chain.take()), bytes);
+            }
+            Added::V2 { tail, .. } => discard((list, take(tail)), bytes),
+        }
         self.stamp.renew();
     }
 
     fn keeps_a_region_at_reset(&self) -> bool {
         false
     }
+
+    fn set_guard(&mut self, state: Guard) -> Result<(), Refusal> {
+        let Added::V2 { guard, .. } = &mut self.added else { return Err(Refusal::CannotGrow) };
+        *guard = Some(state);
+        Ok(())
+    }
 }
 
 impl Layered for Frozen {
     fn settings(&self) -> Settings {
+        let capacity = match &self.added {
+            Added::V1(chained) => self.table.items() + chained.room,
+            Added::V2 { .. } => self.table.items(),
+        };
         let (error, seed) = (self.table.error(), self.table.seed());
-        Settings { error, capacity: self.table.items() + self.room, expansion: EXPANSION, seed }
+        Settings { error, capacity, expansion: DEFAULT_EXPANSION, seed }
     }
 
     fn layer_reports(&self) -> Vec<LayerReport> {
-        let table = LayerReport {
+        let mut reports = vec![LayerReport {
             bytes: self.table.extent().len,
             hashes: self.table.widest().into(),
             hash_width: u64::BITS,
             capacity: self.table.items(),
             count: self.table.items(),
             error: self.table.rate(),
-        };
-        [table].into_iter().chain(self.chain.iter().flat_map(Chain::layer_reports)).collect()
+        }];
+        match &self.added {
+            Added::V1(Chained { chain: Some(chain), .. }) => reports.extend(chain.layer_reports()),
+            Added::V2 { tail, .. } if !tail.is_empty() => {
+                reports.push(LayerReport::of_tail(tail, self.table.rate_for_adds()));
+            }
+            _ => {}
+        }
+        reports
     }
 
     fn cardinality(&self) -> u64 {

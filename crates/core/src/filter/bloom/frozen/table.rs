@@ -121,6 +121,12 @@ impl Table {
         self.rate
     }
 
+    /// Returns the rate for the filter's later adds, which is half of what the table leaves. The other half
+    /// keeps a *measured* rate below the promise however many there are.
+    pub fn rate_for_adds(&self) -> f64 {
+        (self.error - self.rate) / 2.0
+    }
+
     /// The size of its heap blocks. Also true of a skeleton.
     pub fn bytes(&self) -> u64 {
         size_of_val(&*self.parts) as u64 + self.extent.len

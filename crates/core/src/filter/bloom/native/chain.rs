@@ -1,52 +1,64 @@
-//! A native Bloom filter's layers, and how they grow.
+//! The contents of a native Bloom filter, and how they grow.
+//!
+//! A V1 filter is a chain of ever larger layers. A V2 filter has at most V1's first layer, its *base*, and
+//! an elastic *tail* that takes every other add.
 
-use crate::base::budget::{Refusal, Refused, shift, total};
+use super::body::Body;
+use crate::base::budget::{Budget, Refusal, Refused, total};
 use crate::base::buffer::Extent;
-use crate::base::hash::Hasher;
+use crate::base::hash::{Hasher, MIN_NARROW_RATE};
 use crate::base::pipeline::Items;
-use crate::base::sizing::{self, Growth};
+use crate::base::sizing::{self, Growth, require};
 use crate::codec::stamp::Stamp;
 use crate::codec::value::Gauges;
-use crate::filter::bloom::layered::{LayerReport, Settings};
+use crate::elastic::{self, Elastic, Precision};
+use crate::filter::layered::{LayerReport, Settings};
 use crate::filter::layers::layer::{self, Layer};
 use crate::filter::layers::probe;
-use crate::filter::stack::keep_first;
-use crate::filter::traits::{AddOptions, Outcome, Stats};
+use crate::filter::stack::either;
+use crate::filter::tail;
+use crate::filter::traits::{AddOptions, Outcome};
+
+/// The lowest rate of a V2 filter. Below it a filter needs the 128-bit hash, which a tail does not use.
+pub const MIN_V2_RATE: f64 = MIN_NARROW_RATE;
+/// The expansion of a V1 filter that names none. A V2 filter reports it too.
+pub const DEFAULT_EXPANSION: u16 = 2;
+/// The capacity of a V1 filter that names none. A V2 filter without a base reports it until it has more.
+pub const DEFAULT_CAPACITY: u64 = 100;
 
 #[derive(Default)]
 pub struct Chain {
     pub(super) error: f64,
     pub(super) expansion: u16,
     pub(super) seed: u64,
-    pub(in crate::filter::bloom) layers: Box<[Layer]>,
+    pub(in crate::filter::bloom) body: Body,
     pub(in crate::filter::bloom) stamp: Stamp,
 }
 
 impl Chain {
+    /// Returns the skeleton of a V1 filter.
     pub fn skeleton(settings: Settings) -> Result<Self, Refusal> {
         let Settings { error, capacity, expansion, seed } = settings;
-        let error = sizing::clamp_rate(error);
-        let mut chain = Self { error, expansion, seed, ..Self::default() };
-        let first = Layer::sized(capacity, chain.growth().error_of(0))?;
-        shift(&mut chain.layers, 0, first)?;
+        let mut chain =
+            Self { error: sizing::clamp_rate(error), expansion, seed, ..Self::default() };
+        let layer = Layer::sized(capacity, chain.growth().error_of(0))?;
+        chain.body = Body::Single { layer, is_v2: false };
         Ok(chain)
     }
 
-    /// The skeleton of the filter as it would be after counting `items`.
-    pub fn planned(settings: Settings, mut items: u64) -> Result<Self, Refusal> {
-        let mut chain = Self::skeleton(settings)?;
-        loop {
-            let newest = chain.layers.last_mut().expect("a layer");
-            newest.count = items.min(newest.capacity);
-            items -= newest.count;
-            if items == 0 {
-                return Ok(chain);
-            }
-            let next = chain.next_layer()?;
-            shift(&mut chain.layers, 0, next)?;
-        }
+    /// Returns the skeleton of a V2 filter, which has a base unless the capacity is 0. The rate must be
+    /// at least [`MIN_V2_RATE`].
+    #[inline]
+    pub fn v2_skeleton(error: f64, capacity: u64, seed: u64) -> Result<Self, Refusal> {
+        assert!(error >= MIN_V2_RATE, "the rate is too low for V2");
+        let (error, expansion) = (sizing::clamp_rate(error), DEFAULT_EXPANSION);
+        let mut chain = Self { error, expansion, seed, ..Self::default() };
+        let base = (capacity > 0).then(|| Layer::sized(capacity, chain.growth().error_of(0)));
+        chain.body = Body::v2(base.transpose()?);
+        Ok(chain)
     }
 
+    #[inline]
     pub(in crate::filter::bloom) fn hasher(&self) -> Hasher {
         Hasher::new(self.seed, self.error)
     }
@@ -55,78 +67,125 @@ impl Chain {
         Growth { error: self.error, expansion: self.expansion }
     }
 
-    fn next_layer(&self) -> Result<Layer, Refusal> {
-        let (index, growth) = (self.layers.len(), self.growth());
-        let capacity = self.layers[index - 1].capacity.saturating_mul(growth.factor(index)?);
-        Layer::sized(capacity, growth.error_of(index))
+    /// Returns the part of a V2 filter's rate that its tail gets. A base takes the other half.
+    #[inline]
+    fn tail_error(&self) -> f64 {
+        if self.body.layers().is_empty() { self.error } else { self.error / 2.0 }
+    }
+
+    #[inline]
+    pub(super) fn precision(&self) -> Precision {
+        Precision::for_rate(self.tail_error())
+    }
+
+    /// Returns the tail if it counts as a layer, which an empty one beside a base does not.
+    #[inline]
+    fn tail_in_use(&self) -> Option<&Elastic> {
+        self.body.tail().filter(|tail| self.body.layers().is_empty() || !tail.is_empty())
+    }
+
+    /// Returns the skeleton of a V1 filter's next layer.
+    pub(super) fn next_layer(&self) -> Result<Layer, Refusal> {
+        let (layers, growth) = (self.body.layers(), self.growth());
+        let capacity =
+            layers[layers.len() - 1].capacity.saturating_mul(growth.factor(layers.len())?);
+        Layer::sized(capacity, growth.error_of(layers.len()))
     }
 
     pub fn next_region(&self, new_items: u64) -> Option<Extent> {
-        let grows = !self.layers.last()?.has_room_for(new_items);
+        let is_outgrown = !self.body.layers().last()?.has_room_for(new_items);
+        let grows = is_outgrown && self.body.tail().is_none();
         Some(grows.then(|| self.next_layer())?.ok()?.geometry.extent())
     }
 
+    #[inline]
     pub fn test(&self, items: Items, is_hashed: bool, found: &mut [bool]) {
-        probe::test(&self.layers, self.hasher().given(is_hashed), items, found);
+        let (layers, hasher) = (self.body.layers(), self.hasher().given(is_hashed));
+        let Some(tail) = self.tail_in_use() else {
+            return probe::test(layers, hasher, items, found);
+        };
+        let base = |hashes: Items, found: &mut [bool]| {
+            probe::test(layers, hasher.given(true), hashes, found)
+        };
+        tail::test(tail, (!layers.is_empty()).then_some(&base), hasher, items, found);
     }
 
-    /// `other_bytes` tells what else the key holds, should the budget be needed.
+    /// Adds the items in order. `other_bytes` is the size of everything else that the key holds.
+    #[inline]
     pub fn add(
         &mut self,
         items: Items,
         outcomes: &mut [Outcome],
         &AddOptions { budget, is_hashed, .. }: &AddOptions,
-        other_bytes: impl Fn() -> u64,
+        other_bytes: u64,
     ) -> Result<(), Refused> {
-        let grow = |chain: &mut Self| {
-            let mut next = chain.next_layer()?;
-            next.allocate(layer::bytes(&chain.layers) + other_bytes(), 0, budget)?;
-            shift(&mut chain.layers, 0, next)?;
-            budget.note_growth();
-            Ok(())
+        let hasher = self.hasher().given(is_hashed);
+        if self.body.tail().is_none() {
+            let grow = |chain: &mut Self| chain.add_layer(budget, other_bytes);
+            return probe::add(self, hasher, items, outcomes, |it| it.body.layers_mut(), grow);
+        }
+        // Once the tail has an item, the base takes no more, or an item could be counted in both.
+        let (outgrows_base, mut done) = (self.tail_in_use().is_none(), 0);
+        if outgrows_base {
+            let Err(full) = probe::fill(self.body.layers_mut(), hasher, items, outcomes) else {
+                return Ok(());
+            };
+            done = full.at;
+        }
+        let precision = self.precision();
+        let (layers, tail) = self.body.base_and_tail().map_err(|why| why.at(done))?;
+        let growth =
+            elastic::Growth { precision, budget, other_bytes: other_bytes + layer::bytes(layers) };
+        let base = |hashes: Items, found: &mut [bool]| {
+            probe::test(layers, hasher.given(true), hashes, found)
         };
-        probe::add(
-            self,
-            self.hasher().given(is_hashed),
-            items,
-            outcomes,
-            |chain| &mut chain.layers,
-            grow,
-        )
+        let base: tail::Base = (!layers.is_empty()).then_some(&base);
+        let added = tail::add(tail, base, hasher, &items[done..], &mut outcomes[done..], &growth);
+        if outgrows_base && !tail.is_empty() {
+            budget.note_growth();
+        }
+        added.map_err(|refused| refused.why.at(done + refused.at))
+    }
+
+    fn add_layer(&mut self, budget: &dyn Budget, other_bytes: u64) -> Result<(), Refusal> {
+        let mut next = self.next_layer()?;
+        next.allocate(self.body.bytes() + other_bytes, 0, budget)?;
+        self.body.push(next)?;
+        budget.note_growth();
+        Ok(())
     }
 
     pub fn reset(&mut self) {
-        let bytes = layer::bytes(&self.layers);
-        keep_first(&mut self.layers, bytes);
-        let first = &mut self.layers[0];
-        first.bits.clear(std::mem::take(&mut first.count));
+        self.body.shrink();
+        if let [first] = self.body.layers_mut() {
+            first.bits.clear(std::mem::take(&mut first.count));
+        }
         self.stamp.renew();
     }
 
     pub fn settings(&self) -> Settings {
-        let capacity = self.layers[0].capacity;
+        let capacity = self.body.layers().first().map_or(0, |layer| layer.capacity);
         Settings { error: self.error, capacity, expansion: self.expansion, seed: self.seed }
     }
 
-    /// The bytes are those of the layers alone.
+    /// Returns the gauges, in which the bytes are those of the layers and the tail alone.
     #[inline]
     pub fn gauges(&self) -> Gauges {
-        let capacity = total(self.layers.iter().map(|layer| layer.capacity));
-        let (bytes, items) = (layer::bytes(&self.layers), layer::count(&self.layers));
-        let (layers, is_full) =
-            (self.layers.len() as u64, self.expansion == 0 && items >= capacity);
-        Gauges { bytes, items, layers, capacity, is_full, is_rebuilding: false }
+        let (tail, items) = (self.tail_in_use(), self.body.items());
+        let of_tail = |tail: &Elastic| match tail.items() {
+            ..=DEFAULT_CAPACITY => DEFAULT_CAPACITY,
+            _ => tail.capacity(),
+        };
+        let of_layers = self.body.layers().iter().map(|layer| layer.capacity);
+        let capacity = total(of_layers.chain(tail.map(of_tail)));
+        let layers = self.body.layers().len() as u64 + u64::from(tail.is_some());
+        let is_full = self.expansion == 0 && items >= capacity;
+        Gauges { bytes: self.body.bytes(), items, layers, capacity, is_full, ..Gauges::default() }
     }
 
-    pub fn stats(&self) -> Stats {
-        Stats {
-            capacity: total(self.layers.iter().map(|layer| layer.capacity)),
-            items: layer::count(&self.layers),
-            layers: self.layers.len(),
-            error_target: self.error,
-            error_now: layer::error_now(&self.layers),
-            details: vec![("expansion", self.expansion.into()), ("seed", self.seed)],
-        }
+    pub fn error_now(&self) -> f64 {
+        let of_tail = self.body.tail().map_or(0.0, |tail| tail.error_now(self.precision()));
+        either([layer::error_now(self.body.layers()), of_tail])
     }
 
     pub fn layer_reports(&self) -> Vec<LayerReport> {
@@ -138,11 +197,18 @@ impl Chain {
             count: layer.count,
             error: if self.expansion == 0 { self.error } else { self.growth().error_of(index) },
         };
-        self.layers.iter().enumerate().map(report).collect()
+        let tail = self.tail_in_use().map(|tail| LayerReport::of_tail(tail, self.tail_error()));
+        self.body.layers().iter().enumerate().map(report).chain(tail).collect()
     }
 
     pub fn validate(&self) -> Result<(), &'static str> {
-        self.growth().validate(self.layers.len())?;
-        self.layers.iter().try_for_each(Layer::validate)
+        let layers = self.body.layers();
+        if self.body.tail().is_some() {
+            require(self.error >= MIN_V2_RATE, "the error rate is too low for V2")?;
+            sizing::validate_rate(self.error)?;
+        } else {
+            self.growth().validate(layers.len())?;
+        }
+        layers.iter().try_for_each(Layer::validate)
     }
 }

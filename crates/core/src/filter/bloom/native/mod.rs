@@ -1,154 +1,87 @@
-//! The native Bloom filter: a chain of layers and, during a rebuild, the contents set aside.
+//! The native Bloom filter, in format V1 or V2.
 
+mod body;
 mod chain;
 mod codec;
 mod parallel;
+mod plan;
+mod previous;
+mod rebuild;
 
-pub use chain::Chain;
+pub use chain::{Chain, DEFAULT_CAPACITY, DEFAULT_EXPANSION, MIN_V2_RATE};
+pub use plan::Plan;
+use previous::Previous;
 
-use super::classic::ClassicBloom;
-use super::layered::{LayerReport, Layered, Settings};
 use crate::base::budget::{Refusal, Refused, boxed};
-use crate::base::buffer::{Extent, discard};
+use crate::base::buffer::Extent;
 use crate::base::hashing::Hashing;
 use crate::base::pipeline::Items;
-use crate::codec::value::Value;
+use crate::filter::guard::Guard;
+use crate::filter::layered::{
+    LayerReport, Layered, MergeError, Mergeable, Part, PartMut, Settings, Shape,
+};
 use crate::filter::layers::{layer, probe};
 use crate::filter::stack::either;
-use crate::filter::traits::{AddOptions, FilterValue, Insert, Outcome, Query, Stats};
+use crate::filter::traits::{AddOptions, Insert, Outcome, Query, Stats};
 
-/// What a filter counts for beside its layers. Replies show it, so it does not follow the struct.
+/// What a filter counts for beside its contents. Replies show it, so it does not follow the struct.
 const FIXED_BYTES: u64 = 48;
 
 pub struct Bloom {
-    pub(super) chain: Chain,
-    previous: Option<Box<Previous>>,
+    chain: Chain,
+    extras: Option<Box<Extras>>,
 }
 
-/// What a key held when its rebuild began. Reads still test it; adds no longer reach it.
-pub enum Previous {
-    /// The key did not exist, so the filter knows nothing until the rebuild is committed.
-    Missing,
-    /// The filter was reset since.
-    Cleared,
-    Native(Chain),
-    Classic(ClassicBloom),
-    /// As `Missing`, where the key was made to stand in for a list that is being loaded.
-    Placeholder,
-}
-
-impl Previous {
-    fn test(&self, items: Items, is_hashed: bool, found: &mut [bool]) {
-        match self {
-            Self::Missing | Self::Placeholder | Self::Cleared => found.fill(false),
-            Self::Native(chain) => chain.test(items, is_hashed, found),
-            Self::Classic(classic) if is_hashed => classic.test_hashed(items, 0, found),
-            Self::Classic(classic) => classic.test(items, 0, found),
-        }
-    }
-
-    fn takes(&self, hashing: Hashing) -> bool {
-        match self {
-            Self::Missing | Self::Placeholder | Self::Cleared => true,
-            Self::Native(chain) => Hashing::from(chain.hasher()) == hashing,
-            Self::Classic(classic) => classic.hashing() == Some(hashing),
-        }
-    }
-
-    fn bytes(&self) -> u64 {
-        match self {
-            Self::Missing | Self::Placeholder | Self::Cleared => 0,
-            Self::Native(chain) => layer::bytes(&chain.layers),
-            Self::Classic(classic) => classic.bytes(),
-        }
-    }
-
-    fn items(&self) -> u64 {
-        match self {
-            Self::Missing | Self::Placeholder | Self::Cleared => 0,
-            Self::Native(chain) => layer::count(&chain.layers),
-            Self::Classic(classic) => classic.cardinality(),
-        }
-    }
-
-    fn error_now(&self) -> f64 {
-        match self {
-            Self::Missing | Self::Placeholder | Self::Cleared => 0.0,
-            Self::Native(chain) => layer::error_now(&chain.layers),
-            Self::Classic(classic) => classic.stats(0).error_now,
-        }
-    }
-}
-
-impl From<Chain> for Bloom {
-    fn from(chain: Chain) -> Self {
-        Self { chain, previous: None }
-    }
+/// What few filters have. It is a block of its own to keep the others small.
+#[derive(Default)]
+struct Extras {
+    /// The old contents, during a rebuild.
+    previous: Option<Previous>,
+    guard: Option<Guard>,
 }
 
 impl Bloom {
+    /// Returns the skeleton of a V1 filter.
     pub fn skeleton(settings: Settings) -> Result<Self, Refusal> {
-        Chain::skeleton(settings).map(Self::from)
+        Ok(Self { chain: Chain::skeleton(settings)?, extras: None })
     }
 
-    pub fn is_rebuilding(&self) -> bool {
-        self.previous.is_some()
+    /// Returns the skeleton of a V2 filter, which has a base unless the capacity is 0. The rate must be
+    /// at least [`MIN_V2_RATE`].
+    #[inline]
+    pub fn v2_skeleton(error: f64, capacity: u64, seed: u64) -> Result<Self, Refusal> {
+        Ok(Self { chain: Chain::v2_skeleton(error, capacity, seed)?, extras: None })
     }
 
-    /// Makes this filter, which is fresh, the start of a rebuild of what a key holds. If that is a
-    /// filter, its contents are taken, and it can only be replaced; a failure leaves it as it was.
-    pub fn begin_rebuild(
-        &mut self,
-        old: Option<&mut (dyn FilterValue + 'static)>,
-    ) -> Result<(), Refusal> {
-        let previous = self.previous.insert(boxed(Previous::Missing)?);
-        if let Some(old) = old {
-            **previous = match old.downcast_mut::<Self>() {
-                Some(native) => Previous::Native(std::mem::take(&mut native.chain)),
-                None => Previous::Classic(std::mem::take(old.downcast_mut().expect("Bloom"))),
-            };
-        }
-        Ok(())
+    #[inline]
+    fn previous(&self) -> Option<&Previous> {
+        self.extras.as_ref()?.previous.as_ref()
     }
 
-    /// Marks this fresh filter as standing in for a list that is being loaded. It is not ready, and
-    /// behaves as the rebuild of a missing key.
-    pub fn make_placeholder(&mut self) -> Result<(), Refusal> {
-        self.previous = Some(boxed(Previous::Placeholder)?);
-        Ok(())
+    fn previous_mut(&mut self) -> Option<&mut Previous> {
+        self.extras.as_mut()?.previous.as_mut()
     }
 
-    pub fn is_placeholder(&self) -> bool {
-        matches!(self.previous.as_deref(), Some(Previous::Placeholder))
-    }
-
-    /// Returns the count of the contents that a rebuild has set aside.
-    pub fn previous_items(&self) -> u64 {
-        self.previous.as_deref().map_or(0, Previous::items)
-    }
-
-    /// Drops the old contents. False if there is no rebuild.
-    pub fn commit_rebuild(&mut self) -> bool {
-        let Some(previous) = self.previous.take() else { return false };
-        let bytes = previous.bytes();
-        discard(previous, bytes);
-        self.chain.stamp.renew();
-        true
+    /// Returns the extras, after allocating them if there are none yet.
+    fn extras_mut(&mut self) -> Result<&mut Extras, Refusal> {
+        let extras = self.extras.take().map_or_else(|| boxed(Extras::default()), Ok)?;
+        Ok(self.extras.insert(extras))
     }
 
     /// Tests the fresh contents and, during a rebuild, the old ones.
     #[inline(always)]
     fn test_both(&self, items: Items, is_hashed: bool, found: &mut [bool]) {
         self.chain.test(items, is_hashed, found);
-        if let Some(previous) = &self.previous {
+        if let Some(previous) = self.previous() {
             let test_older =
                 |items: Items, found: &mut [bool]| previous.test(items, is_hashed, found);
             probe::with_older(items, found, test_older, |found| *found = true);
         }
     }
 
-    fn bytes_beside_layers(previous: Option<&Previous>) -> u64 {
-        previous.map_or(0, Previous::bytes).saturating_add(FIXED_BYTES)
+    #[inline]
+    fn bytes_beside_chain(&self) -> u64 {
+        self.previous().map_or(0, Previous::bytes).saturating_add(FIXED_BYTES)
     }
 }
 
@@ -162,25 +95,46 @@ impl Query for Bloom {
     }
 
     fn can_test_hashed(&self) -> bool {
-        self.previous.as_ref().is_none_or(|previous| previous.takes(self.chain.hasher().into()))
+        self.previous().is_none_or(|previous| previous.takes(self.chain.hasher().into()))
     }
 
     fn test_hashed(&self, hashes: Items, _now: u64, found: &mut [bool]) {
         self.test_both(hashes, true, found);
     }
 
+    fn guard(&self) -> Option<Guard> {
+        self.extras.as_ref()?.guard
+    }
+
     fn stats(&self, _now: u64) -> Stats {
-        let mut stats = self.chain.stats();
-        let before = self.previous.as_deref().map_or(0.0, Previous::error_now);
-        stats.error_now = either([stats.error_now, before]);
-        stats.details.push(("rebuilding", self.is_rebuilding().into()));
-        stats.details.push(("ready", self.is_ready().into()));
-        stats.details.push(("previous_items", self.previous_items()));
-        stats
+        let (gauges, chain) = (self.chain.gauges(), &self.chain);
+        Stats {
+            capacity: gauges.capacity,
+            items: gauges.items,
+            layers: gauges.layers as usize,
+            error_target: chain.error,
+            error_now: either([
+                chain.error_now(),
+                self.previous().map_or(0.0, Previous::error_now),
+            ]),
+            details: vec![
+                ("expansion", chain.expansion.into()),
+                ("seed", chain.seed),
+                ("rebuilding", self.is_rebuilding().into()),
+                ("ready", self.is_ready().into()),
+                ("previous_items", self.previous_items()),
+                ("guard", self.guard().is_some().into()),
+            ],
+        }
     }
 
     fn is_ready(&self) -> bool {
-        !matches!(self.previous.as_deref(), Some(Previous::Missing | Previous::Placeholder))
+        self.previous().is_none_or(Previous::is_known)
+            && !self.guard().is_some_and(Guard::is_in_doubt)
+    }
+
+    fn layered(&self) -> Option<&dyn Layered> {
+        Some(self)
     }
 }
 
@@ -191,9 +145,10 @@ impl Insert for Bloom {
         how: &AddOptions,
         outcomes: &mut [Outcome],
     ) -> Result<(), Refused> {
-        let previous = self.previous.as_deref();
-        let added = self.chain.add(items, outcomes, how, || Self::bytes_beside_layers(previous));
-        if let Some(previous) = previous.filter(|_| !how.is_hashed || self.can_test_hashed()) {
+        let other_bytes = self.bytes_beside_chain();
+        let added = self.chain.add(items, outcomes, how, other_bytes);
+        if let Some(previous) = self.previous().filter(|_| !how.is_hashed || self.can_test_hashed())
+        {
             let done = added.map_or_else(|refused| refused.at, |()| items.len());
             probe::note_repeats(&items[..done], outcomes, |items, found| {
                 previous.test(items, how.is_hashed, found)
@@ -207,17 +162,25 @@ impl Insert for Bloom {
     }
 
     fn recount(&mut self) -> bool {
-        layer::recount(&mut self.chain.layers)
+        layer::recount(self.chain.body.layers_mut())
     }
 
     fn reset(&mut self) {
         self.chain.reset();
-        if let Some(previous) = self.previous.as_deref_mut()
-            && !matches!(previous, Previous::Missing | Previous::Placeholder)
-        {
-            let bytes = previous.bytes();
-            discard(std::mem::replace(previous, Previous::Cleared), bytes);
-        }
+        self.clear_previous();
+    }
+
+    fn keeps_a_region_at_reset(&self) -> bool {
+        !self.chain.body.layers().is_empty()
+    }
+
+    fn set_guard(&mut self, guard: Guard) -> Result<(), Refusal> {
+        self.extras_mut()?.guard = Some(guard);
+        Ok(())
+    }
+
+    fn mergeable(&mut self) -> Option<&mut dyn Mergeable> {
+        Some(self)
     }
 }
 
@@ -231,6 +194,38 @@ impl Layered for Bloom {
     }
 
     fn cardinality(&self) -> u64 {
-        layer::count(&self.chain.layers)
+        self.chain.body.items()
+    }
+}
+
+impl Mergeable for Bloom {
+    fn sole_part(&self) -> Result<Part<'_>, MergeError> {
+        let chain = &self.chain;
+        match (chain.body.layers(), chain.body.tail()) {
+            _ if self.is_rebuilding() => Err(MergeError::Rebuilding),
+            ([], Some(table)) => {
+                Ok(Part::Tail { seed: chain.seed, precision: chain.precision(), table })
+            }
+            ([layer], tail) if tail.is_none_or(|tail| tail.is_empty()) => {
+                let shape = Shape::Native { hasher: chain.hasher(), geometry: layer.geometry };
+                Ok(Part::Layer(shape, &layer.bits))
+            }
+            _ => Err(MergeError::SeveralLayers),
+        }
+    }
+
+    fn sole_part_mut(&mut self) -> PartMut<'_> {
+        match &mut self.chain.body {
+            body::Body::Tail(tail) => PartMut::Tail(tail),
+            body => {
+                let layer = &mut body.layers_mut()[0];
+                PartMut::Layer { bits: &mut layer.bits, count: &mut layer.count }
+            }
+        }
+    }
+
+    fn forget_source(&mut self) {
+        self.chain.body.layers_mut().iter_mut().for_each(|layer| layer.count = 0);
+        self.extras = None;
     }
 }

@@ -7,6 +7,7 @@
 use std::num::NonZeroUsize;
 
 use super::Bloom;
+use super::body::Body;
 use crate::base::buffer::{LINE, SEGMENT};
 use crate::base::cpu::{Cache, accelerated, prefetch};
 use crate::base::hash::{Hash, Hasher};
@@ -26,7 +27,7 @@ impl Bloom {
     /// Adds the items that have these hashes. False, with nothing done, unless the filter has one
     /// layer with room for them all.
     pub fn add_hashes(&mut self, hashes: &[Hash], threads: NonZeroUsize) -> bool {
-        let [layer] = &mut *self.chain.layers else { return false };
+        let Body::Single { layer, .. } = &mut self.chain.body else { return false };
         if layer.capacity.saturating_sub(layer.count) < hashes.len() as u64 {
             return false;
         }

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! piece:    u8 0 | u8 count | page                       a whole table of up to 128 items
-//!           u8 1 | u64 start | u64 next | pages | end    `next - start` pages from index `start`, or all the rest
+//!           u8 1 | u64 start | u64 next | pages | end    pages from index `start` on
 //!           u8 2 | u64 start | u64 next | u64 keys | end overflow keys, ascending
 //! pages:    for each: u8 depth | u16 count | page
 //! page:     its words, as `page.rs` describes
@@ -44,20 +44,20 @@ pub struct Piece {
 }
 
 impl Elastic {
-    /// Returns the piece at `position`, which is 0 for the first. It has about `most_bytes` at most, but
+    /// Returns the piece at `position`, which is 0 for the first. It has about `max_bytes` at most, but
     /// always at least one page.
     pub fn piece(
         &self,
         position: u64,
-        most_bytes: usize,
+        max_bytes: usize,
         precision: Precision,
     ) -> Result<Piece, Refusal> {
         match &self.0 {
-            Form::Tiny(tiny) => Small::from_tiny(tiny, precision)?.piece(),
+            Form::Tiny(tiny) => Small::of_entries(tiny.entries(), precision)?.piece(),
             Form::Small(small) => small.piece(),
             Form::Large(large) => {
                 let depth = |index| depth_at(index, large.directory.len());
-                large.piece(position, most_bytes, precision, depth, END)
+                large.piece(position, max_bytes, precision, depth, END)
             }
         }
     }
@@ -65,10 +65,10 @@ impl Elastic {
     /// Returns all the pieces in order. They end at the first failure.
     pub fn pieces(
         &self,
-        most_bytes: usize,
+        max_bytes: usize,
         precision: Precision,
     ) -> impl Iterator<Item = Result<Piece, Refusal>> {
-        pieces_until(END, move |position| self.piece(position, most_bytes, precision))
+        pieces_until(END, move |position| self.piece(position, max_bytes, precision))
     }
 }
 
@@ -100,7 +100,7 @@ impl Large {
     pub(super) fn piece(
         &self,
         start: u64,
-        most_bytes: usize,
+        max_bytes: usize,
         precision: Precision,
         depth: impl Fn(usize) -> u32,
         last_next: u64,
@@ -114,7 +114,7 @@ impl Large {
         let mut piece;
         if let Some(skipped) = start.checked_sub(OVERFLOW) {
             let left = self.overflow.len().saturating_sub(skipped);
-            let count = left.min(most_bytes.div_ceil(8) as u64);
+            let count = left.min(max_bytes.div_ceil(8) as u64);
             let next = if count < left { start + count } else { last_next };
             piece = begin(KEYS, next, 8 * count as usize)?;
             let keys = self.overflow.keys().skip(skipped as usize).take(count as usize);
@@ -130,7 +130,7 @@ impl Large {
                 )
             };
             let (mut end, mut len) = (start as usize, 0);
-            while end < self.directory.len() && len < most_bytes {
+            while end < self.directory.len() && len < max_bytes {
                 (end, len) = (end + 1, len + PAGE_HEADER_BYTES + stored(end).2.len());
             }
             let after_pages = if self.overflow.len() > 0 { OVERFLOW } else { last_next };

@@ -11,7 +11,6 @@ use super::large::{Large, Place};
 use super::{Elastic, Form, Growth, key_of};
 use crate::base::budget::Refused;
 use crate::base::cpu::{Cache, Cpu, accelerated, prefetch};
-use crate::filter::traits::Outcome;
 
 const BURST: usize = 16;
 /// The bursts that are under way. It is a power of two, which makes the ring cheap to index.
@@ -47,25 +46,25 @@ impl Elastic {
         }
     }
 
-    /// Adds the items in order and sets their outcomes, up to the first that is refused. That one changes
+    /// Adds the items in order and sets whether each was new, up to the first that is refused. That one changes
     /// nothing.
     pub fn add_each(
         &mut self,
         hashes: &[u64],
-        outcomes: &mut [Outcome],
+        are_new: &mut [bool],
         growth: &Growth,
     ) -> Result<(), Refused> {
         let mut done = 0;
         while done < hashes.len() {
-            let (hashes, outcomes) = (&hashes[done..], &mut outcomes[done..hashes.len()]);
+            let (hashes, are_new) = (&hashes[done..], &mut are_new[done..hashes.len()]);
             done += match &mut self.0 {
                 Form::Large(large) if hashes.len() > 1 => {
-                    let added = with_known_width!(large.add_each(hashes, outcomes, growth));
+                    let added = with_known_width!(large.add_each(hashes, are_new, growth));
                     added.map_err(|refused| refused.why.at(done + refused.at))?
                 }
                 _ => {
                     let is_new = self.add(hashes[0], growth).map_err(|why| why.at(done))?;
-                    outcomes[0] = Outcome::added_if(is_new);
+                    are_new[0] = is_new;
                     1
                 }
             };
@@ -119,7 +118,7 @@ impl Large {
     fn add_each<const WIDTH: usize>(
         &mut self,
         hashes: &[u64],
-        outcomes: &mut [Outcome],
+        are_new: &mut [bool],
         growth: &Growth,
         cpu: Cpu,
     ) -> Result<usize, Refused> {
@@ -149,7 +148,7 @@ impl Large {
                 }
                 place.width = place.width::<WIDTH>();
                 let is_new = self.add_at(key, place, growth, cpu).map_err(|why| why.at(at))?;
-                outcomes[at] = Outcome::added_if(is_new);
+                are_new[at] = is_new;
             }
         }
         Ok(len)

@@ -1,7 +1,7 @@
 use std::cell::Cell;
 use std::collections::HashSet;
 
-use super::super::{Form, LOWEST_RATE, bits, recode};
+use super::super::{Form, MIN_RATE, bits, recode};
 use super::*;
 use crate::base::budget::{Budget, Refusal};
 use crate::base::cpu::{FORCE_PORTABLE, accelerated};
@@ -35,7 +35,7 @@ impl Model {
 
 #[test]
 fn every_answer_is_that_of_a_plain_set_of_prefixes() {
-    let usual = [0.01, 1e-4, 1e-6, LOWEST_RATE].map(|rate| (Precision::for_rate(rate), 5000));
+    let usual = [0.01, 1e-4, 1e-6, MIN_RATE].map(|rate| (Precision::for_rate(rate), 5000));
     // Here many entries run out of bits, and slots get wider.
     let stressed = [
         (Precision::for_rate(0.25), 90_000),
@@ -63,7 +63,7 @@ fn every_answer_is_that_of_a_plain_set_of_prefixes() {
             let (mut batched, mut rest) = (Elastic::default(), &hashes[..]);
             while let Some(batch) = rest.split_off(..random.usize(1..700).min(rest.len().max(1))) {
                 let again = add_all(&mut batched, &[batch, batch].concat(), precision);
-                assert!(again[batch.len()..].iter().all(|&outcome| outcome == Outcome::Present));
+                assert!(!again[batch.len()..].contains(&true));
             }
             assert!(stored(&batched, precision) == stored(&table, precision));
             let others = random_hashes(99, 3000);
@@ -110,11 +110,11 @@ fn no_size_that_is_allowed_exceeds_the_rate() {
     let most_items = |precision: Precision| {
         265u64 << (1..).take_while(|&depth| precision.allows_depth(depth)).last().unwrap()
     };
-    for rate in (0..=112).map(|step| 0.25 * 0.79f64.powi(step)).filter(|&rate| rate > LOWEST_RATE) {
+    for rate in (0..=112).map(|step| 0.25 * 0.79f64.powi(step)).filter(|&rate| rate > MIN_RATE) {
         let precision = Precision::for_rate(rate);
         assert!(precision.error_at(most_items(precision)) <= rate);
     }
-    let limits = [LOWEST_RATE, 1e-10, 1e-6].map(|rate| most_items(Precision::for_rate(rate)));
+    let limits = [MIN_RATE, 1e-10, 1e-6].map(|rate| most_items(Precision::for_rate(rate)));
     assert_eq!(limits, [265 << 12, 265 << 19, 265 << 29]);
 }
 
@@ -126,6 +126,8 @@ fn memory_follows_the_items_at_every_size() {
         for hashes in random_hashes(4, 150_000).chunks(500) {
             add_all(&mut table, hashes, precision);
             let bits = 8.0 * table.bytes() as f64 / table.items() as f64;
+            let expected = Elastic::expected_bytes(table.items(), precision).unwrap();
+            assert!(table.items() < 10_000 || expected.abs_diff(table.bytes()) < expected / 30);
             assert!(table.items() < 10_000 || bits < most_bits, "{bits} at {}", table.items());
         }
     }
@@ -142,11 +144,11 @@ fn items_aimed_at_one_page_are_all_kept_at_a_bounded_cost() {
         assert!(holds_all(&table, &aimed));
         add_all(&mut table, &ordinary, precision);
         assert!(holds_all(&table, &aimed) && holds_all(&table, &ordinary));
-        assert!(add_all(&mut table, &aimed, precision).iter().all(|&it| it == Outcome::Present));
+        assert!(!add_all(&mut table, &aimed, precision).contains(&true));
 
         let Form::Large(large) = &table.0 else { panic!("the table is small") };
         let counts = (0..large.directory.len()).map(|index| large.directory.page(index).count());
-        assert!(counts.max().unwrap() <= recode::MOST_ENTRIES && large.overflow.len() > 0);
+        assert!(counts.max().unwrap() <= recode::MAX_ENTRIES && large.overflow.len() > 0);
         assert!(table.bytes() < 20 * table.items());
         let found = answers(&table, &random_hashes(8, 50_000));
         assert!(found.iter().filter(|&&found| found).count() as f64 <= 50_000.0 * rate);

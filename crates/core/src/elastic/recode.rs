@@ -12,7 +12,7 @@ use crate::base::budget::Refusal;
 /// A page takes no more adds once it has so many entries. Ordinary pages stay below 500.
 pub const FULL_AT_ENTRIES: usize = 768;
 /// Splits can add one entry without a fingerprint for each quotient.
-pub const MOST_ENTRIES: usize = FULL_AT_ENTRIES + (1 << QUOTIENT_BITS);
+pub const MAX_ENTRIES: usize = FULL_AT_ENTRIES + (1 << QUOTIENT_BITS);
 
 /// Returns the entry for the first `bits` of `key`.
 #[inline(always)]
@@ -109,8 +109,8 @@ pub fn build(
     entries: impl Iterator<Item = u64>,
 ) -> Result<(Box<[Word]>, Layout), Refusal> {
     let mut layout = Layout { quotient_bits, width, count: 0 };
-    let mut bitmap = [0u64; (MOST_ENTRIES + (1 << QUOTIENT_BITS)) / 64];
-    let mut slots = [Word::default(); MOST_ENTRIES * READ_BITS / 64 + 1];
+    let mut bitmap = [0u64; (MAX_ENTRIES + (1 << QUOTIENT_BITS)) / 64];
+    let mut slots = [Word::default(); MAX_ENTRIES * READ_BITS / 64 + 1];
     // The slot bits of the word that is being filled.
     let mut pending = 0;
     for entry in entries {

@@ -11,19 +11,19 @@ use std::f64::consts::LN_2;
 
 use super::large::ENTRIES_PER_PAGE;
 use super::page::QUOTIENT_BITS;
-use super::small;
+use super::small::MAX_SMALL_ITEMS;
 
 /// The lowest rate that a table can be made for. The 64-bit hash limits such a table to a million
 /// items. At 1e-10 the limit is 139 million, and at 1e-6 it is 142 billion.
-pub const LOWEST_RATE: f64 = 1e-12;
+pub const MIN_RATE: f64 = 1e-12;
 
 /// The bound on the rate, in units.
-const MOST_UNITS: f64 = 20.0;
+const MAX_UNITS: f64 = 20.0;
 /// Pages up to this depth, which hold 139 million items, have the shortest fingerprints.
 const WIDEN_AFTER_DEPTH: u8 = 19;
 const DEPTHS_PER_EXTRA_BIT: u32 = 4;
 /// The depth at which the format ends, whatever the rate.
-pub(super) const MOST_DEPTH: u32 = 38;
+pub(super) const MAX_DEPTH: u32 = 38;
 /// How many bits of a key tell items apart. The curve in `key_of` costs part of one.
 const USEFUL_KEY_BITS: u32 = 63;
 
@@ -42,11 +42,11 @@ pub struct Precision {
 
 impl Precision {
     /// Returns the lowest precision that keeps a table of any size within `rate`. The rate is taken to
-    /// be between [`LOWEST_RATE`] and 0.25.
+    /// be between [`MIN_RATE`] and 0.25.
     #[inline]
     pub fn for_rate(rate: f64) -> Self {
         // The exponent of the float is its logarithm rounded down, exactly and on every machine.
-        let unit = rate.clamp(LOWEST_RATE, 0.25) / MOST_UNITS;
+        let unit = rate.clamp(MIN_RATE, 0.25) / MAX_UNITS;
         let fingerprint_bits = (1023 - (unit.to_bits() >> 52)) as u8;
         Self { fingerprint_bits, widen_after_depth: WIDEN_AFTER_DEPTH }
     }
@@ -74,7 +74,7 @@ impl Precision {
     /// Returns whether pages may split to `depth`. At very low rates the keys run out of bits, and a
     /// table that grew further would exceed its rate.
     pub(super) fn allows_depth(self, depth: u32) -> bool {
-        depth <= MOST_DEPTH && self.units_at(ENTRIES_PER_PAGE << depth) <= MOST_UNITS
+        depth <= MAX_DEPTH && self.units_at(ENTRIES_PER_PAGE << depth) <= MAX_UNITS
     }
 
     /// Returns the expected false-positive rate of a table that has stored `items`.
@@ -83,10 +83,10 @@ impl Precision {
     }
 
     fn units_at(self, items: u64) -> f64 {
-        let in_small = items.min(small::MOST_ITEMS as u64);
+        let in_small = items.min(MAX_SMALL_ITEMS as u64);
         let in_first_page = items.min(ENTRIES_PER_PAGE) - in_small;
         let mut units = (4 * in_small + in_first_page) as f64 / f64::from(1 << QUOTIENT_BITS);
-        for depth in (1..=MOST_DEPTH).take_while(|depth| items > ENTRIES_PER_PAGE << (depth - 1)) {
+        for depth in (1..=MAX_DEPTH).take_while(|depth| items > ENTRIES_PER_PAGE << (depth - 1)) {
             let doublings = match items >= ENTRIES_PER_PAGE << depth {
                 true => 1.0,
                 false => libm::log2(items as f64 / (ENTRIES_PER_PAGE << (depth - 1)) as f64),

@@ -9,18 +9,33 @@ use crate::base::blocks::Blocks;
 use crate::base::budget::Refusal;
 use crate::base::cpu::Cpu;
 
-pub const MOST_ITEMS: usize = 128;
+/// The most items of a table without a directory.
+pub const MAX_SMALL_ITEMS: usize = 128;
 const QUOTIENT_BITS: u32 = 7;
-const MOST_TINY_ITEMS: usize = 5;
+const MAX_TINY_ITEMS: usize = 5;
 
 /// A sorted list of the upper halves of a few entries. It needs no heap block.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Tiny {
     /// The unused ones are 0.
-    entries: [u32; MOST_TINY_ITEMS],
+    entries: [u32; MAX_TINY_ITEMS],
 }
 
 impl Tiny {
+    pub const EMPTY: Self = Self { entries: [0; MAX_TINY_ITEMS] };
+
+    /// Returns how many items this form takes. At very low rates an entry is too long for it.
+    #[inline]
+    pub fn capacity(precision: Precision) -> usize {
+        if precision.small_entry_bits() < u32::BITS { MAX_TINY_ITEMS } else { 0 }
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.entries[0] == 0
+    }
+
+    #[inline]
     fn len(&self) -> usize {
         self.entries.iter().filter(|&&entry| entry != 0).count()
     }
@@ -38,10 +53,9 @@ impl Tiny {
         })
     }
 
-    /// At very low rates an entry is too long for this form, which then stays empty.
     #[inline]
     pub fn has_room(&self, precision: Precision) -> bool {
-        self.len() < MOST_TINY_ITEMS && precision.small_entry_bits() < u32::BITS
+        self.len() < Self::capacity(precision)
     }
 
     /// Adds a key that tests negative. There must be room.
@@ -54,7 +68,7 @@ impl Tiny {
 
     /// Returns the same table in this form, if it fits.
     pub fn from_small(small: &Small, precision: Precision) -> Option<Self> {
-        small.entries().try_fold(Self::default(), |mut tiny, entry| {
+        small.entries().try_fold(Self::EMPTY, |mut tiny, entry| {
             tiny.has_room(precision).then(|| tiny.add(entry, precision))?;
             Some(tiny)
         })
@@ -82,12 +96,15 @@ impl Small {
 
     pub fn new(words: Box<[Word]>, layout: Layout) -> Self {
         let (count, width) = (layout.count as u16, layout.width as u16);
-        Self { words, count, width, has_room: layout.count < MOST_ITEMS }
+        Self { words, count, width, has_room: layout.count < MAX_SMALL_ITEMS }
     }
 
-    pub fn from_tiny(tiny: &Tiny, precision: Precision) -> Result<Self, Refusal> {
-        let (words, layout) =
-            build(QUOTIENT_BITS, Self::layout(precision, 0).width, tiny.entries())?;
+    /// Makes a page of ascending entries.
+    pub fn of_entries(
+        entries: impl Iterator<Item = u64>,
+        precision: Precision,
+    ) -> Result<Self, Refusal> {
+        let (words, layout) = build(QUOTIENT_BITS, Self::layout(precision, 0).width, entries)?;
         Ok(Self::new(words, layout))
     }
 
@@ -129,7 +146,7 @@ impl Small {
         }
         layout.insert(&mut self.words, search);
         self.count += 1;
-        self.has_room = usize::from(self.count) < MOST_ITEMS;
+        self.has_room = usize::from(self.count) < MAX_SMALL_ITEMS;
         Ok(true)
     }
 

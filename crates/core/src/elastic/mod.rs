@@ -18,6 +18,7 @@
 //! | `small.rs` | The forms of a table of up to 128 items |
 //! | `directory.rs`, `large.rs`, `overflow.rs` | A table of many pages |
 //! | `batch.rs` | Prefetching for batches |
+//! | `whole.rs` | The union of small tables, and the size that a table will have |
 //! | `codec.rs`, `loader.rs` | Writing a table in pieces, and reading them |
 
 mod batch;
@@ -31,15 +32,18 @@ mod page;
 mod precision;
 mod recode;
 mod small;
+mod whole;
 
 #[cfg(test)]
 mod tests;
 
 pub use codec::{END, Piece};
 use large::Large;
-pub use loader::Loader;
-pub use precision::{LOWEST_RATE, Precision};
+pub use loader::{LoadError, Loader};
+pub use precision::{MIN_RATE, Precision};
+pub use small::MAX_SMALL_ITEMS;
 use small::{Small, Tiny};
+pub use whole::UnionError;
 
 use crate::base::blocks::Blocks;
 use crate::base::budget::{Budget, Refusal, boxed};
@@ -50,7 +54,6 @@ use crate::base::hash::reduce;
 ///
 /// The owner keeps the [`Precision`], so that many small tables can share one. It must pass the same
 /// value to every call.
-#[derive(Default)]
 pub struct Elastic(Form);
 
 enum Form {
@@ -59,9 +62,9 @@ enum Form {
     Large(Box<Large>),
 }
 
-impl Default for Form {
+impl Default for Elastic {
     fn default() -> Self {
-        Self::Tiny(Tiny::default())
+        Self::EMPTY
     }
 }
 
@@ -94,6 +97,8 @@ fn key_of(hash: u64) -> u64 {
 }
 
 impl Elastic {
+    pub const EMPTY: Self = Self(Form::Tiny(Tiny::EMPTY));
+
     /// Returns whether the item with this hash tests positive.
     #[inline]
     pub fn contains(&self, hash: u64) -> bool {
@@ -144,7 +149,7 @@ impl Elastic {
     fn next_form(&self, key: u64, growth: &Growth, cpu: Cpu) -> Result<Form, Refusal> {
         match &self.0 {
             Form::Tiny(tiny) => {
-                let mut small = Small::from_tiny(tiny, growth.precision)?;
+                let mut small = Small::of_entries(tiny.entries(), growth.precision)?;
                 growth.allow(0, small.bytes())?;
                 small.add(key, growth, cpu)?;
                 Ok(Form::Small(small))
@@ -171,7 +176,7 @@ impl Elastic {
 
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.items() == 0
+        matches!(&self.0, Form::Tiny(tiny) if tiny.is_empty())
     }
 
     /// Returns how many items the table holds before its next split. It is never below [`Self::items`].
@@ -179,7 +184,7 @@ impl Elastic {
     pub fn capacity(&self) -> u64 {
         match &self.0 {
             Form::Large(large) => large.items.max(large.entries_before_split()),
-            _ => small::MOST_ITEMS as u64,
+            _ => MAX_SMALL_ITEMS as u64,
         }
     }
 
@@ -206,22 +211,9 @@ impl Elastic {
         }))
     }
 
-    /// Shows every heap block of the table.
-    pub fn visit_blocks(&mut self, blocks: &mut Blocks) {
-        (0..self.block_groups()).for_each(|group| self.visit_block_group(group, blocks));
-    }
-
-    /// Returns how many groups the heap blocks form. A group has about two thousand blocks at most, so
-    /// that a large table can be defragmented in short steps.
-    pub fn block_groups(&self) -> usize {
-        match &self.0 {
-            Form::Large(large) => 1 + large.directory.segments(),
-            _ => 1,
-        }
-    }
-
-    /// Shows one group of heap blocks. A group that does not exist has none.
-    pub fn visit_block_group(&mut self, group: usize, blocks: &mut Blocks) {
+    /// Shows one group of the table's heap blocks, and returns whether another follows. A group has about
+    /// two thousand blocks at most, so that a large table can be defragmented in short steps.
+    pub fn visit_block_group(&mut self, group: usize, blocks: &mut Blocks) -> bool {
         match (&mut self.0, group.checked_sub(1)) {
             (Form::Small(small), None) => small.visit_blocks(blocks),
             (Form::Large(large), None) => {
@@ -232,5 +224,6 @@ impl Elastic {
             (Form::Large(large), Some(segment)) => large.directory.visit_segment(segment, blocks),
             _ => {}
         }
+        matches!(&self.0, Form::Large(large) if group < large.directory.segments())
     }
 }

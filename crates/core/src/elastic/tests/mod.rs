@@ -5,7 +5,6 @@ mod stored;
 
 use super::{Elastic, Growth, Loader, Precision, key_of};
 use crate::base::budget::Unlimited;
-use crate::filter::traits::Outcome;
 
 fn unlimited(precision: Precision) -> Growth<'static> {
     Growth { precision, budget: &Unlimited, other_bytes: 0 }
@@ -26,10 +25,10 @@ fn aimed_hashes(seed: u64, count: usize, zeros: u32) -> Vec<u64> {
     hashes
 }
 
-fn add_all(table: &mut Elastic, hashes: &[u64], precision: Precision) -> Vec<Outcome> {
-    let mut outcomes = vec![Outcome::Repeated; hashes.len()];
-    table.add_each(hashes, &mut outcomes, &unlimited(precision)).unwrap();
-    outcomes
+fn add_all(table: &mut Elastic, hashes: &[u64], precision: Precision) -> Vec<bool> {
+    let mut are_new = vec![false; hashes.len()];
+    table.add_each(hashes, &mut are_new, &unlimited(precision)).unwrap();
+    are_new
 }
 
 fn table_of(hashes: &[u64], precision: Precision) -> Elastic {
@@ -48,8 +47,8 @@ fn holds_all(table: &Elastic, hashes: &[u64]) -> bool {
     !answers(table, hashes).contains(&false)
 }
 
-fn pieces_of(table: &Elastic, most_bytes: usize, precision: Precision) -> Vec<Vec<u8>> {
-    table.pieces(most_bytes, precision).map(|piece| piece.unwrap().bytes).collect()
+fn pieces_of(table: &Elastic, max_bytes: usize, precision: Precision) -> Vec<Vec<u8>> {
+    table.pieces(max_bytes, precision).map(|piece| piece.unwrap().bytes).collect()
 }
 
 fn stored(table: &Elastic, precision: Precision) -> Vec<Vec<u8>> {

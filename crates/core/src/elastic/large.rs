@@ -14,7 +14,7 @@ use crate::base::cpu::{Cpu, accelerated};
 /// The mean number of entries in a page. Pages then split at about 360 entries.
 pub const ENTRIES_PER_PAGE: u64 = 265;
 /// What a large table counts for beside its pages. Replies show it, so it does not follow the struct.
-const FIXED_BYTES: u64 = 120;
+pub const FIXED_BYTES: u64 = 120;
 
 #[derive(Default)]
 pub struct Large {

@@ -17,6 +17,9 @@ const SEGMENT_PAGES: usize = 2048;
 const GROUPS: usize = 8;
 const GROUP_QUOTIENTS: usize = (1 << QUOTIENT_BITS) / GROUPS;
 
+/// What a page takes in the directory.
+pub const PAGE_OVERHEAD: u64 = size_of::<Page>() as u64;
+
 /// Returns the directory index of a node.
 #[inline(always)]
 pub fn index_of(node: u64) -> usize {
@@ -79,7 +82,7 @@ impl Page {
 
     /// Returns the size of the page with its place in the directory.
     pub fn bytes(&self) -> u64 {
-        (size_of::<Self>() + size_of_val(&*self.words)) as u64
+        PAGE_OVERHEAD + size_of_val(&*self.words) as u64
     }
 
     #[inline(always)]

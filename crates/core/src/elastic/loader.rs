@@ -6,18 +6,38 @@ use super::codec::{END, KEYS, OVERFLOW, PAGES, Piece, WHOLE, pieces_until};
 use super::directory::{Page, depth_at, index_of};
 use super::large::Large;
 use super::page::{Layout, QUOTIENT_BITS, allocate};
-use super::precision::{MOST_DEPTH, Precision};
-use super::recode::MOST_ENTRIES;
-use super::small::{self, Small, Tiny};
+use super::precision::{MAX_DEPTH, Precision};
+use super::recode::MAX_ENTRIES;
+use super::small::{MAX_SMALL_ITEMS, Small};
 use super::{Elastic, Form, bits::Word};
 use crate::base::blocks::Blocks;
 use crate::base::budget::{Refusal, boxed, list};
 use crate::base::cpu::{Cpu, accelerated};
 use crate::base::sizing::require;
-use crate::codec::error::DecodeError;
 
 const MISPLACED: &str = "a piece of an elastic table is out of place";
 const BAD_PAGE: &str = "a page of an elastic table is damaged";
+const CUT_SHORT: &str = "a piece of an elastic table ends early";
+
+/// Why a piece was not taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LoadError {
+    Invalid(&'static str),
+    OutOfMemory,
+}
+
+impl From<&'static str> for LoadError {
+    fn from(what: &'static str) -> Self {
+        Self::Invalid(what)
+    }
+}
+
+/// A load applies no limit, so it is refused memory for one reason only.
+impl From<Refusal> for LoadError {
+    fn from(_: Refusal) -> Self {
+        Self::OutOfMemory
+    }
+}
 
 /// A table of which the first pieces have arrived.
 pub struct Loader {
@@ -30,16 +50,16 @@ pub struct Loader {
     depths: Vec<u8>,
 }
 
-fn take<const N: usize>(bytes: &mut &[u8]) -> Result<[u8; N], DecodeError> {
-    let (first, rest) = bytes.split_first_chunk().ok_or(DecodeError::Truncated)?;
+fn take<const N: usize>(bytes: &mut &[u8]) -> Result<[u8; N], LoadError> {
+    let (first, rest) = bytes.split_first_chunk().ok_or(CUT_SHORT)?;
     *bytes = rest;
     Ok(*first)
 }
 
 /// Takes a page's words, checks them, and copies them to a block of their own.
 #[inline(always)]
-fn take_words(bytes: &mut &[u8], layout: Layout) -> Result<Box<[Word]>, DecodeError> {
-    let stored = bytes.split_off(..8 * layout.used_words()).ok_or(DecodeError::Truncated)?;
+fn take_words(bytes: &mut &[u8], layout: Layout) -> Result<Box<[Word]>, LoadError> {
+    let stored = bytes.split_off(..8 * layout.used_words()).ok_or(CUT_SHORT)?;
     let (words, _) = stored.as_chunks();
     require(layout.is_valid(words), BAD_PAGE)?;
     Ok(allocate(layout.capacity(), &[words])?)
@@ -56,11 +76,16 @@ impl Loader {
     }
 
     /// Returns the positions at which a piece claims to start and to end.
-    pub fn span_of(mut piece: &[u8]) -> Result<(u64, u64), DecodeError> {
+    pub fn span_of(mut piece: &[u8]) -> Result<(u64, u64), LoadError> {
         if take(&mut piece)? == [WHOLE] {
             return Ok((0, END));
         }
         Ok((u64::from_le_bytes(take(&mut piece)?), u64::from_le_bytes(take(&mut piece)?)))
+    }
+
+    /// Returns whether a piece is the whole of an empty table.
+    pub fn is_of_empty_table(piece: &[u8]) -> bool {
+        piece.starts_with(&[WHOLE, 0])
     }
 
     pub fn bytes(&self) -> u64 {
@@ -68,7 +93,7 @@ impl Loader {
     }
 
     /// Takes the next piece, or changes nothing.
-    pub fn accept(&mut self, piece: &[u8]) -> Result<(), DecodeError> {
+    pub fn accept(&mut self, piece: &[u8]) -> Result<(), LoadError> {
         let (start, next) = Self::span_of(piece)?;
         require(start == self.next && start < next && next <= END, MISPLACED)?;
         if let [WHOLE, count, words @ ..] = piece {
@@ -76,10 +101,10 @@ impl Loader {
             self.next = END;
             return Ok(());
         }
-        let mut body = piece.get(17..).ok_or(DecodeError::Truncated)?;
+        let mut body = piece.get(17..).ok_or(CUT_SHORT)?;
         let mut items = 0;
         if next == END {
-            let (rest, last) = body.split_last_chunk().ok_or(DecodeError::Truncated)?;
+            let (rest, last) = body.split_last_chunk().ok_or(CUT_SHORT)?;
             (body, items) = (rest, u64::from_le_bytes(*last));
         }
         let mut first = (start == 0).then(|| boxed(Large::default())).transpose()?;
@@ -104,16 +129,15 @@ impl Loader {
         Ok(())
     }
 
-    fn read_small(&self, count: usize, mut bytes: &[u8]) -> Result<Elastic, DecodeError> {
-        require(count <= small::MOST_ITEMS, BAD_PAGE)?;
+    fn read_small(&self, count: usize, mut bytes: &[u8]) -> Result<Elastic, LoadError> {
+        require(count <= MAX_SMALL_ITEMS, BAD_PAGE)?;
         let layout = Small::layout(self.precision, count);
         let small = Small::new(take_words(&mut bytes, layout)?, layout);
         // No split has shortened these entries, so each ends at the lowest bit of its slot.
         let zeros = 63 - self.precision.small_entry_bits();
         let are_whole = small.entries().all(|entry| entry.trailing_zeros() == zeros);
         require(are_whole && bytes.is_empty(), BAD_PAGE)?;
-        let tiny = Tiny::from_small(&small, self.precision);
-        Ok(Elastic(tiny.map_or(Form::Small(small), Form::Tiny)))
+        Ok(Elastic::of_small(small, self.precision))
     }
 
     /// Returns the table, which must be complete.
@@ -123,19 +147,22 @@ impl Loader {
     }
 
     /// Returns pieces that bring a new loader to the state of this one.
-    pub fn pieces(&self, most_bytes: usize) -> impl Iterator<Item = Result<Piece, Refusal>> {
+    pub fn pieces(&self, max_bytes: usize) -> impl Iterator<Item = Result<Piece, Refusal>> {
         pieces_until(self.next, move |position| match &self.table.0 {
             Form::Large(large) => {
                 let depth = |index: usize| self.depths[index].into();
-                large.piece(position, most_bytes, self.precision, depth, self.next)
+                large.piece(position, max_bytes, self.precision, depth, self.next)
             }
-            _ => self.table.piece(position, most_bytes, self.precision),
+            _ => self.table.piece(position, max_bytes, self.precision),
         })
     }
 
-    pub fn visit_blocks(&mut self, blocks: &mut Blocks) {
-        self.table.visit_blocks(blocks);
-        blocks.list(&mut self.depths);
+    /// Shows one group of heap blocks, and returns whether another follows.
+    pub fn visit_block_group(&mut self, group: usize, blocks: &mut Blocks) -> bool {
+        if group == 0 {
+            blocks.list(&mut self.depths);
+        }
+        self.table.visit_block_group(group, blocks)
     }
 }
 
@@ -148,13 +175,13 @@ fn add_pages(
     next: u64,
     precision: Precision,
     cpu: Cpu,
-) -> Result<(), DecodeError> {
+) -> Result<(), LoadError> {
     let width = |depth: u32| precision.slot_width(depth) as usize;
     let mut pages = Vec::new();
     while !bytes.is_empty() {
         let [depth] = take(&mut bytes)?;
         let count = usize::from(u16::from_le_bytes(take(&mut bytes)?));
-        require(u32::from(depth) <= MOST_DEPTH && count <= MOST_ENTRIES, BAD_PAGE)?;
+        require(u32::from(depth) <= MAX_DEPTH && count <= MAX_ENTRIES, BAD_PAGE)?;
         let layout = Layout { quotient_bits: QUOTIENT_BITS, width: width(depth.into()), count };
         pages.try_reserve(1).map_err(Refusal::from)?;
         pages.push((depth, Page::new(take_words(&mut bytes, layout)?, count, cpu)));
@@ -200,7 +227,7 @@ fn add_pages(
 }
 
 /// Appends the overflow keys of a piece, or changes nothing.
-fn add_keys(large: &mut Large, bytes: &[u8]) -> Result<(), DecodeError> {
+fn add_keys(large: &mut Large, bytes: &[u8]) -> Result<(), LoadError> {
     let (stored, rest) = bytes.as_chunks();
     let all = || stored.iter().map(|&key| u64::from_le_bytes(key));
     require(rest.is_empty() && all().is_sorted_by(|a, b| a < b), BAD_PAGE)?;
