@@ -13,8 +13,10 @@ use crate::run::{Run, Tool};
 const PIECE: usize = 16_384;
 /// Three pieces, the last of them short.
 const ITEMS: usize = 40_000;
-/// This many bytes end in the middle of the second piece.
-const IN_SECOND_PIECE: usize = 1_500_000;
+/// This many bytes end in the middle of the second piece, if it is sent as hashes of eight bytes.
+const IN_SECOND_PIECE: usize = 200_000;
+/// The same for a sketch, which is sent the items.
+const IN_SECOND_PIECE_OF_TEXT: usize = 1_500_000;
 
 /// Returns lines of sixty-four bytes.
 fn list(numbers: std::ops::Range<usize>) -> String {
@@ -107,7 +109,8 @@ fn a_piece_whose_reply_is_lost_is_sent_again_only_where_that_is_safe() {
         ("CMS", "INITBYDIM k 99 1"),
     ] {
         c.ok(format!("{family}.{create}"));
-        proxy.after(IN_SECOND_PIECE, Direction::ToServer, Fault::LoseReply);
+        let bytes = if family == "CMS" { IN_SECOND_PIECE_OF_TEXT } else { IN_SECOND_PIECE };
+        proxy.after(bytes, Direction::ToServer, Fault::LoseReply);
         tool.run("load k list").fails("first 16384 items, and may hold more").fails("not safe");
         assert_eq!(count(&mut c, family, "k"), 2 * PIECE);
         c.run("DEL k");
@@ -184,7 +187,10 @@ fn a_job_notices_that_its_key_was_created_again() {
         interrupted(&tool, &proxy, direction, words, || meanwhile.iter().for_each(|it| c.run(*it)))
     };
     let recreate = &["DEL k", "BF.ADD k a"];
-    run(Direction::ToServer, "load k list --error 0.001", recreate).fails("has changed meanwhile");
+    run(Direction::ToServer, "load k list --error 0.001", recreate).fails("has a rate of 0.01");
+    c.ok("BF.RESERVE other 0.001 100");
+    let recreate_other = &["DEL other", "BF.ADD other a"];
+    run(Direction::ToServer, "load other list", recreate_other).fails("has changed meanwhile");
     c.ok("BF.RESERVE new 0.001 2000000");
     c.ok("RENAME new k");
     run(Direction::ToServer, "load k list", &["BF.RESET k"]).ok();
@@ -193,9 +199,10 @@ fn a_job_notices_that_its_key_was_created_again() {
     run(Direction::ToClient, "pull k f", recreate).fails("reset or created again");
     assert!(!tool.path("f").exists());
     run(Direction::ToServer, "check k list --count", recreate).fails("has changed meanwhile");
-    let other_rebuilds = &["BF.REBUILD k COMMIT MINITEMS 0", "BF.REBUILD k BEGIN"];
-    let rebuild = run(Direction::ToServer, "load k list --rebuild", other_rebuilds);
-    assert!(!rebuild.fails("has changed meanwhile").stderr.contains("still open"));
+    c.ok("BF.REBUILD k BEGIN");
+    let another_rebuild = &["DEL k", "BF.REBUILD k BEGIN"];
+    let rebuild = run(Direction::ToServer, "load k list --rebuild", another_rebuild);
+    assert!(!rebuild.fails("cannot go on").stderr.contains("still open"));
 
     c.ok("CMS.INITBYDIM s 99 1");
     run(Direction::ToServer, "load s list", &["DEL s", "CMS.INITBYDIM s 99 1"])

@@ -15,7 +15,7 @@ fn real_files_give_the_filter_of_the_clean_list() {
     gzip.write_all(rows(|n| format!("{{\"id\": {n}, \"phone\": \"013{n}\"}}\n")).as_bytes())
         .unwrap();
 
-    c.run(("BF.BULKADD clean", lines("013", 0..1000)));
+    c.run(("BF.BULKADD clean CAPACITY 1000", lines("013", 0..1000)));
     let export = "name,phone\n".to_owned() + &rows(|n| format!("\"Li, {n}\",\"013{n}\"\n"));
     let hosts = "# Hosts\n\n".to_owned() + &rows(|n| format!("127.0.0.1  013{n} # ad\n"));
     for (name, contents, flags) in [
@@ -126,13 +126,45 @@ fn a_failed_load_says_how_far_it_got_and_whether_to_repeat_it() {
     // Sixty-four bytes a line, so that a piece is 16,384 of them.
     tool.write("list", (0..40_000).map(|number| format!("{number:063}\n")).collect::<String>());
     for (family, advice) in [("bf", "again is safe"), ("cbf", "not safe: a CBF would count")] {
-        let run =
-            tool.run_until(&server, 1_500_000, &format!("load {family} list --family {family}"));
+        c.ok(format!("{family}.RESERVE {family} 0.01 40000"));
+        // A piece's hashes take 131,072 bytes.
+        let run = tool.run_until(&server, 200_000, &format!("load {family} list"));
         run.fails("lost the connection").fails("the first 16384 items").fails(advice);
     }
     assert_eq!(c.field("CBF.STATS cbf", "items"), 16384.0);
     c.ok("BF.RESERVE small 0.01 10 NONSCALING");
     tool.run("load small list").fails("full");
+}
+
+#[test]
+fn native_filters_get_hashes_unless_they_need_the_items() {
+    let server = Server::start();
+    let (tool, mut c) = (Tool::on(&server), server.client());
+    let list: String = (0..2000).map(|number| format!("{number:099}\n")).collect();
+    tool.write("list", &list);
+    for (family, reserve, takes_hashes) in [
+        ("BF", "0.01 100 SEED 9", true),
+        ("BF", "1e-9 100", true),
+        ("CF", "2000 ERROR 0.001", true),
+        ("CBF", "0.01 2000", true),
+        ("BF", "0.01 100 FORMAT REDISBLOOM", false),
+    ] {
+        c.run("FLUSHALL");
+        ["k", "expected"].iter().for_each(|key| c.ok(format!("{family}.RESERVE {key} {reserve}")));
+        c.run((format!("{family}.BULKADD expected"), &list));
+        let before = c.info_number("total_net_input_bytes");
+        tool.run("load k list").ok();
+        assert_eq!(tool.run("check k list --count").ok(), "2000\n");
+        let sent = (c.info_number("total_net_input_bytes") - before) as usize;
+        assert_eq!(sent < list.len() / 2, takes_hashes, "{family} {reserve}");
+        assert_eq!(c.digest_of("k"), c.digest_of("expected"), "{family} {reserve}");
+    }
+
+    // One shard refuses hashes, since its adds are being recorded for a filter with another seed.
+    tool.pipe("a\n", "load s --shards 3 --error 0.00001").ok();
+    c.run("BF.REBUILD s:1 CLAIM HASHED xxh3-64:5");
+    assert_eq!(tool.run("load s list --shards 3").ok(), "2000 items, 2000 of them new\n");
+    assert_eq!(tool.run("check s list --shards 3 --count").ok(), "2000\n");
 }
 
 #[test]

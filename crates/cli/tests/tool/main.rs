@@ -3,10 +3,14 @@
 mod connections;
 mod failures;
 mod files;
+mod first_load;
 mod input;
+mod interruptions;
 mod list;
 mod load;
 mod moving;
+mod refusals;
 mod replace;
 mod run;
 mod tls;
+mod writers;

@@ -2,12 +2,15 @@
 
 use std::io::Write;
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 use std::thread;
 
 use harness::Server;
 use harness::proxy::{Direction, Fault, Proxy};
 use tempfile::TempDir;
+
+/// The ways to replace a list.
+pub const WAYS: [&str; 3] = ["--replace", "--replace --frozen", "--rebuild"];
 
 pub struct Tool {
     pub url: String,
@@ -21,13 +24,33 @@ pub struct Run {
     pub stderr: String,
 }
 
-impl Run {
-    /// Closes the program's standard input, and waits for it to exit.
-    pub fn of(child: Child) -> Self {
-        let output = child.wait_with_output().unwrap();
+/// The program, while it waits for more input.
+pub struct Reading(pub Child);
+
+impl Reading {
+    /// Sends the rest of the input. The program may have failed already.
+    pub fn send_all(&mut self, input: impl AsRef<[u8]>) {
+        let _the_run_shows_it = self.0.stdin.take().unwrap().write_all(input.as_ref());
+    }
+
+    pub fn finish(mut self, input: impl AsRef<[u8]>) -> Run {
+        self.send_all(input);
+        Run::of(self.0)
+    }
+}
+
+impl From<Output> for Run {
+    fn from(output: Output) -> Self {
         let [stdout, stderr] =
             [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
         Self { code: output.status.code(), stdout, stderr }
+    }
+}
+
+impl Run {
+    /// Closes the program's standard input, and waits for it to exit.
+    pub fn of(child: Child) -> Self {
+        child.wait_with_output().unwrap().into()
     }
 
     /// Checks that it succeeded, and returns its standard output.
@@ -91,6 +114,17 @@ impl Tool {
             scope.spawn(move || stdin.write_all(input));
             Run::of(child)
         })
+    }
+
+    /// Starts the program, and returns once it reads its input.
+    pub fn begin(&self, words: &str) -> Reading {
+        let child = self.command(words).spawn().unwrap();
+        // These blank lines are more than a pipe holds.
+        let blank_lines = format!("{:999}\n", "").repeat(70);
+        if child.stdin.as_ref().unwrap().write_all(blank_lines.as_bytes()).is_err() {
+            panic!("`{words}` has ended: {:?}", Run::of(child));
+        }
+        Reading(child)
     }
 
     /// Runs without retries, over a connection that breaks once the server has been sent this many bytes.
