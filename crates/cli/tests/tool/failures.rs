@@ -48,7 +48,9 @@ fn interrupted(
     words: &str,
     meanwhile: impl FnOnce(),
 ) -> Run {
-    proxy.after(IN_SECOND_PIECE, direction, Fault::Stall);
+    let is_sketch = words.starts_with("load sketch");
+    let bytes = if is_sketch { IN_SECOND_PIECE_OF_TEXT } else { IN_SECOND_PIECE };
+    proxy.after(bytes, direction, Fault::Stall);
     let child = tool.command(words).spawn().unwrap();
     proxy.wait_for_stall();
     meanwhile();
@@ -204,8 +206,8 @@ fn a_job_notices_that_its_key_was_created_again() {
     let rebuild = run(Direction::ToServer, "load k list --rebuild", another_rebuild);
     assert!(!rebuild.fails("cannot go on").stderr.contains("still open"));
 
-    c.ok("CMS.INITBYDIM s 99 1");
-    run(Direction::ToServer, "load s list", &["DEL s", "CMS.INITBYDIM s 99 1"])
+    c.ok("CMS.INITBYDIM sketch 99 1");
+    run(Direction::ToServer, "load sketch list", &["DEL sketch", "CMS.INITBYDIM sketch 99 1"])
         .fails("has changed");
 }
 

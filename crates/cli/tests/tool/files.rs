@@ -18,10 +18,12 @@ fn a_file_of_any_kind_gives_the_servers_answers_and_goes_back_unchanged() {
     for (family, create) in [
         ("BF", "RESERVE bloom 0.05 100 SEED 3"),
         ("BF", "RESERVE classic 0.05 100 FORMAT REDISBLOOM"),
+        ("BF", "RESERVE layers 0.05 100 FORMAT V1"),
+        ("BF", "RESERVE elastic 0.05 AUTO"),
         ("BF", "REBUILD rebuilding BEGIN"),
         ("BF", "ADD frozen later"),
         ("CF", "RESERVE cuckoo 400 ERROR 0.05"),
-        ("CF", "RESERVE classic-cuckoo 400"),
+        ("CF", "RESERVE classic-cuckoo 400 FORMAT REDISBLOOM"),
         ("CBF", "RESERVE counting 0.05 1000"),
         ("WBF", "RESERVE window 0.05 1000 3600"),
     ] {
@@ -69,7 +71,7 @@ fn a_built_file_is_the_filter_that_the_server_would_make() {
 }
 
 #[test]
-fn a_released_file_opens_and_is_still_what_a_build_writes() {
+fn a_released_file_opens_and_answers_as_a_new_build_does() {
     let released = include_bytes!("../../../../tests/fixtures/0.2.filter");
     let server = Server::start();
     let (tool, list) = (Tool::on(&server), lines("", 0..1000));
@@ -78,7 +80,11 @@ fn a_released_file_opens_and_is_still_what_a_build_writes() {
     tool.run("push k released").ok();
     assert_eq!(tool.pipe(&list, "check k --count").ok(), "1000\n");
     tool.pipe(&list, "build -o new --frozen --error 0.001").ok();
-    assert!(tool.read("new") == released);
+    tool.write("probes", lines("", 0..50_000));
+    let [old, new] =
+        ["released", "new"].map(|file| tool.run(&format!("query {file} probes --present")).ok());
+    assert!(old.len() > list.len(), "there are false positives to agree on");
+    assert!(old == new);
 }
 
 #[test]
@@ -135,8 +141,12 @@ fn pull_under_adds(server: &Server, reserves: &[&str]) {
 
 #[test]
 fn a_filter_that_takes_adds_is_pulled_with_all_that_it_had() {
-    let reserves =
-        ["BF.RESERVE k 0.01 100", "CF.RESERVE k 18000 ERROR 0.001", "CF.RESERVE k 20000"];
+    let reserves = [
+        "BF.RESERVE k 0.01 100",
+        "BF.RESERVE k 0.01 100 FORMAT V1",
+        "CF.RESERVE k 18000 ERROR 0.001",
+        "CF.RESERVE k 20000 FORMAT REDISBLOOM",
+    ];
     pull_under_adds(&Server::start(), &reserves);
 }
 

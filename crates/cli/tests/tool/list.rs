@@ -34,7 +34,10 @@ fn every_key_of_the_module_is_listed_with_its_state() {
             json!([0, "growing", "bf", 100, 100, false, false]),
         ]
     );
-    assert_eq!(keys[2]["rebuilding"], true);
+    assert_eq!(
+        json!([keys[2]["rebuilding"], keys[2]["ready"], keys[1]["ready"]]),
+        json!([true, false, true])
+    );
     assert_eq!(
         rows[3..],
         [
@@ -48,8 +51,9 @@ fn every_key_of_the_module_is_listed_with_its_state() {
 
     assert_eq!((listed(&tool, "--over 0.9").len(), listed(&tool, "*o* --over 0.9").len()), (2, 1));
     let table = tool.run("list").ok();
-    assert!(table.lines().count() == 7 && table.contains("rebuilding\n"), "{table}");
+    assert!(table.lines().count() == 7 && table.contains("not ready, rebuilding\n"), "{table}");
     let metrics = tool.run("list --prometheus").ok();
+    assert!(metrics.contains("\nbloomline_key_ready{db=\"0\",key=\"open\",type=\"bf\"} 0\n"));
     assert!(metrics.contains("\nbloomline_key_full{db=\"0\",key=\"full\",type=\"bf\"} 1\n"));
 }
 

@@ -97,6 +97,37 @@ fn verify_compares_native_filters_whatever_their_stamps() {
 }
 
 #[test]
+fn windowed_sketches_and_elastic_filters_are_loaded_listed_and_compared() {
+    let (old, new) = (Server::start(), Launch::bloomline().config("replica-read-only no").start());
+    let (tool, mut c) = (Tool::on(&old), old.client());
+    c.ok("TOPK.RESERVE top 3 WINDOW 9999");
+    c.ok("TDIGEST.CREATE digest WINDOW 9999");
+    c.ok("BF.RESERVE elastic 0.00001 AUTO");
+    tool.pipe(lines("", 0..200_000), "load elastic").ok();
+    // The replica gets most of the filter from a snapshot, and the rest from commands.
+    new.follow(&old);
+    for key in ["top", "digest", "elastic"] {
+        tool.pipe(lines("", 200_000..400_000), &format!("load {key}")).ok();
+    }
+    assert!(c.int("MEMORY USAGE elastic") > 1 << 20, "it is compared in chunks");
+    assert_eq!(verify(&old, &new).ok(), "3 keys compared, and none differs\n");
+    for words in ["list".to_owned(), format!("preflight {}", old.url())] {
+        let report = tool.run(&words).ok();
+        assert!(report.contains(" topk ") && report.contains(" tdigest "), "{report}");
+        assert!(!report.contains("their own modules"), "{report}");
+    }
+    tool.run("pull top f").fails("is a TOPK");
+    tool.run("pull elastic f").ok();
+    tool.run("push copy f").ok();
+    assert_eq!(c.digest_of("copy"), c.digest_of("elastic"));
+
+    for change in ["TOPK.ADD top a", "TDIGEST.ADD digest 5", "BF.ADD elastic a"] {
+        new.client().run(change);
+    }
+    verify(&old, &new).fails("differ in 3 keys");
+}
+
+#[test]
 fn verify_takes_digests_of_tied_values_as_equal_however_they_were_folded() {
     let (old, new) = (Server::start(), Server::start());
     let (tool, mut a, mut b) = (Tool::on(&old), old.client(), new.client());

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
 use harness::proxy::{Direction, Fault, Proxy};
-use harness::{Client, Server, items, wait_until};
+use harness::{Client, Launch, Server, items, wait_until};
 
 use crate::run::{Run, Tool, WAYS, lines};
 
@@ -156,6 +156,26 @@ fn a_frozen_list_keeps_adds_at_every_rate() {
         c.run("BF.ADD k live");
         load.finish(lines("", 0..5000)).ok();
         assert_eq!(c.say("BF.CHECK k live 7"), "[1 1]");
+    }
+}
+
+#[test]
+fn a_new_list_has_the_format_that_a_rebuild_would_give() {
+    for settings in ["", "bf-format v1", "bf-format redisbloom", "bf-expansion-factor 4"] {
+        let server = Launch::bloomline().settings(settings).start();
+        let (tool, mut c) = (Tool::on(&server), server.client());
+        for options in ["", "FORMAT V1", "FORMAT V1 EXPANSION 3", "FORMAT REDISBLOOM NONSCALING"] {
+            c.run("FLUSHALL");
+            ["k", "rebuilt"]
+                .iter()
+                .for_each(|key| c.ok(format!("BF.RESERVE {key} 0.01 9 {options}")));
+            c.ok("BF.REBUILD rebuilt BEGIN");
+            tool.pipe("a\n", "load k --replace").ok();
+            let [own, expected] = ["k", "rebuilt"].map(|key| c.fields(("BF.STATS", key)));
+            for field in ["format", "expansion"] {
+                assert_eq!(own[field], expected[field], "{settings:?}, {options:?}");
+            }
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! Adding an input's items to a set, which is created if it is missing.
 
+use bloomline_core::filter::bloom::DEFAULT_EXPANSION;
+
 use super::Load;
 use super::claims::{Claims, State};
 use super::keys::Keys;
@@ -91,7 +93,7 @@ impl Load<'_> {
         let sample = self.sample()?;
         // With a capacity, a native placeholder is already the filter that is wanted.
         let is_native = sample.stats.get::<String>("format").as_deref() != Some("redisbloom");
-        let has_default_growth = matches!(sample.stats.get::<u64>("expansion"), None | Some(2));
+        let has_default_growth = sample.stats.get("expansion") == Some(DEFAULT_EXPANSION);
         let fills_placeholder = self.recipe.capacity.is_some() && is_native && has_default_growth;
         let has_adds = keys.existing().any(|(_, stats)| stats.get::<u64>("items") > Some(0));
         let is_in_place = has_adds || (fills_placeholder && keys.existing().next().is_none());

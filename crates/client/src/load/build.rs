@@ -25,19 +25,16 @@ pub struct Built {
 
 /// Builds one filter from an input.
 pub fn build(recipe: Recipe, min_items: MinItems, input: &mut impl Pieces) -> Result<Built> {
-    let mut builder = SetBuilder::new(recipe, Shards::new(b"", None))?;
+    let mut builder = SetBuilder::new(recipe, None, Shards::new(b"", None))?;
     input.read(builder.piece_hasher(), |_, hashes| builder.add_hashes(&hashes))?;
     builder.finish(min_items, 0)
 }
 
 /// Takes a list's items or their hashes, and makes a filter for each shard.
 pub(super) struct SetBuilder {
-    recipe: Recipe,
+    design: Design,
     shards: Shards,
-    /// The hashing of the list's items.
-    hashing: Hashing,
-    /// The hashing of later adds. A frozen filter with a low rate needs more for those.
-    pub filter_hashing: Hashing,
+    pub hashing: Hashing,
     /// Whether a filter that is sized for the list gets room for an eighth more.
     pub leaves_room: bool,
     pending: Dealt,
@@ -53,19 +50,38 @@ enum Store {
 }
 
 fn not_built(why: bloomline_core::Error) -> Error {
-    Error::new(ErrorKind::InvalidArgument, why)
+    match why.kind() {
+        bloomline_core::ErrorKind::OutOfMemory => Error::new(ErrorKind::OutOfMemory, why),
+        _ => Error::new(ErrorKind::InvalidArgument, why),
+    }
 }
 
-fn builder(recipe: Recipe, capacity: u64) -> Builder {
-    let error = recipe.error.unwrap_or(DEFAULT_ERROR);
-    let builder =
-        if recipe.frozen { Builder::frozen(error) } else { Builder::bloom(error, capacity) };
-    builder.seed(recipe.seed.unwrap_or(0))
+/// All the settings of a shard's filter but its capacity.
+#[derive(Clone, Copy)]
+struct Design {
+    recipe: Recipe,
+    /// With an expansion the filter has the format V1.
+    expansion: Option<u16>,
 }
 
-fn drafts(recipe: Recipe, shards: &Shards, capacity: u64) -> Result<Vec<Draft>> {
-    let builder = builder(recipe, shards.capacity_each(capacity));
-    shards.keys().iter().map(|_| builder.draft().map_err(not_built)).collect()
+impl Design {
+    fn error(self) -> f64 {
+        self.recipe.error.unwrap_or(DEFAULT_ERROR)
+    }
+
+    fn draft(self, capacity: u64) -> Result<Draft> {
+        let builder = match (self.recipe.frozen, self.expansion) {
+            (true, _) => Builder::frozen(self.error()),
+            (false, None) => Builder::bloom(self.error(), capacity),
+            (false, Some(expansion)) => Builder::bloom(self.error(), capacity).expansion(expansion),
+        };
+        builder.seed(self.recipe.seed.unwrap_or(0)).draft().map_err(not_built)
+    }
+
+    /// Returns an empty filter for each shard, with room for `capacity` items in all.
+    fn drafts(self, shards: &Shards, capacity: u64) -> Result<Vec<Draft>> {
+        shards.keys().iter().map(|_| self.draft(shards.capacity_each(capacity))).collect()
+    }
 }
 
 fn add_to(draft: &mut Draft, hashes: &[u8], hashing: Hashing) -> Result<()> {
@@ -74,32 +90,26 @@ fn add_to(draft: &mut Draft, hashes: &[u8], hashing: Hashing) -> Result<()> {
         Hashing::Narrow(_) => records.map(Hash::read_narrow).collect(),
         _ => records.map(Hash::read_wide).collect(),
     };
-    match draft.add_hashes(&hashes).map_err(not_built)? {
-        true => Ok(()),
-        false => Err(Error::new(ErrorKind::InvalidArgument, "the list is past its capacity")),
-    }
+    draft.add_hashes(&hashes).map_err(not_built)
 }
 
 impl SetBuilder {
-    /// Fails if the recipe cannot be built.
-    pub fn new(recipe: Recipe, shards: Shards) -> Result<Self> {
+    /// Fails if the recipe cannot be built. With an `expansion`, the filters have the format V1.
+    pub fn new(recipe: Recipe, expansion: Option<u16>, shards: Shards) -> Result<Self> {
         if recipe.frozen && recipe.capacity.is_some() {
             let message = "a frozen filter takes no capacity";
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
-        let sample = builder(recipe, 1).draft().map_err(not_built)?;
-        let hashing = Hashing::from(sample.hasher());
-        let empty = sample.finish().map_err(not_built)?;
-        let filter_hashing = empty.stored().hashing().expect("a Bloom filter takes hashes");
+        let design = Design { recipe, expansion };
+        let hashing = Hashing::from(design.draft(1)?.hasher());
         let store = match recipe.capacity.or(recipe.frozen.then_some(0)) {
-            Some(capacity) => Store::Drafts(drafts(recipe, &shards, capacity)?),
+            Some(capacity) => Store::Drafts(design.drafts(&shards, capacity)?),
             None => Store::Spool(Spool::new()),
         };
         Ok(Self {
-            recipe,
+            design,
             shards,
             hashing,
-            filter_hashing,
             leaves_room: false,
             pending: Dealt::default(),
             pending_items: 0,
@@ -152,7 +162,7 @@ impl SetBuilder {
             Store::Spool(spool) => {
                 let room = if self.leaves_room { items / 8 } else { 0 };
                 let capacity = (items + room).max(MIN_CAPACITY);
-                let mut drafts = drafts(self.recipe, &self.shards, capacity)?;
+                let mut drafts = self.design.drafts(&self.shards, capacity)?;
                 spool.replay(|shard, hashes| add_to(&mut drafts[shard], hashes, self.hashing))?;
                 drafts
             }
@@ -160,9 +170,8 @@ impl SetBuilder {
         let filters = drafts.into_iter().map(|draft| draft.finish().map_err(not_built));
         let built = Built { filters: filters.collect::<Result<_>>()?, items };
         // For a long list with a low rate, the filters' own count is closer than the estimate.
-        let error = self.recipe.error.unwrap_or(DEFAULT_ERROR).min(MAX_RATE);
-        let most =
-            with_false_positives(built.count(), if self.recipe.frozen { 0.0 } else { error });
+        let error = if self.design.recipe.frozen { 0.0 } else { self.design.error().min(MAX_RATE) };
+        let most = with_false_positives(built.count(), error);
         let distinct = if distinct < DistinctCounter::EXACT_BELOW { distinct } else { most };
         min_items.require(Length { items, distinct }, old_items).map(|()| built)
     }

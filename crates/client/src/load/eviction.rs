@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use crate::connection::{Info, Operation, ReplyMap, parse};
-use crate::error::{Result, fail};
+use crate::error::{ErrorKind, Result, fail};
 use crate::set::Set;
 
 /// The most that the server needs beside an upload, for a chunk on its way in and to the replicas.
@@ -33,29 +33,41 @@ pub(super) fn require_room(set: &Set, sizes: &[u64]) -> Result<()> {
         let batch: Vec<_> = keys.iter().map(|key| Operation::read_key(command, key)).collect();
         set.client.send_traced(&batch)
     };
-    let mut by_node = BTreeMap::<_, Demand>::new();
-    for (shard, ((stats, node), (expiry, _))) in
-        ask(&stats).into_iter().zip(ask("PTTL")).enumerate()
-    {
-        let stats = parse::<ReplyMap>(stats).unwrap_or_default();
+    let (mut by_node, replies) =
+        (BTreeMap::<_, Demand>::new(), ask(&stats).into_iter().zip(ask("PTTL")));
+    for (shard, ((stats, node), (expiry, _))) in replies.enumerate() {
+        let stats: ReplyMap = unless_refused(parse(stats))?.unwrap_or_default();
+        let expiry: Option<i64> = unless_refused(parse(expiry))?;
         let demand = by_node.entry(node).or_default();
         demand.any_key = &keys[shard];
         demand.upload_bytes += sizes[shard];
         demand.largest_upload = demand.largest_upload.max(sizes[shard]);
         if stats.get::<u64>("items") > Some(0) || stats.get::<u64>("previous_items") > Some(0) {
             demand.live_bytes += stats.get("bytes").unwrap_or(0);
-            demand.any_expires |= !parse::<i64>(expiry).is_ok_and(|left| left < 0);
+            demand.any_expires |= expiry.is_none_or(|left| left >= 0);
         }
     }
     for demand in by_node.values().filter(|demand| demand.live_bytes > 0) {
         // `TYPE` takes the transaction to the node that has the key.
         let memory =
             [Operation::read_key("TYPE", demand.any_key), Operation::keyless("INFO", "memory")];
-        if let Ok(((), memory)) = set.client.call(Operation::transaction(memory)) {
+        if let Some(((), memory)) = unless_refused(set.client.call(Operation::transaction(memory)))?
+        {
             demand.require_room(&memory).map_err(|why| why.for_key(demand.any_key))?;
         }
     }
     Ok(())
+}
+
+/// Returns `None` if the server has answered with an error, and fails if it could not be asked.
+fn unless_refused<T>(reply: Result<T>) -> Result<Option<T>> {
+    use ErrorKind::{NotFound, Permission, Refused, UnknownCommand};
+    match reply {
+        Err(why) if matches!(why.kind(), NotFound | Permission | Refused | UnknownCommand) => {
+            Ok(None)
+        }
+        reply => reply.map(Some),
+    }
 }
 
 impl Demand<'_> {

@@ -1,5 +1,7 @@
 //! Replacing a set with Bloom filters that are built here, so that the server never sees the items.
 
+use bloomline_core::filter::bloom::DEFAULT_EXPANSION;
+
 use super::Load;
 use super::build::{Built, SetBuilder};
 use super::claims::{Claims, State};
@@ -92,8 +94,20 @@ impl Load<'_> {
         }
         let keys = Keys::checked(set)?;
         let recipe = self.recipe.inheriting(&keys);
-        let builder = SetBuilder::new(recipe, set.shards.clone())?;
-        let claims = Claims::take(set, Some(builder.filter_hashing), recipe, self.canceller)?;
+        let builder = SetBuilder::new(recipe, self.expansion(&keys, recipe)?, set.shards.clone())?;
+        let claims = Claims::take(set, Some(builder.hashing), recipe, self.canceller)?;
         Ok(Replacement { claims, builder, min_items, old_items: keys.list_length() })
+    }
+
+    /// Returns the expansion of the new filters if they are to be V1, as a rebuild's would be: the
+    /// key has an expansion of its own choice, or the server's settings ask for that format.
+    fn expansion(&self, keys: &Keys, recipe: Recipe) -> Result<Option<u16>> {
+        let own = keys.existing().find_map(|(_, stats)| stats.get("expansion"));
+        if recipe.frozen || !matches!(own, None | Some(0 | DEFAULT_EXPANSION)) {
+            return Ok(own);
+        }
+        let stats = Load { recipe, ..*self }.sample()?.stats;
+        let is_v1 = stats.get::<String>("format").as_deref() == Some("v1");
+        Ok(is_v1.then_some(DEFAULT_EXPANSION))
     }
 }

@@ -57,8 +57,8 @@ impl Draft {
         }
     }
 
-    /// Adds items that [`Self::hasher`] has hashed elsewhere. It returns true.
-    pub fn add_hashes(&mut self, hashes: &[Hash]) -> Result<bool, Error> {
+    /// Adds items that [`Self::hasher`] has hashed elsewhere.
+    pub fn add_hashes(&mut self, hashes: &[Hash]) -> Result<(), Error> {
         match &mut self.form {
             Form::Bloom(bloom) => {
                 // Several threads can fill a layer, but only one can make the filter grow.
@@ -70,11 +70,11 @@ impl Draft {
                         add_to(bloom, &items, true)?;
                     }
                 }
-                Ok(true)
+                Ok(())
             }
             Form::Frozen(builder) => {
                 let narrow: Vec<_> = hashes.iter().map(|hash| hash.low).collect();
-                builder.add_hashes(&narrow).map(|()| true).map_err(Error::of)
+                builder.add_hashes(&narrow).map_err(Error::of)
             }
         }
     }
