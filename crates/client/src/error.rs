@@ -37,13 +37,11 @@ pub enum ErrorKind {
     UnknownCommand,
     /// The key does not exist.
     NotFound,
-    /// The key exists, but its first load has not finished.
+    /// The key exists, but its first load has not finished, or it is a guard that may have lost adds.
     NotReady,
     /// The key holds something else than the call needs.
     WrongType,
-    /// The key refused hashes, because it hashes its items in another way.
-    WrongHash,
-    /// The key exists, and the call was not to overwrite it.
+    /// The key exists with other settings, or the call was not to overwrite it.
     AlreadyExists,
     /// Another rebuild or replacement of the key is under way.
     InProgress,
@@ -63,6 +61,15 @@ pub enum ErrorKind {
     InvalidData,
     /// The caller's source of items failed.
     Input,
+    /// A mirror's copy is not current, and the server could not be asked in its place.
+    Stale,
+    /// The client or the mirror has been closed.
+    Closed,
+    /// The call was ended through [`interruptible`](crate::interruptible).
+    Interrupted,
+    /// The key refused hashes. The library then sends the items, so no call ends with this.
+    #[doc(hidden)]
+    WrongHash,
 }
 
 /// What a failed call did to the data on the server.
@@ -113,6 +120,12 @@ impl Error {
             Outcome::NotApplied => self.with_outcome(Outcome::PartlyApplied),
             Outcome::PartlyApplied | Outcome::Unknown => self,
         }
+    }
+
+    /// Records that a write was applied, but that the wait for its mirrors then failed with this error.
+    pub(crate) fn after_unconfirmed_write(self) -> Self {
+        let note = "The write was applied, but a mirror may not have it yet";
+        self.followed_by(note).with_outcome(Outcome::Unknown)
     }
 
     /// Starts the message with the name of the key that it is about.

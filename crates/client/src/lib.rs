@@ -1,22 +1,47 @@
-//! The client library of Bloomline.
+//! The client library of Bloomline: filters that are shared through Redis and looked up in the process.
 //!
-//! A [`Client`] talks to one server, to the primary that Sentinels name, or to a cluster. It
-//! reconnects and follows failovers and slot migrations, and it repeats a command only where that is
-//! safe. Every call blocks, and one client serves any number of threads.
+//! A [`Client`] talks to one server, to the primary that Sentinels name, or to a cluster. It creates
+//! and opens a [`SharedFilter`], whose calls go to the server. A [`Mirror`] of a Bloom filter is a copy
+//! that the server keeps current, so that its lookups do no I/O.
 //!
-//! ```no_run
-//! let client = bloomline_client::Client::connect("redis://127.0.0.1:6379")?;
-//! let snapshot = client.pull("blacklist")?;
-//! assert!(snapshot.contains("13800138000"));
+//! ```
+//! use bloomline_client::{Client, Settings};
+//! # let server = harness::Launch::bloomline().settings("bf-mirror-lease 200").start();
+//! # let url = &server.url();
+//!
+//! let client = Client::connect(url)?;
+//! let blacklist = client.create("blacklist", &Settings::bloom(0.0001))?;
+//! let local = blacklist.mirror()?;
+//!
+//! blacklist.add_many(&["13800138000", "13900139000"])?;
+//! assert!(local.contains("13800138000")?);
+//! assert_eq!(local.stats().server_lookups, 0);
 //! # Ok::<(), bloomline_client::Error>(())
 //! ```
+//!
+//! Every call blocks. These handles are `Send + Sync`, are cheap to clone, and keep working in a forked
+//! child. The client reconnects and follows failovers and slot migrations, and it repeats a command
+//! only where that is safe. An [`Error`] has a kind, and tells whether a write was applied.
 
-#![deny(unsafe_code)]
+#![deny(missing_docs, unsafe_code)]
 
 mod error;
+mod interrupt;
+mod library;
+mod mirror;
 
+pub use bloomline_core::Filter;
 pub use connection::{Client, Options, TlsOptions};
 pub use error::{Error, ErrorKind, Outcome, Result};
+pub use interrupt::interruptible;
+pub use library::{Family, FilterStats, OpenOptions, Settings, SharedFilter, StatValue};
+pub use library::{ReplaceOptions, Replaced, Replacement};
+pub use mirror::{Mirror, MirrorOptions, MirrorStats};
+
+const _: () = {
+    const fn is_shared<T: Send + Sync>() {}
+    is_shared::<(Client, SharedFilter, Mirror, Replacement, Error)>();
+};
 
 // The rest is for the tool, and may change in any release.
 #[doc(hidden)]

@@ -1,4 +1,4 @@
-//! `BF.FOLLOW`, `BF.POLL`, `BF.UNFOLLOW` and `BF.WAIT`: the commands of mirrors (docs/protocols.md).
+//! The commands of mirrors: `SCHEDULE`, `FOLLOW`, `POLL`, `UNFOLLOW` and `WAIT` (docs/protocols.md).
 
 use std::time::Duration;
 
@@ -14,6 +14,7 @@ const CURSOR: &[Param] =
 #[rustfmt::skip]
 pub fn declare(d: &mut Declaration) {
     let cursor = Param::new("cursor", ValueType::Block(CURSOR)).optional();
+    d.report("schedule", &[Param::KEY], schedule, "Tells a mirror how long to wait before its snapshot");
     d.report("follow", &[Param::KEY, cursor], follow, "Starts to send the filter's adds to this connection's polls");
     d.report("unfollow", &[Param::new("session", ValueType::Integer)], unfollow, "Ends a mirror's session and its lease").keys = Keys::None;
     let poll = d.command("poll", Access::Read, &[Param::new("timeout-ms", ValueType::Integer)], poll, "Returns the adds to the followed filters, and renews the lease");
@@ -36,6 +37,16 @@ fn require_primary(call: &Call) -> Result {
 fn require_blocking(call: &Call) -> Result {
     const INSIDE: &str = "ERR this command waits, so it cannot run in a transaction or a script";
     if call.may_block() { require_primary(call) } else { Err(INSIDE.into()) }
+}
+
+fn schedule(call: &Call) -> Result {
+    require_primary(call)?;
+    let bytes = trusted(&mut call.read_key(1, FAMILY)?)?.bytes();
+    let reply = call.reply();
+    reply.map(2);
+    reply.field("delay").count(mirrors::take_turn(bytes).as_millis() as u64);
+    reply.field("bytes").count(bytes);
+    Ok(())
 }
 
 fn follow(call: &Call) -> Result {

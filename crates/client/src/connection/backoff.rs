@@ -2,6 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+use crate::error::Result;
+use crate::interrupt;
+
 /// Spaces out the attempts of one call, and ends them after a time.
 pub(super) struct Backoff {
     first_failure: Option<Instant>,
@@ -20,8 +23,10 @@ impl Backoff {
         self.first_failure.get_or_insert_with(Instant::now).elapsed() < limit
     }
 
-    pub fn wait(&mut self) {
+    /// Pauses before the next attempt. Fails if the call has been interrupted.
+    pub fn wait(&mut self) -> Result<()> {
         std::thread::sleep(self.pause);
         self.pause = (self.pause * 2).min(Self::MAX_PAUSE);
+        interrupt::check()
     }
 }

@@ -16,10 +16,11 @@ use redis::{FromRedisValue, ToRedisArgs, Value};
 use super::address::Address;
 use super::backoff::Backoff;
 use super::client::Client;
+use super::delivery::Delivery;
 use super::operation::{Effect, Operation};
 use super::reply::{Failure, Redirect, Reply, parse};
 use super::socket::Outgoing;
-use crate::error::{ErrorKind, Outcome, Result};
+use crate::error::{Error, ErrorKind, Outcome, Result};
 
 /// Redirections are part of a healthy cluster, so they are followed for at least this long.
 const MIN_TIME_FOR_REDIRECTS: Duration = Duration::from_secs(10);
@@ -39,6 +40,10 @@ struct Pending {
 
 /// What became of one attempt, and at which node if one was found.
 type Attempt = (Pending, Option<Address>, Result<Value, Failure>);
+
+fn all_fail(pending: Vec<Pending>, why: &Error) -> Vec<Attempt> {
+    pending.into_iter().map(|it| (it, None, Err(why.clone().into()))).collect()
+}
 
 #[doc(hidden)]
 impl Client {
@@ -64,17 +69,26 @@ impl Client {
     /// A node runs its operations in order, but one that is sent again runs after the others. Writes
     /// that depend on each other therefore belong in a transaction.
     pub fn send(&self, batch: &[Operation]) -> Vec<Reply> {
-        self.send_traced(batch).into_iter().map(|(reply, _)| reply).collect()
+        self.deliver(batch).into_iter().map(|delivery| delivery.reply).collect()
     }
 
     /// Does what [`Self::send`] does, and also returns the node that each reply came from.
     pub fn send_traced(&self, batch: &[Operation]) -> Vec<(Reply, Option<Address>)> {
-        let mut replies = vec![(Ok(Value::Nil), None); batch.len()];
+        self.deliver(batch).into_iter().map(|delivery| (delivery.reply, delivery.node)).collect()
+    }
+
+    /// Does what [`Self::send`] does, and also tells how each reply came about.
+    pub(super) fn deliver(&self, batch: &[Operation]) -> Vec<Delivery> {
+        let mut deliveries: Vec<Option<Delivery>> = vec![None; batch.len()];
         let mut pending: Vec<_> =
             (0..batch.len()).map(|index| Pending { index, ..Pending::default() }).collect();
-        let mut backoff = Backoff::new();
+        let (mut backoff, mut was_resent) = (Backoff::new(), false);
         while !pending.is_empty() {
-            let attempts = self.attempt(batch, std::mem::take(&mut pending));
+            let paused = if was_resent { backoff.wait() } else { Ok(()) };
+            let attempts = match paused {
+                Ok(()) => self.attempt(batch, std::mem::take(&mut pending)),
+                Err(why) => all_fail(std::mem::take(&mut pending), &why),
+            };
             let failures = attempts.iter().filter_map(|(it, node, reply)| {
                 Some((&batch[it.index], node.as_ref()?, reply.as_ref().err()?))
             });
@@ -93,14 +107,14 @@ impl Client {
                     }
                     Err(failure) => Err(failure.error),
                 };
-                replies[it.index] = (reply, node);
+                let may_have_run_twice = it.may_be_applied;
+                deliveries[it.index] =
+                    Some(Delivery { reply, node, was_resent, may_have_run_twice });
             }
-            if !pending.is_empty() {
-                pending.sort_unstable_by_key(|it| it.index);
-                backoff.wait();
-            }
+            pending.sort_unstable_by_key(|it| it.index);
+            was_resent = true;
         }
-        replies
+        deliveries.into_iter().map(|delivery| delivery.expect("a final reply")).collect()
     }
 
     /// Sends each operation once. It writes to all nodes before it reads, so they work side by side.
@@ -113,7 +127,7 @@ impl Client {
             }
         });
         if let Err(why) = routed {
-            return pending.into_iter().map(|it| (it, None, Err(why.clone().into()))).collect();
+            return all_fail(pending, &why);
         }
 
         let outgoing = |it: &Pending| Outgoing {
@@ -177,7 +191,7 @@ impl Client {
         failure: &Failure,
         backoff: &mut Backoff,
     ) -> bool {
-        let (kind, retry_for) = (failure.error.kind(), self.connector().options.retry_for);
+        let (kind, retry_for) = (failure.error.kind(), self.retry_for());
         let is_lost = matches!(kind, ErrorKind::Connection | ErrorKind::Timeout);
         if failure.error.outcome() != Outcome::NotApplied {
             if !is_lost || operation.effect == Effect::Write {

@@ -1,20 +1,25 @@
 //! The client: its routes, and its pool of idle connections for each node.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
 use super::address::Address;
 use super::backoff::Backoff;
 use super::connector::{Connector, Greeting};
 use super::operation::{Operation, slot};
 use super::options::Options;
-use super::per_process::PerProcess;
+use super::per_process::{PerProcess, lock};
 use super::routes::{Routes, SlotRange, slot_ranges};
 use super::sentinel::find_primary;
+use super::sentinel_watch::SentinelWatch;
 use super::socket::Connection;
+use super::state::{Limits, State};
 use super::url::Entry;
-use crate::error::{ErrorKind, Result};
+use crate::error::{ErrorKind, Result, fail};
 
 /// A thread that finds no idle connection opens one. Beyond this number they are closed after use.
 const MAX_IDLE_PER_NODE: usize = 16;
@@ -24,24 +29,17 @@ const MAX_IDLE_PER_NODE: usize = 16;
 /// Clones share their connections, and any number of threads can use one at once. After `fork` the
 /// child opens connections of its own.
 #[derive(Clone)]
-pub struct Client(Arc<Shared>);
-
-const _: () = {
-    const fn is_shared<T: Send + Sync>() {}
-    is_shared::<Client>();
-};
-
-struct Shared {
-    connector: Connector,
-    state: PerProcess<Mutex<State>>,
+pub struct Client {
+    pub(super) shared: Arc<Shared>,
+    pub(super) limits: Limits,
 }
 
-/// The lock on this is never held during I/O.
-#[derive(Default)]
-struct State {
-    /// `None` means that the URL, or its Sentinels, must be consulted again.
-    routes: Option<Routes>,
-    idle: HashMap<Address, Vec<Connection>>,
+pub(super) struct Shared {
+    connector: Connector,
+    state: PerProcess<Mutex<State>>,
+    pub is_closed: AtomicBool,
+    pub is_cluster: AtomicBool,
+    pub watches_sentinels: AtomicBool,
 }
 
 impl Client {
@@ -58,6 +56,7 @@ impl Client {
     pub fn connect_with(url: &str, options: &Options) -> Result<Self> {
         let client = Self::unconnected(Connector::new(url, options)?);
         let (mut connection, greeting) = client.while_unavailable(|| client.connect_home())?;
+        client.shared.is_cluster.store(greeting.is_cluster(), Relaxed);
         if greeting.is_cluster()
             && let Ok(ranges) = ask_slots(&mut connection)
         {
@@ -68,12 +67,15 @@ impl Client {
     }
 
     fn unconnected(connector: Connector) -> Self {
-        Self(Arc::new(Shared { connector, state: PerProcess::new(Mutex::default()) }))
+        let (is_closed, is_cluster, watches_sentinels) = Default::default();
+        let state = PerProcess::new(Mutex::default());
+        let shared = Shared { connector, state, is_closed, is_cluster, watches_sentinels };
+        Self { shared: Arc::new(shared), limits: Limits::NONE }
     }
 
     fn connect_home(&self) -> Result<(Connection, Greeting)> {
         let home = self.address()?;
-        self.connector().connect(&home).map_err(|why| {
+        self.connector().connect(&home, self.connect_timeout()).map_err(|why| {
             self.note_failure(&home);
             // Sentinels go on naming a dead primary until they have replaced it.
             let may_fail_over = self.uses_sentinels() && why.kind() == ErrorKind::Connection;
@@ -83,11 +85,11 @@ impl Client {
 
     /// Repeats an attempt for as long as a failover or a restart may take.
     fn while_unavailable<T>(&self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
-        let (mut backoff, limit) = (Backoff::new(), self.connector().options.retry_for);
+        let (mut backoff, limit) = (Backoff::new(), self.retry_for());
         loop {
             match attempt() {
                 Err(why) if why.kind() == ErrorKind::Unavailable && backoff.allows_retry(limit) => {
-                    backoff.wait();
+                    backoff.wait()?;
                 }
                 outcome => return outcome,
             }
@@ -147,50 +149,99 @@ impl Client {
 
     /// Returns whether the options allow another attempt after a lost connection.
     pub(crate) fn retries_after_failures(&self) -> bool {
-        !self.connector().options.retry_for.is_zero()
+        !self.retry_for().is_zero()
+    }
+
+    /// Returns a clone that waits no longer than `timeout` for a server, and retries for no longer
+    /// than `retry_for`.
+    pub(crate) fn with_limits(&self, timeout: Duration, retry_for: Duration) -> Self {
+        Self { limits: Limits { timeout, retry_for }, ..self.clone() }
+    }
+
+    /// Returns a clone that tries only once, for a question whose answer is not essential.
+    pub(crate) fn without_retries(&self) -> Self {
+        self.with_limits(self.limits.timeout, Duration::ZERO)
+    }
+
+    pub(crate) fn retry_for(&self) -> Duration {
+        self.connector().options.retry_for.min(self.limits.retry_for)
+    }
+
+    pub(super) fn connect_timeout(&self) -> Duration {
+        self.connector().options.connect_timeout.min(self.limits.timeout)
+    }
+
+    pub(crate) fn is_clone_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.shared, &other.shared)
+    }
+
+    pub(crate) fn require_open(&self) -> Result<()> {
+        if self.shared.is_closed.load(SeqCst) {
+            fail!(Closed, "the client has been closed");
+        }
+        Ok(())
     }
 
     pub(super) fn connector(&self) -> &Connector {
-        &self.0.connector
+        &self.shared.connector
     }
 
     pub(super) fn uses_sentinels(&self) -> bool {
         matches!(self.connector().url.entry, Entry::Sentinels(_))
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.state.get(Mutex::default).lock().unwrap_or_else(PoisonError::into_inner)
+    pub(super) fn state(&self) -> MutexGuard<'_, State> {
+        lock(self.shared.state.get(Mutex::default))
     }
 
     /// Gives access to the routing table. If there is none, it first finds the server to start from.
     pub(super) fn with_routes<T>(&self, access: impl FnOnce(&mut Routes) -> T) -> Result<T> {
-        if let Some(routes) = &mut self.state().routes {
+        let mut state = self.state();
+        self.require_open()?;
+        if let Entry::Sentinels(sentinels) = &self.connector().url.entry
+            && self.shared.watches_sentinels.load(Relaxed)
+        {
+            let start = || SentinelWatch::start(self.connector(), sentinels);
+            let changes = state.watch.get_or_insert_with(start).changes();
+            if std::mem::replace(&mut state.known_changes, changes) != changes {
+                state.routes = None;
+            }
+        }
+        if let Some(routes) = &mut state.routes {
             return Ok(access(routes));
         }
+        let known_changes = state.known_changes;
+        drop(state);
         let home = match &self.connector().url.entry {
             Entry::Server(address) => address.clone(),
             Entry::Sentinels(sentinels) => find_primary(self.connector(), sentinels)?,
         };
-        Ok(access(self.state().routes.insert(Routes::new(home))))
+        let mut state = self.state();
+        // If the Sentinels have changed their view meanwhile, the next call looks again.
+        state.known_changes = known_changes;
+        Ok(access(state.routes.insert(Routes::new(home))))
     }
 
     /// Takes an idle connection to a node, or opens one.
     pub(super) fn take(&self, node: &Address) -> Result<Connection> {
-        loop {
+        let mut connection = loop {
             let idle = self.state().idle.get_mut(node).and_then(Vec::pop);
             match idle {
-                Some(connection) if connection.is_still_open() => return Ok(connection),
+                Some(connection) if connection.is_still_open() => break connection,
                 Some(_closed) => {}
-                None => return Ok(self.connector().connect(node)?.0),
+                None => break self.connector().connect(node, self.connect_timeout())?.0,
             }
-        }
+        };
+        let timeout = self.connector().options.reply_timeout.min(self.limits.timeout);
+        connection.set_timeout(timeout).map(|()| connection)
     }
 
     /// Keeps a connection whose replies have all been read.
     pub(super) fn put_back(&self, connection: Connection) {
         let mut state = self.state();
         let idle = state.idle.entry(connection.address.clone()).or_default();
-        if !connection.is_broken() && idle.len() < MAX_IDLE_PER_NODE {
+        if !connection.is_broken() && idle.len() < MAX_IDLE_PER_NODE && self.require_open().is_ok()
+        {
             idle.push(connection);
         }
     }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use redis::{FromRedisValue, ParsingError, Value};
+
 use super::address::Address;
 use super::operation::{NO_ARGUMENTS, Operation};
 use super::options::Options;
@@ -24,6 +26,12 @@ pub(super) struct Connector {
 
 /// What a server says of itself in reply to `HELLO`, which needs no permission.
 pub(super) struct Greeting(ReplyMap);
+
+impl FromRedisValue for Greeting {
+    fn from_redis_value(value: Value) -> Result<Self, ParsingError> {
+        ReplyMap::from_redis_value(value).map(Self)
+    }
+}
 
 impl Greeting {
     /// Returns an empty greeting for a server or a proxy that does not know `HELLO`.
@@ -68,9 +76,9 @@ impl Connector {
         Connection::open(address, self.tls.as_ref(), timeout)
     }
 
-    /// Opens a connection that is ready for commands.
-    pub fn connect(&self, address: &Address) -> Result<(Connection, Greeting)> {
-        let mut connection = self.open(address, self.options.connect_timeout)?;
+    /// Opens a connection that is ready for commands. `timeout` applies until it is changed.
+    pub fn connect(&self, address: &Address, timeout: Duration) -> Result<(Connection, Greeting)> {
+        let mut connection = self.open(address, timeout)?;
         let logged_in = log_in(&mut connection, &self.url.credentials);
         // A Sentinel seldom has the servers' password, and its being a Sentinel is the better message.
         let greeting = Greeting::of(&mut connection);
@@ -87,7 +95,6 @@ impl Connector {
         if self.reads_from_replica {
             connection.call::<()>(&Operation::keyless("READONLY", NO_ARGUMENTS))?;
         }
-        connection.set_timeout(self.options.reply_timeout)?;
         Ok((connection, greeting))
     }
 

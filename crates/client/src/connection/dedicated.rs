@@ -26,8 +26,8 @@ impl Client {
     /// Opens a connection to `node` that waits up to `timeout` for each reply.
     #[doc(hidden)]
     pub fn dedicated(&self, node: &Address, timeout: Duration) -> Result<Dedicated> {
-        let (connection, _) =
-            self.connector().connect(node).inspect_err(|_| self.note_failure(node))?;
+        let connected = self.connector().connect(node, self.connect_timeout());
+        let (mut connection, _) = connected.inspect_err(|_| self.note_failure(node))?;
         connection.set_timeout(timeout)?;
         Ok(Dedicated { client: self.clone(), connection, process: process::id() })
     }

@@ -80,7 +80,7 @@ fn classify(error: &ServerError) -> Error {
         "WRONGTYPE" => ErrorKind::WrongType,
         "WRONGHASH" => ErrorKind::WrongHash,
         "CLAIMED" => ErrorKind::InProgress,
-        "NOCLAIM" => ErrorKind::Changed,
+        "NOCLAIM" | "NOCURSOR" => ErrorKind::Changed,
         "OOM" => ErrorKind::OutOfMemory,
         _ if text.starts_with("unknown command") => {
             // The rest of that error quotes the arguments.
@@ -88,13 +88,16 @@ fn classify(error: &ServerError) -> Error {
             let message = format!("{command}; is Bloomline loaded on this server?");
             return Error::new(ErrorKind::UnknownCommand, message);
         }
-        _ if text == "not found" => {
+        _ if text.eq_ignore_ascii_case("not found") => {
             return Error::new(ErrorKind::NotFound, "the key does not exist");
         }
         _ if text == "not ready" => {
-            let message = "the key is not ready: its first load has not been committed";
+            let message = "the key is not ready: its first load has not been committed, or it is a \
+                           guard that may have lost adds";
             return Error::new(ErrorKind::NotReady, message);
         }
+        _ if text.starts_with("filter is still loading") => ErrorKind::NotReady,
+        _ if text == "item exists" => ErrorKind::AlreadyExists,
         _ if text.ends_with("key does not exist") => ErrorKind::NotFound,
         _ if text.contains("changed during the dump") => ErrorKind::Changed,
         _ if text.contains("begun already") => ErrorKind::InProgress,

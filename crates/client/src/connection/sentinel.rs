@@ -6,6 +6,7 @@ use super::address::Address;
 use super::connector::{Connector, Greeting, log_in, watched_services};
 use super::operation::Operation;
 use super::reply::ReplyMap;
+use super::socket::Connection;
 use super::url::Sentinels;
 use crate::error::{ErrorKind, Result, fail};
 use crate::text::quoted;
@@ -14,12 +15,20 @@ use crate::text::quoted;
 const TIMEOUT: Duration = Duration::from_secs(2);
 
 /// What one Sentinel believes.
-struct View {
-    primary: Address,
+#[derive(Clone, PartialEq)]
+pub(super) struct View {
+    pub primary: Address,
     /// This rises with each failover, so the view with the highest is the latest.
     epoch: u64,
     /// Whether it is promoting a replica, and still names the primary that is to be replaced.
-    is_promoting: bool,
+    pub is_promoting: bool,
+}
+
+impl View {
+    /// Orders views from the oldest to the latest.
+    pub fn rank(&self) -> (u64, bool) {
+        (self.epoch, self.is_promoting)
+    }
 }
 
 /// Returns the service's primary. All Sentinels are asked, since only the one that leads a failover
@@ -27,12 +36,13 @@ struct View {
 pub(super) fn find_primary(connector: &Connector, sentinels: &Sentinels) -> Result<Address> {
     let (mut views, mut failure) = (Vec::new(), None);
     for address in &sentinels.addresses {
-        match ask(connector, sentinels, address) {
+        let opened = open(connector, sentinels, address, TIMEOUT);
+        match opened.and_then(|mut connection| ask(&mut connection, sentinels)) {
             Ok(view) => views.push(view),
             Err(why) => failure = Some(why),
         }
     }
-    match views.into_iter().max_by_key(|view| (view.epoch, view.is_promoting)) {
+    match views.into_iter().max_by_key(View::rank) {
         Some(view) if view.is_promoting => {
             fail!(Unavailable, "a failover of {} is under way", quoted(&sentinels.service))
         }
@@ -41,9 +51,15 @@ pub(super) fn find_primary(connector: &Connector, sentinels: &Sentinels) -> Resu
     }
 }
 
-fn ask(connector: &Connector, sentinels: &Sentinels, address: &Address) -> Result<View> {
-    let connection =
-        &mut connector.open(address, connector.options.connect_timeout.min(TIMEOUT))?;
+/// Connects to one Sentinel, and logs in.
+pub(super) fn open(
+    connector: &Connector,
+    sentinels: &Sentinels,
+    address: &Address,
+    timeout: Duration,
+) -> Result<Connection> {
+    let mut opened = connector.open(address, connector.options.connect_timeout.min(timeout))?;
+    let connection = &mut opened;
     log_in(connection, &sentinels.credentials)?;
     let greeting = match Greeting::of(connection) {
         // Sentinels that need a password often have the same one as their servers.
@@ -57,12 +73,15 @@ fn ask(connector: &Connector, sentinels: &Sentinels, address: &Address) -> Resul
             Authentication,
             "the Sentinel {address} needs a password; end the URL with ?sentinel_pass=PASSWORD"
         ),
-        Err(why) => return Err(why),
-        Ok(greeting) if greeting.is_sentinel() => {}
+        Err(why) => Err(why),
+        Ok(greeting) if greeting.is_sentinel() => Ok(opened),
         Ok(_) => fail!(InvalidArgument, "{address} is not a Sentinel; write redis://{address}"),
     }
+}
 
-    let service = &sentinels.service;
+/// Asks one Sentinel for its view.
+pub(super) fn ask(connection: &mut Connection, sentinels: &Sentinels) -> Result<View> {
+    let (service, address) = (&sentinels.service, connection.address.clone());
     // An ACL may forbid this, and the address alone will then have to do.
     let state = connection.call::<ReplyMap>(&Operation::keyless("SENTINEL MASTER", service));
     let state = state.unwrap_or_default();

@@ -12,7 +12,7 @@ use socket2::SockRef;
 use super::address::Address;
 use super::operation::{Effect, Operation};
 use super::reply::{Failure, parse};
-use super::stream::{Interrupter, Source, Stream, connect_tcp};
+use super::stream::{Interrupter, Source, Stream, connect_tcp, is_signal_to_ignore};
 use super::tls::{self, Tls};
 use crate::error::{Error, ErrorKind, Outcome, Result};
 
@@ -43,6 +43,7 @@ pub(super) struct Connection {
     pub address: Address,
     stream: Box<dyn Stream>,
     parser: Parser,
+    timeout: Option<Duration>,
     is_tls: bool,
     has_answered: bool,
     /// How many bytes of the latest batch were written. What lies beyond cannot have been applied.
@@ -66,10 +67,11 @@ impl Connection {
                 }
             }
         };
-        let connection = Self {
+        let mut connection = Self {
             address: address.clone(),
             stream,
             parser: Parser::new(),
+            timeout: None,
             is_tls: tls.is_some(),
             has_answered: false,
             written: 0,
@@ -78,7 +80,10 @@ impl Connection {
         connection.set_timeout(timeout).map(|()| connection)
     }
 
-    pub fn set_timeout(&self, timeout: Duration) -> Result<()> {
+    pub fn set_timeout(&mut self, timeout: Duration) -> Result<()> {
+        if self.timeout.replace(timeout) == Some(timeout) {
+            return Ok(());
+        }
         let descriptor = self.stream.descriptor();
         let socket = SockRef::from(&descriptor);
         let set =
@@ -126,7 +131,7 @@ impl Connection {
             match self.stream.write(&bytes[self.written..]) {
                 Ok(0) => self.broken = Some(self.lost(&io::ErrorKind::WriteZero.into())),
                 Ok(len) => self.written += len,
-                Err(why) if why.kind() == io::ErrorKind::Interrupted => {}
+                Err(why) if is_signal_to_ignore(&why) => {}
                 Err(why) => self.broken = Some(self.lost(&why)),
             }
         }
@@ -193,6 +198,9 @@ impl Connection {
             return Error::new(ErrorKind::Tls, format!("TLS with {address} failed: {cause}"));
         }
         let (kind, why) = match why.kind() {
+            io::ErrorKind::Interrupted => {
+                return Error::new(ErrorKind::Interrupted, "the call was interrupted");
+            }
             io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut => {
                 (ErrorKind::Timeout, "it did not answer in time".to_owned())
             }

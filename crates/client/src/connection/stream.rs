@@ -41,6 +41,11 @@ pub(super) fn connect_tcp(host: &str, port: u16, timeout: Duration) -> io::Resul
     connected.and_then(|stream| stream.set_nodelay(true).map(|()| stream))
 }
 
+/// Returns whether a system call was ended by a signal that does not interrupt the library's call.
+pub(super) fn is_signal_to_ignore(why: &io::Error) -> bool {
+    why.kind() == io::ErrorKind::Interrupted && crate::interrupt::check_after_signal().is_ok()
+}
+
 /// Reads for the parser. It carries on after a signal, and keeps the I/O error that stops it.
 pub(super) struct Source<'a> {
     pub stream: &'a mut dyn Stream,
@@ -51,8 +56,11 @@ impl Read for Source<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
             match self.stream.read(buffer) {
-                Err(why) if why.kind() == io::ErrorKind::Interrupted => {}
-                Err(why) => return Err(self.failure.insert(why).kind().into()),
+                Err(why) if is_signal_to_ignore(&why) => {}
+                Err(why) => {
+                    self.failure = Some(why);
+                    return Err(io::ErrorKind::Other.into());
+                }
                 read => return read,
             }
         }

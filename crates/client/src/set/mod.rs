@@ -1,5 +1,6 @@
 //! A set: one filter or sketch, or several of one family that share the items between them.
 
+mod bulk;
 mod lookup;
 mod parcel;
 mod pieces;
@@ -7,6 +8,7 @@ mod shards;
 mod watch;
 
 use bloomline_core::base::hashing::Hashing;
+pub use bulk::{Bulk, Items, Packed, Verb};
 pub use lookup::Lookup;
 pub(crate) use parcel::Packer;
 pub use parcel::Parcel;

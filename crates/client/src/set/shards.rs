@@ -67,6 +67,24 @@ impl Shards {
         &self.keys
     }
 
+    pub fn name(&self) -> &[u8] {
+        &self.name
+    }
+
+    /// Returns the number of the shard that an item belongs to.
+    #[inline(always)]
+    pub fn shard_of(&self, item: &[u8]) -> usize {
+        self.count.map_or(0, |count| (crc32fast::hash(item) % count) as usize)
+    }
+
+    /// Returns each shard that has some of the items, with their positions in order.
+    pub fn group(&self, items: &[&[u8]]) -> Vec<(usize, Vec<usize>)> {
+        let mut places: Vec<_> = items.iter().map(|item| self.shard_of(item)).zip(0..).collect();
+        places.sort_unstable();
+        let groups = places.chunk_by(|one, next| one.0 == next.0);
+        groups.map(|group| (group[0].0, group.iter().map(|place| place.1).collect())).collect()
+    }
+
     /// Returns the set's name in quotes, for messages.
     pub fn quoted_name(&self) -> String {
         quoted(&self.name)

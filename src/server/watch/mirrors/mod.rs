@@ -10,6 +10,7 @@ mod feed;
 mod handover;
 mod poll;
 mod state;
+mod turns;
 mod wait;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -21,6 +22,7 @@ use bloomline_core::base::pipeline::Items;
 pub use feed::Cursor;
 pub(in crate::server) use handover::{note_arrival, note_takeover};
 use state::{Counts, State};
+pub use turns::take_turn;
 
 use crate::server::call::Call;
 use crate::server::error::Result;
