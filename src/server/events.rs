@@ -1,9 +1,12 @@
 //! The events of the server as a whole that the module follows. All arrive on the main thread.
 
 use std::ffi::c_void;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleEvent};
 
+use super::call::Call;
+use super::guards::{self, Source};
 use super::info::Info;
 use super::topology::is_in_cluster;
 use super::watch::{self, mirrors};
@@ -15,10 +18,15 @@ const REDIS_SLOT_MIGRATION: u64 = 18;
 const VALKEY_SLOT_MIGRATION: u64 = 19;
 const ALL_DATABASES: i32 = -1;
 
+/// The event at the end of a load does not say what was loaded.
+static IS_LOADING_AOF: AtomicBool = AtomicBool::new(false);
+
 /// # Safety
 /// `ctx` must be that of the module's load.
 pub(super) unsafe fn subscribe(ctx: *mut RedisModuleCtx) {
     mirrors::note_takeover();
+    // SAFETY: the caller's contract.
+    guards::note_module_load(&unsafe { Call::new(ctx, &[]) });
     let slot_migration = is_in_cluster().then(|| {
         let is_valkey = !Info::of(c"server").text(c"valkey_version").is_empty();
         if is_valkey { VALKEY_SLOT_MIGRATION } else { REDIS_SLOT_MIGRATION }
@@ -27,6 +35,7 @@ pub(super) unsafe fn subscribe(ctx: *mut RedisModuleCtx) {
         raw::REDISMODULE_EVENT_LOADING,
         raw::REDISMODULE_EVENT_FLUSHDB,
         raw::REDISMODULE_EVENT_SWAPDB,
+        raw::REDISMODULE_EVENT_SHUTDOWN,
         raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED,
     ];
     for id in common.into_iter().chain(slot_migration) {
@@ -37,17 +46,24 @@ pub(super) unsafe fn subscribe(ctx: *mut RedisModuleCtx) {
 }
 
 unsafe extern "C" fn on_event(
-    _ctx: *mut RedisModuleCtx,
+    ctx: *mut RedisModuleCtx,
     event: RedisModuleEvent,
     step: u64,
     data: *mut c_void,
 ) {
+    // SAFETY: the server's own context.
+    let call = &unsafe { Call::new(ctx, &[]) };
     catch_panic(|| match event.id {
         raw::REDISMODULE_EVENT_LOADING if step < raw::REDISMODULE_SUBEVENT_LOADING_ENDED => {
+            IS_LOADING_AOF.store(step == raw::REDISMODULE_SUBEVENT_LOADING_AOF_START, Relaxed);
             format::forget_inheritance();
             watch::note_upheaval("the server loaded its data anew", |_| true);
         }
-        raw::REDISMODULE_EVENT_LOADING => {}
+        raw::REDISMODULE_EVENT_LOADING => {
+            let source = if IS_LOADING_AOF.load(Relaxed) { Source::Aof } else { Source::Snapshot };
+            guards::note_loaded(call, source);
+        }
+        raw::REDISMODULE_EVENT_SHUTDOWN => guards::note_shutdown(call),
         raw::REDISMODULE_EVENT_FLUSHDB => {
             // SAFETY: this is the data of that event.
             let flushed = unsafe { (*data.cast::<raw::RedisModuleFlushInfo>()).dbnum };
@@ -63,6 +79,9 @@ unsafe extern "C" fn on_event(
         raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED => {
             watch::note_upheaval("the server failed over", |_| true);
             mirrors::note_takeover();
+            if step == raw::REDISMODULE_EVENT_REPLROLECHANGED_NOW_MASTER {
+                guards::note_promotion(call);
+            }
         }
         _ => mirrors::note_takeover(),
     });

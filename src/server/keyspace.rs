@@ -5,11 +5,11 @@ use std::ptr::null_mut;
 
 use redis_module::raw::{self, RedisModuleString};
 
-use super::OK;
 use super::call::Call;
 use super::datatype::Pointer;
 use super::replicate::{free_string, new_string};
 use super::topology::is_in_cluster;
+use super::{OK, c_text};
 
 impl Call<'_> {
     pub fn is_on_replica(&self) -> bool {
@@ -39,7 +39,9 @@ impl Call<'_> {
 
     /// Tells whether the client's user may read the key. Redis 6.2 cannot tell, and answers true.
     pub(super) fn may_read(&self, name: &[u8]) -> bool {
-        let Some(check) = newer_api!(RedisModule_ACLCheckKeyPermissions) else { return true };
+        // A caller that may not block is not a real client, and may have no user to ask about.
+        let check = newer_api!(RedisModule_ACLCheckKeyPermissions).filter(|_| self.may_block());
+        let Some(check) = check else { return true };
         // SAFETY: the context is valid for the call, and each object is freed after its last use.
         with_string(name, |name| unsafe {
             let user_name = api!(RedisModule_GetCurrentUserName)(self.ctx);
@@ -52,6 +54,27 @@ impl Call<'_> {
                 verdict == OK
             }
         })
+    }
+
+    /// Returns one of the server's own settings, unless it lacks that or `CONFIG` has been renamed.
+    pub(super) fn server_setting(&self, name: &str) -> Option<String> {
+        let (get, name, mut len) = (c"GET".as_ptr(), c_text(name), 0);
+        // SAFETY: the context is valid for the call, and "cc" takes two texts. The value is copied
+        // before the reply is freed.
+        unsafe {
+            let call = api!(RedisModule_Call);
+            let reply = call(self.ctx, c"CONFIG".as_ptr(), c"cc".as_ptr(), get, name.as_ptr());
+            if reply.is_null() {
+                return None;
+            }
+            let value = api!(RedisModule_CallReplyArrayElement)(reply, 1);
+            let text = (!value.is_null()).then(|| {
+                let start = api!(RedisModule_CallReplyStringPtr)(value, &raw mut len);
+                String::from_utf8_lossy(std::slice::from_raw_parts(start.cast(), len)).into_owned()
+            });
+            api!(RedisModule_FreeCallReply)(reply);
+            text
+        }
     }
 
     /// Deletes a key from a timer, and propagates that.

@@ -8,7 +8,7 @@ use bloomline_core::codec::value::{Family, Gauges, Value};
 use redis_module::raw::RedisModuleInfoCtx;
 
 use super::watch::{claims, mirrors};
-use super::{c_text, catch_panic, format};
+use super::{c_text, catch_panic, format, guards};
 
 pub static REFUSED_ADDS: Counter = Counter(AtomicU64::new(0));
 pub static EXPANSIONS: Counter = Counter(AtomicU64::new(0));
@@ -131,6 +131,8 @@ pub(super) unsafe extern "C" fn report(info: *mut RedisModuleInfoCtx, for_crash_
         // A crash may have happened while one of their locks was held.
         if for_crash_report == 0 {
             let ((replacements, record_bytes), mirrors) = (claims::gauges(), mirrors::counts());
+            field("num_guards", guards::counts().all);
+            field("num_guards_in_doubt", guards::counts().in_doubt);
             field("num_replacements", replacements);
             field("replacement_bytes", record_bytes);
             field("num_mirrors", mirrors.mirrors);

@@ -45,6 +45,7 @@ mod error;
 mod events;
 mod fields;
 pub mod format;
+pub mod guards;
 mod info;
 mod key;
 mod keyspace;

@@ -11,8 +11,8 @@ use super::log::log;
 use super::options::signal_on_close;
 use super::settings::{self, Setting};
 use super::{
-    ERR, OK, callbacks, catch_panic, config, datatype, dispatch, events, format, limits, metrics,
-    topology, watch,
+    ERR, OK, background, callbacks, catch_panic, config, datatype, dispatch, events, format,
+    limits, metrics, topology, watch,
 };
 
 /// Clients look for this name, and for a version from 2.4.0 up to but not including 8.0.0.
@@ -38,6 +38,7 @@ pub unsafe fn load(
                     .to_owned(),
             );
         }
+        background::install();
         // A load that failed may be tried again.
         static FAMILIES: OnceLock<Vec<Declaration>> = OnceLock::new();
         let families = FAMILIES.get_or_init(declare);

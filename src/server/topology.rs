@@ -1,8 +1,11 @@
-//! Whether the server is a node of a cluster, which cannot change while it runs.
+//! The server's place in a cluster.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use redis_module::raw::{self, RedisModuleCtx};
+
+use super::OK;
+use super::call::Call;
 
 static IS_IN_CLUSTER: AtomicBool = AtomicBool::new(false);
 
@@ -16,4 +19,18 @@ pub(super) unsafe fn detect(ctx: *mut RedisModuleCtx) {
 
 pub(super) fn is_in_cluster() -> bool {
     IS_IN_CLUSTER.load(Relaxed)
+}
+
+/// Tells whether the cluster knows this node as a replica. That is so from the node's start, before
+/// the server itself takes that role.
+pub(super) fn is_cluster_replica(call: &Call) -> bool {
+    let (none, mut flags) = (std::ptr::null_mut(), 0);
+    // SAFETY: the context is valid for the call, and every result but the flags may be left out.
+    is_in_cluster()
+        && unsafe {
+            let id = api!(RedisModule_GetMyClusterID)();
+            let info = api!(RedisModule_GetClusterNodeInfo);
+            info(call.ctx, id, none, none, std::ptr::null_mut(), &raw mut flags) == OK
+        }
+        && flags as u32 & raw::REDISMODULE_NODE_SLAVE != 0
 }

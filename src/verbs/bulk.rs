@@ -9,6 +9,7 @@ use super::dialect::Dialect;
 use super::options::{Opt, ReplyForm};
 use super::target::Target;
 use super::{read, readiness, refusal};
+use crate::server::watch::claims;
 use crate::server::{Call, Error, Limits, Result};
 
 pub const EXISTS_OPTIONS: &[Opt] = &[FORMS[0], FORMS[1], FORMS[2], Opt::Hashed, Opt::Reply];
@@ -116,6 +117,7 @@ pub fn add(call: &Call, dialect: &'static Dialect) -> Result {
     let mut target = Target::open(call, dialect, &limits)?;
     target.prepare(&request, &data, true)?;
     target.tell_repeats();
+    claims::note_use(call);
 
     // Nobody reads the reply to a primary's command.
     let form = if rules.upstream { ReplyForm::Count } else { request.reply };

@@ -93,7 +93,7 @@ pub fn propagate(
 }
 
 /// Returns the options with which a replica reads the data in the same way.
-pub fn form_words(request: &Options) -> Vec<String> {
+fn form_words(request: &Options) -> Vec<String> {
     let width = request.width.map(|width| [Opt::Width.keyword().to_owned(), width.to_string()]);
     let encoding =
         request.encoding.map(|it| [Opt::Encoding.keyword(), it.name()].map(str::to_owned));

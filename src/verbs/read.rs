@@ -31,10 +31,17 @@ pub fn trusted<'k>(key: &'k mut Key) -> Result<&'k dyn FilterValue> {
     if filter.is_ready() { Ok(filter) } else { Err("ERR not ready".into()) }
 }
 
+/// A guard that is not ready answers true to everything, so that every lookup reaches the database.
+#[inline]
+fn lets_all_through(filter: &dyn FilterValue) -> bool {
+    !filter.is_ready() && filter.guard().is_some()
+}
+
 pub fn exists(call: &Call, dialect: &'static Dialect) -> Result {
     let mut found = [false];
     if let Some(filter) = call.read_key(1, dialect.family)?.find()? {
         filter.test(&[call.arg(2)], time_for(call, dialect), &mut found);
+        found[0] = found[0] || lets_all_through(filter);
     }
     call.reply().bool(found[0]);
     Ok(())
@@ -42,6 +49,9 @@ pub fn exists(call: &Call, dialect: &'static Dialect) -> Result {
 
 pub fn mexists(call: &Call, dialect: &'static Dialect) -> Result {
     match call.read_key(1, dialect.family)?.find()? {
+        Some(filter) if lets_all_through(filter) => {
+            call.reply().bools((2..call.arity()).map(|_| true));
+        }
         Some(filter) => reply_each(call, dialect, filter)?,
         None => call.reply().bools((2..call.arity()).map(|_| false)),
     }

@@ -20,6 +20,8 @@ fn hashes_give_the_bytes_and_answers_that_their_items_do() {
     let (mut c, members, asked) = (primary.client(), items("a", 0..3000), items("a", 2000..6000));
     for (prefix, settings) in [
         ("BF", "0.01 100"),
+        ("WBF", "0.01 100 86400000"),
+        ("WBF", "1e-12 100 86400000"),
         ("BF", "0.01 5000 SEED 7"),
         ("BF", "0.001 100 FORMAT V1"),
         ("BF", "1e-9 100 SEED 7"),

@@ -17,6 +17,7 @@ mod faults;
 mod fixtures;
 mod format;
 mod frozen;
+mod guards;
 mod hashed;
 mod histories;
 mod kinds;

@@ -82,21 +82,65 @@ fn the_clock_alone_forgets_and_reads_change_nothing() {
 }
 
 #[test]
-fn a_weeks_feed_fits_one_small_key() {
+fn a_weeks_feed_takes_memory_in_proportion_to_its_stories() {
     let server = Server::start();
     let mut c = server.client();
-    let (now, mut rate, mut bytes) = (c.now_ms(), 0.0, 0);
-    for user in 0..100 {
-        let key = format!("feed:{user}");
-        c.ok(format!("WBF.RESERVE {key} 0.01 350 604800"));
-        for visit in (0..50).rev() {
-            let stories = items(&format!("{user}:{visit}:"), 0..10);
-            c.run((format!("WBF.INSERT {key} AT {} ITEMS", now - visit * 24 * HOUR / 5), stories));
+    let now = c.now_ms();
+    for (settings, daily, most_bytes) in [
+        ("", 2, 320),
+        ("CAPACITY 350", 2, 320),
+        ("", 50, 1150),
+        ("CAPACITY 350 FORMAT V1", 50, 1450),
+    ] {
+        let (mut rate, mut bytes) = (0.0, 0);
+        for user in 0..20 {
+            let key = format!("feed:{user}");
+            for day in (0..7).rev() {
+                let (at, stories) =
+                    (now - day * 24 * HOUR, items(&format!("{user}:{day}:"), 0..daily));
+                c.run((
+                    format!("WBF.INSERT {key} WINDOW 604800 {settings} NX AT {at} ITEMS"),
+                    stories,
+                ));
+            }
+            rate += measured_rate(&mut c, "WBF", &key, 20_000) / 20.0;
+            bytes = bytes.max(c.int(("MEMORY USAGE", &key)));
         }
-        rate += measured_rate(&mut c, "WBF", &key, 20_000) / 100.0;
-        bytes += c.int(("MEMORY USAGE", &key));
+        assert!(rate <= 0.01 && bytes <= most_bytes, "{settings}, {daily}: {rate}, {bytes}");
+        c.ok("FLUSHALL");
     }
-    assert!(rate <= 0.01 && bytes / 100 <= 1450, "{rate}, {bytes}");
+}
+
+#[test]
+fn the_memory_of_a_burst_goes_once_it_has_left_the_window() {
+    let server = Server::start();
+    let mut c = server.client();
+    c.ok("WBF.RESERVE k 0.01 100 3600");
+    let (long_ago, burst) = (c.now_ms() - 2 * HOUR, (0..1_000_000u64).flat_map(u64::to_le_bytes));
+    c.run((format!("WBF.BULKADD k AT {long_ago} WIDTH 8"), burst.collect::<Vec<_>>()));
+    assert!(c.int("MEMORY USAGE k") > 1_000_000);
+    c.run("WBF.ADD k one-more");
+    assert!(c.int("MEMORY USAGE k") < 1150);
+}
+
+#[test]
+fn a_limit_takes_only_the_first_new_items() {
+    let (primary, replica) = (Server::start(), Server::start());
+    replica.follow(&primary);
+    let mut c = primary.client();
+    for format in ["V1", "V2"] {
+        let insert = format!("WBF.INSERT {format} WINDOW 3600 ERROR 1e-9 FORMAT {format} NX LIMIT");
+        assert_eq!(c.say(format!("{insert} 2 ITEMS a a b c d")), "[1 0 1 0 0]");
+        assert_eq!(c.say(format!("{insert} 0 ITEMS c")), "[0]");
+        assert_eq!(c.say(format!("{insert} 2 ITEMS a b c d e")), "[0 0 1 1 0]");
+        assert_eq!(c.say(format!("{insert} 9 ITEMS a e")), "[0 1]");
+        assert_eq!(c.say(format!("WBF.MEXISTS {format} a b c d e f")), "[1 1 1 1 1 0]");
+    }
+    c.fails("WBF.INSERT V2 LIMIT 1 ITEMS f", "needs NX");
+    c.fails("WBF.INSERT V2 NX LIMIT -1 ITEMS f", "LIMIT must be");
+    c.fails("WBF.BULKADD V2 NX LIMIT 1 f", "unknown option 'LIMIT'");
+    replica.catch_up(&primary);
+    assert_eq!(replica.client().digest(), c.digest());
 }
 
 #[test]
@@ -130,7 +174,7 @@ fn an_idle_filter_gives_its_memory_back_at_its_next_add() {
     let server = Server::start();
     let mut c = server.client();
     let long_ago = c.now_ms() - 86_400_000;
-    c.ok("WBF.RESERVE k 0.01 30000000 4000");
+    c.ok("WBF.RESERVE k 0.01 30000000 4000 FORMAT V1");
     (0..5).for_each(|quarter| {
         c.run(format!("WBF.INSERT k AT {} ITEMS a", long_ago + quarter * 1_000_000))
     });

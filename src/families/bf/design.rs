@@ -5,6 +5,7 @@ use bloomline_core::codec::format::Format;
 use bloomline_core::filter::bloom::{
     Bloom, ClassicBloom, DEFAULT_CAPACITY, DEFAULT_EXPANSION, MIN_V2_RATE, Settings,
 };
+use bloomline_core::filter::{Guard, Insert};
 
 use crate::server::Result;
 use crate::server::Term::{Keyword, Number, Rate};
@@ -54,6 +55,19 @@ impl Native {
             Self::V1 => Bloom::skeleton(settings),
             Self::V2 => Bloom::v2_skeleton(settings.error, settings.capacity, settings.seed),
         }
+    }
+
+    /// As [`Self::skeleton`], for a filter that is a guard if the options say so.
+    pub fn skeleton_with(
+        self,
+        settings: Settings,
+        options: &Options,
+    ) -> std::result::Result<Bloom, Refusal> {
+        let mut filter = self.skeleton(settings)?;
+        if options.is_guard {
+            filter.set_guard(Guard::default())?;
+        }
+        Ok(filter)
     }
 
     /// Returns the capacity of the first layer, which is 0 for a V2 filter that nobody sized.
@@ -140,7 +154,8 @@ pub fn design(options: &Options, rules: Rules) -> Result<Option<Design>> {
     let settings @ Settings { error, capacity, expansion, seed } =
         settings_of(options, format, rules)?;
     let capacity = if capacity == 0 { Keyword(AUTO) } else { Number(capacity) };
-    let design = Design::new(format.skeleton(settings), &[Rate(error), capacity]);
+    let mut design = Design::new(format.skeleton_with(settings, options), &[Rate(error), capacity]);
+    design.terms.extend(options.is_guard.then(|| Keyword(Opt::Guard.keyword())));
     Ok(Some(match format {
         Native::V1 => {
             design.with(Opt::Expansion, Number(expansion.into())).native(Format::V1, seed)

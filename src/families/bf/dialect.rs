@@ -19,7 +19,7 @@ pub static DIALECT: Dialect = Dialect {
         wording: &WORDING,
         ..Syntax::plain(
             &[Opt::Error, Opt::Capacity],
-            &[Opt::Expansion, Opt::NonScaling, Opt::Ttl, Opt::Seed, Opt::Format],
+            &[Opt::Expansion, Opt::NonScaling, Opt::Ttl, Opt::Seed, Opt::Guard, Opt::Format],
         )
     },
     insert: Syntax {
@@ -44,6 +44,7 @@ pub static DIALECT: Dialect = Dialect {
                 Opt::NonScaling,
                 Opt::Ttl,
                 Opt::Seed,
+                Opt::Guard,
                 Opt::Format,
             ],
         )

@@ -2,6 +2,7 @@
 
 mod design;
 mod dialect;
+mod guard;
 mod inspect;
 mod kinds;
 mod merge;
@@ -20,7 +21,7 @@ use crate::verbs::{add, defaults};
 #[rustfmt::skip]
 pub(crate) fn declare() -> Declaration {
     const FIELD: Param = Param::new("field", ValueType::OneOf(&["CAPACITY", "SIZE", "FILTERS", "ITEMS", "EXPANSION"]));
-    const STEP: Param = Param::new("step", ValueType::OneOf(&["BEGIN", "COMMIT", "CLAIM", "RENEW", "SWAP", "RELEASE"]));
+    const STEP: Param = Param::new("step", ValueType::OneOf(&["BEGIN", "COMMIT", "CLAIM", "RENEW", "SWAP", "RELEASE", "GUARD"]));
     const UPLOAD: Param = Param::new("upload", ValueType::Key(1)).after(replace::FROM).optional();
     let merged = [Param::new("dest", ValueType::Key(0)), Param::new("source", ValueType::Key(1)).multiple()];
     let rebuilt = [params(&[Param::KEY, STEP], &replace::CLAIM, &[UPLOAD]), params(&[], &rebuild::COMMIT, &[])].concat();
@@ -40,6 +41,7 @@ pub(crate) fn declare() -> Declaration {
     d.command("merge", Insert, &merged, merge::merge, "Makes a filter the union of itself and others").keys = Keys::All;
     d.command("rebuild", Update, &rebuilt, rebuild_step, "Replaces the contents without losing concurrent writes").keys = Keys::FirstAndAfter { keyword: replace::FROM, search_from: 4 };
     d.since = "0.3.0";
+    d.command("doubt", Update, &[], guard::doubt, "Tells a replica that its primary's guards may have lost adds").keys = Keys::None;
     mirror::declare(&mut d);
     d
 }
@@ -51,9 +53,10 @@ fn rebuild_step(call: &Call) -> Result {
         b"CLAIM" => replace::claim(call),
         b"RENEW" => replace::renew(call),
         b"SWAP" => replace::swap(call),
+        b"GUARD" => guard::mark(call),
         b"RELEASE" => replace::release(call),
-        _ => Err("ERR the key must be followed by BEGIN or COMMIT, or by CLAIM, RENEW, SWAP or \
-            RELEASE"
+        _ => Err("ERR the key must be followed by BEGIN or COMMIT, or by CLAIM, RENEW, SWAP, \
+            RELEASE or GUARD"
             .into()),
     }
 }

@@ -12,6 +12,7 @@ use bloomline_core::filter::bloom::{
 
 use super::design::{AUTO, Native, require_v2_rate};
 use super::dialect::WORDING;
+use super::guard;
 use super::kinds::as_bloom;
 use crate::server::number::rate_word;
 use crate::server::watch::claims;
@@ -21,7 +22,7 @@ use crate::verbs::{defaults, refusal};
 
 pub const BEGIN: Syntax = Syntax {
     wording: &WORDING,
-    ..Syntax::plain(&[], &[Opt::Capacity, Opt::Error, Opt::Seed, Opt::Format])
+    ..Syntax::plain(&[], &[Opt::Capacity, Opt::Error, Opt::Seed, Opt::Guard, Opt::Format])
 };
 pub const COMMIT: Syntax = Syntax::plain(&[], &[Opt::MinItems, Opt::Token]);
 
@@ -34,6 +35,7 @@ pub fn begin(call: &Call) -> Result {
     let (mut fresh, words) = fresh_filter(call, &mut key, &options)?;
     fresh.begin_rebuild(key.find()?).map_err(refusal::of_creation)?;
     key.set(fresh);
+    guard::note_begin(key.filter()?)?;
     propagate(call, "BEGIN", &words);
     key.close_changed(&[EVENT]);
     call.reply().ok();
@@ -112,13 +114,15 @@ pub fn fresh_filter(
         None => (None, 0),
     };
     let (format, settings) = fresh_settings(request, old, rules)?;
-    let mut fresh = format.skeleton(settings).and_then(boxed).map_err(refusal::of_creation)?;
+    let mut fresh =
+        format.skeleton_with(settings, request).and_then(boxed).map_err(refusal::of_creation)?;
     fresh.allocate(&Beside(Limits::of(call), old_bytes)).map_err(refusal::of_creation)?;
     let capacity = if settings.capacity == 0 { AUTO.into() } else { settings.capacity.to_string() };
     let (error, format) = (rate_word(settings.error), format.format());
     let seed = settings.seed.to_string();
     let words = ["CAPACITY", &capacity, "ERROR", &error, "SEED", &seed, "FORMAT", format.keyword()];
-    Ok((fresh, words.map(str::to_owned).into()))
+    let guard = request.is_guard.then(|| Opt::Guard.keyword());
+    Ok((fresh, words.into_iter().chain(guard).map(str::to_owned).collect()))
 }
 
 pub fn commit(call: &Call) -> Result {
@@ -128,6 +132,7 @@ pub fn commit(call: &Call) -> Result {
     let options = Options::parse(&call.args_from(3)?, &COMMIT, Rules::of(call, &COMMIT))?;
     let mut key = call.write_key(FAMILY)?;
     match options.token {
+        _ if call.is_upstream() => {}
         Some(token) => claims::renew(call, token, key.find()?.map(|it| it.stamp().identity()))?,
         None => claims::refuse_if_claimed(call)?,
     }
@@ -140,8 +145,10 @@ pub fn commit(call: &Call) -> Result {
         },
     )?;
     filter.commit_rebuild();
+    guard::note_commit(filter, options.token.is_some())?;
     options.token.into_iter().for_each(|token| _ = claims::release(call, token));
-    propagate(call, "COMMIT", &[]);
+    let token = options.token.map(|token| [Opt::Token.keyword().to_owned(), token.to_string()]);
+    propagate(call, "COMMIT", token.as_slice().as_flattened());
     key.close_changed(&[EVENT]);
     call.reply().ok();
     Ok(())

@@ -7,6 +7,7 @@ use bloomline_core::filter::bloom::{Bloom, FAMILY};
 use bloomline_core::filter::{AddOptions, FilterValue, Outcome};
 
 use super::dialect::{DIALECT, WORDING};
+use super::guard;
 use super::kinds::as_layered;
 use super::rebuild::{EVENT, fresh_filter, propagate, require_enough};
 use crate::server::watch::claims;
@@ -16,9 +17,12 @@ use crate::verbs::refusal;
 
 pub const CLAIM: Syntax = Syntax {
     wording: &WORDING,
-    ..Syntax::plain(&[], &[Opt::Hashed, Opt::Capacity, Opt::Error, Opt::Seed, Opt::Format])
+    ..Syntax::plain(
+        &[],
+        &[Opt::Hashed, Opt::Capacity, Opt::Error, Opt::Seed, Opt::Guard, Opt::Format],
+    )
 };
-const SWAP: Syntax = Syntax::plain(&[], &[Opt::MinItems]);
+const SWAP: Syntax = Syntax::plain(&[], &[Opt::MinItems, Opt::Guard]);
 const TOKEN: Syntax = Syntax::plain(&[Opt::Token], &[]);
 
 pub const FROM: &str = "FROM";
@@ -111,6 +115,10 @@ pub fn swap(call: &Call) -> Result {
     let upload = &mut others.keys()[0];
     let fresh = upload.find()?.ok_or("ERR the upload is gone; it has expired or was evicted")?;
     let hashing = judge_upload(call, &options, fresh, key.filter()?)?;
+    if fresh.guard().is_none() && (options.is_guard || key.filter()?.guard().is_some()) {
+        guard::make_guard(fresh)?;
+        call.replicate_words("BF.REBUILD", [Word::Argument(UPLOAD), Opt::Guard.keyword().into()]);
+    }
 
     let limits = Limits::of(call);
     let left =

@@ -1,18 +1,16 @@
-//! The `WBF` family: window filters, and how their adds deal with time.
+//! The `WBF` family: window filters.
 
 use bloomline_core::codec::format::Format;
-use bloomline_core::filter::window::{FAMILY, Window};
+use bloomline_core::filter::window::{FAMILY, MIN_V2_RATE, Window};
 
 use crate::server::Access::{Insert, Read};
 use crate::server::Term::{Number, Rate};
-use crate::server::{Call, Declaration, Result};
+use crate::server::{Declaration, Result};
 use crate::verbs::dialect::{Admission, Clock, Design, Texts, events};
 use crate::verbs::options::{Opt, Options, Rules, Syntax};
+use crate::verbs::sketch::window::time_of_add;
 use crate::verbs::table::ONLY_KEY;
 use crate::verbs::{Dialect, add, defaults, read};
-
-/// How far a client's clock may run ahead of the server's.
-const TOLERATED_SKEW_MS: u64 = 5000;
 
 #[rustfmt::skip]
 pub(crate) fn declare() -> Declaration {
@@ -41,6 +39,7 @@ pub static DIALECT: Dialect = Dialect {
             Opt::Error,
             Opt::NoCreate,
             Opt::Nx,
+            Opt::Limit,
             Opt::At,
             Opt::Ttl,
             Opt::Seed,
@@ -54,7 +53,7 @@ pub static DIALECT: Dialect = Dialect {
     capacity_for: |_, items| (4 * items).max(defaults::INITIAL_SIZE.get()),
     admission: Admission::DEFAULT,
     clock: Some(Clock {
-        time_of_add,
+        time_of_add: |call, options| time_of_add(call, options.at),
         forgets_all_at: |filter, now| {
             filter.downcast::<Window>().expect("a window").forgets_all_at(now)
         },
@@ -65,13 +64,31 @@ pub static DIALECT: Dialect = Dialect {
     events: events!("window"),
 };
 
-fn check(request: &Options, _: Rules) -> Result {
+fn check(request: &Options, rules: Rules) -> Result {
     if request.ttl_seconds.is_some() {
         return Err("ERR a window filter takes no TTL: WBF.INSERT gives a new key the expiry at \
             which it has forgotten everything"
             .into());
     }
-    request.require_v1()
+    is_v2(request, rules).map(drop)
+}
+
+/// Returns whether a new filter has the format V2.
+fn is_v2(request: &Options, rules: Rules) -> Result<bool> {
+    let suits_v2 = request.error.unwrap_or(defaults::ERROR_RATE.rate()) >= MIN_V2_RATE;
+    match request.format {
+        Some(Format::RedisBloom) => request.require_v1().map(|()| false),
+        Some(Format::V1) => Ok(false),
+        Some(Format::V2) if suits_v2 || rules.upstream => Ok(true),
+        Some(Format::V2) => {
+            Err(format!("ERR FORMAT V2 takes error rates from {MIN_V2_RATE:e} up; drop FORMAT V2")
+                .into())
+        }
+        None => Ok(match defaults::format() {
+            Format::V1 => false,
+            Format::V2 | Format::RedisBloom => suits_v2 && !rules.upstream,
+        }),
+    }
 }
 
 fn design(request: &Options, rules: Rules) -> Result<Option<Design>> {
@@ -79,21 +96,10 @@ fn design(request: &Options, rules: Rules) -> Result<Option<Design>> {
     let error = request.error.unwrap_or(defaults::ERROR_RATE.rate());
     let capacity = request.capacity_or(&defaults::INITIAL_SIZE, rules)?;
     let seed = request.seed.unwrap_or(0);
-    let skeleton = Ok(Window::skeleton(error, capacity, seconds, seed));
+    let (skeleton, format) = match is_v2(request, rules)? {
+        true => (Window::v2(error, capacity, seconds, seed), Format::V2),
+        false => (Ok(Window::skeleton(error, capacity, seconds, seed)), Format::V1),
+    };
     let positional = [Rate(error), Number(capacity), Number(seconds.into())];
-    Ok(Some(Design::new(skeleton, &positional).native(Format::V1, seed)))
-}
-
-/// Unix milliseconds. A primary's time stands whatever this server's clock says.
-fn time_of_add(call: &Call, request: &Options) -> Result<u64> {
-    let now = call.now();
-    match request.at {
-        Some(at) if call.is_upstream() => Ok(at),
-        Some(at) if at > now + TOLERATED_SKEW_MS => Err(format!(
-            "ERR AT is {} ms in the future; it takes a past Unix time in milliseconds",
-            at - now
-        )
-        .into()),
-        at => Ok(at.map_or(now, |at| at.min(now))),
-    }
+    Ok(Some(Design::new(skeleton, &positional).native(format, seed)))
 }

@@ -3,6 +3,8 @@
 //! Every callback's arguments are the server's own: the value is of the type that it was registered
 //! for, and nothing else uses it meanwhile.
 
+mod filter;
+
 use std::any::TypeId;
 use std::ffi::{c_int, c_void};
 use std::mem::ManuallyDrop;
@@ -16,14 +18,14 @@ use bloomline_core::codec::value::{Family, Stored};
 use bloomline_core::filter::{FilterValue, Partial};
 use redis_module::raw::{self, RedisModuleIO, RedisModuleString};
 
-use super::call::{Call, bytes_of};
+use super::call::Call;
 use super::datatype::{DataType, release};
 use super::error::Error;
 use super::fields::{Digest, Rdb};
 use super::limits::Limits;
 use super::log::{halt, log};
 use super::rewrite::Rewrite;
-use super::{catch_panic, format, metrics, topology, watch};
+use super::{catch_panic, metrics};
 
 /// The server frees a value in the background if its effort is over 64, so from 1 MiB.
 const BYTES_PER_EFFORT: u64 = 16 << 10;
@@ -64,8 +66,10 @@ pub fn value_type<V: Stored>(family: Family) -> DataType {
 pub fn filter_type<F: Stored + FilterValue>(family: Family) -> DataType {
     let as_filter = |address: *mut c_void| address.cast::<F>() as *mut dyn FilterValue;
     let methods = || raw::RedisModuleTypeMethods {
-        rdb_load: Some(load_filter::<F>),
-        unlink: Some(unlink::<F>),
+        rdb_load: Some(filter::rdb_load::<F>),
+        copy: Some(filter::copy::<F>),
+        unlink: Some(filter::unlink::<F>),
+        free: Some(filter::free::<F>),
         ..(data_type::<F, ByChunks>(None).methods)()
     };
     DataType { as_filter: Some(as_filter), methods, ..data_type::<F, ByChunks>(Some(family)) }
@@ -119,35 +123,6 @@ fn deliver<V: Stored>(verb: &str, made: Result<V, DecodeError>) -> *mut c_void {
 
 unsafe extern "C" fn rdb_load<V: Stored>(io: *mut RedisModuleIO, encoding: c_int) -> *mut c_void {
     catch_panic(|| deliver("load", V::load(encoding as u32, &mut Rdb(io)))).unwrap_or(null_mut())
-}
-
-unsafe extern "C" fn load_filter<F: Stored + FilterValue>(
-    io: *mut RedisModuleIO,
-    encoding: c_int,
-) -> *mut c_void {
-    // SAFETY: the server's own arguments.
-    let loaded = unsafe { rdb_load::<F>(io, encoding) };
-    // SAFETY: it is null, or a filter that nothing else refers to yet.
-    if let Some(filter) = unsafe { loaded.cast::<F>().as_ref() } {
-        catch_panic(|| format::note_filter(filter.format(), || Call::detached().is_upstream()));
-    }
-    if topology::is_in_cluster() {
-        // SAFETY: the server's own argument. It gives the key's name, or null.
-        unsafe {
-            let name = api!(RedisModule_GetKeyNameFromIO)(io).as_ref();
-            name.into_iter().for_each(|name| watch::mirrors::note_arrival(bytes_of(name)));
-        }
-    }
-    loaded
-}
-
-/// The server calls this just before a filter leaves its key, unless the whole database is emptied.
-unsafe extern "C" fn unlink<F: FilterValue>(name: *mut RedisModuleString, value: *const c_void) {
-    if watch::any() {
-        // SAFETY: the server's own arguments.
-        let (name, filter) = unsafe { (bytes_of(name), &*value.cast::<F>()) };
-        catch_panic(|| watch::note_removal(name, filter.stamp().identity()));
-    }
 }
 
 /// A save has no way to report a failure, and a torn file would replace a good one. So the process,

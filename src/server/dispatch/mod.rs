@@ -13,7 +13,7 @@ use super::command::{Access, Command, Keys};
 use super::declaration::Declaration;
 use super::deferral::checks::is_dry_run;
 use super::error::Error;
-use super::{OK, background, c_text, catch_panic, docs};
+use super::{OK, c_text, catch_panic, docs};
 
 static COMMANDS: OnceLock<Vec<&Command>> = OnceLock::new();
 
@@ -84,7 +84,6 @@ pub unsafe fn register(
     ctx: *mut RedisModuleCtx,
     families: &'static [Declaration],
 ) -> Result<(), String> {
-    background::install();
     let all =
         || families.iter().flat_map(|it| it.commands.iter().map(|command| (command, it.category)));
     COMMANDS.get_or_init(|| all().map(|(command, _)| command).collect());

@@ -20,7 +20,7 @@ use super::call::Call;
 use super::datatype::Pointer;
 use super::error::{Error, Result};
 use super::options::signal_on_close;
-use super::{format, metrics, watch};
+use super::{format, guards, metrics, watch};
 
 const EMPTY: c_int = raw::REDISMODULE_KEYTYPE_EMPTY as c_int;
 const READ: u32 = raw::REDISMODULE_READ;
@@ -45,7 +45,7 @@ pub struct Key<'a> {
 }
 
 impl Call<'_> {
-    /// Opens the key named by argument `index`, which must be missing or belong to `family`.
+    /// Opens the command's first key, which must be missing or belong to `family`.
     #[inline(always)]
     pub fn read_key(&self, index: usize, family: Family) -> Result<Key<'_>> {
         Key::open(self, index, family, READ)
@@ -119,13 +119,18 @@ impl<'a> Key<'a> {
         self.update_metrics();
         let kept = self.value.is_some().then(|| (self.expiry(), self.frequency()));
         metrics::change(self.family, None, *self.counted.insert(value.gauges()));
+        let old_guard = self.value.as_mut().and_then(Pointer::filter).and_then(|old| old.guard());
         // SAFETY: the key is open for writing, and nothing refers to its old value any more.
         let (value, old) = unsafe { Pointer::install(self.raw, value) };
         if let Some(filter) = self.value.insert(value).filter() {
             format::note_filter(filter.format(), || self.call.is_upstream());
+            guards::enter(filter);
         }
         match (&old, kept) {
-            (Some(old), _) => metrics::leave(&**old),
+            (Some(old), _) => {
+                metrics::leave(&**old);
+                guards::leave(old_guard);
+            }
             (None, Some((expiry, frequency))) => {
                 expiry.into_iter().for_each(|expiry| self.set_expiry(expiry));
                 // SAFETY: the key is open. The server ignores this unless it evicts by frequency.

@@ -175,6 +175,11 @@ pub fn apply_record(call: &Call, mut apply: impl FnMut(&[u8]) -> Result) -> Resu
     with_own(call, step).unwrap_or(Ok(0))
 }
 
+/// Keeps a placeholder from being deleted with its claim, even if no item was added.
+pub fn note_use(call: &Call) {
+    with_own(call, |claim| claim.is_key_unused = false);
+}
+
 pub(super) fn note_adds(call: &Call, items: Items, given: Option<Hashing>) {
     with_own(call, |claim| {
         claim.is_key_unused = false;

@@ -1,135 +1,119 @@
-//! The window filter: "was this added in the last N seconds?"
+//! The window filter, which tells whether an item was added in the last N seconds.
 //!
-//! Time is cut into generations of a quarter window, counted from the Unix epoch. Each generation
-//! that has been written to has Bloom layers of its own, and the latest five are read, so an item
-//! lasts between four and five quarters. Time never runs back past the latest write.
+//! Time is cut into *generations* of a quarter window. An add goes to the current generation, and a
+//! lookup reads the latest five, so an item lasts between four and five quarters. Each generation has
+//! a fifth of the error rate. It is a stack of Bloom layers in format V1, and an elastic table in V2.
 
 mod codec;
+mod layers;
+mod tables;
+#[cfg(test)]
+mod tests;
 
-use super::layers::layer::{self, Layer};
-use super::layers::probe;
+use layers::Layers;
+pub use tables::MIN_V2_RATE;
+use tables::Tables;
+
 use super::traits::{AddOptions, Insert, Outcome, Query, Stats};
-use crate::base::budget::{Budget, Refusal, Refused, shift};
+use crate::base::budget::{Refusal, Refused, boxed};
 use crate::base::buffer::{Extent, discard};
 use crate::base::hash::Hasher;
+use crate::base::hashing::Hashing;
 use crate::base::pipeline::Items;
-use crate::base::sizing;
+use crate::base::{sizing, slices};
 use crate::codec::stamp::Stamp;
 use crate::codec::value::{Family, Value};
 
 pub const FAMILY: Family = Family { tag: 3, prefix: "WBF", name: "window" };
 
-/// Far beyond any clock, yet low enough that the end of a window never overflows.
-pub const LATEST_TIME: u64 = 1 << 56;
-
 const GENERATIONS: usize = 5;
-const MAX_LAYERS_PER_GENERATION: u8 = 48;
-/// The part of a generation's error that its first layer gets. The rest is for bursts.
-const FIRST_SHARE: f64 = 0.8;
+
+type Timeline = slices::Timeline<GENERATIONS>;
 
 pub struct Window {
+    frame: Frame,
+    generations: Generations,
+}
+
+/// What a window filter has in either format.
+struct Frame {
     error: f64,
     seed: u64,
-    /// The adds expected in a window.
+    /// The adds expected in a window. It sizes nothing in V2.
     capacity: u64,
-    seconds: u32,
-    /// The generation of the latest write.
-    latest: u64,
-    /// How many layers each of the five generations up to `latest` has, oldest first.
-    layer_counts: [u8; GENERATIONS],
-    /// All generations in one list, which keeps small keys small.
-    layers: Box<[Layer]>,
+    timeline: Timeline,
     stamp: Stamp,
+    /// How many layers each generation has in V1, oldest first. It is here, in the padding, so that a
+    /// key takes no more memory in V2 than it must.
+    layer_counts: [u8; GENERATIONS],
+}
+
+enum Generations {
+    V1(Layers),
+    V2(Box<Tables>),
+}
+
+impl Frame {
+    fn new(error: f64, capacity: u64, timeline: Timeline, seed: u64) -> Self {
+        let (stamp, layer_counts) = Default::default();
+        Self { error, seed, capacity, timeline, stamp, layer_counts }
+    }
+
+    fn generation_error(&self) -> f64 {
+        self.error / GENERATIONS as f64
+    }
 }
 
 impl Window {
+    /// Returns an empty filter in format V1.
     pub fn skeleton(error: f64, capacity: u64, seconds: u32, seed: u64) -> Self {
-        let error = sizing::clamp_rate(error);
-        let (latest, layer_counts, layers, stamp) = Default::default();
-        Self { error, seed, capacity, seconds, latest, layer_counts, layers, stamp }
+        let frame = Frame::new(sizing::clamp_rate(error), capacity, Timeline::new(seconds), seed);
+        Self { frame, generations: Generations::V1(Layers::default()) }
     }
 
-    /// When everything added so far will have been forgotten, in Unix milliseconds.
+    /// Returns an empty filter in format V2, whose rate is at least [`MIN_V2_RATE`].
+    pub fn v2(error: f64, capacity: u64, seconds: u32, seed: u64) -> Result<Self, Refusal> {
+        let generations = Generations::V2(boxed(Tables::default())?);
+        Ok(Self { generations, ..Self::skeleton(error.max(MIN_V2_RATE), capacity, seconds, seed) })
+    }
+
+    /// Returns when everything added so far will have been forgotten, in Unix milliseconds.
     pub fn forgets_all_at(&self, now: u64) -> u64 {
-        let generation = if self.layers.is_empty() { self.generation(now) } else { self.latest };
-        (generation + GENERATIONS as u64) * self.quarter()
+        let timeline = self.frame.timeline;
+        timeline.expiry_of(if self.has_newest() {
+            timeline.latest()
+        } else {
+            timeline.slice_at(now)
+        })
+    }
+
+    /// Tells whether the generation of the latest write holds anything, which it does after any add.
+    fn has_newest(&self) -> bool {
+        match &self.generations {
+            Generations::V1(_) => self.frame.layer_counts[GENERATIONS - 1] > 0,
+            Generations::V2(tables) => !tables.0[GENERATIONS - 1].is_empty(),
+        }
     }
 
     fn hasher(&self) -> Hasher {
-        Hasher::new(self.seed, self.error)
-    }
-
-    fn quarter(&self) -> u64 {
-        u64::from(self.seconds) * 250
-    }
-
-    fn generation(&self, now: u64) -> u64 {
-        (now.min(LATEST_TIME) / self.quarter()).max(self.latest)
-    }
-
-    /// How many generations have ended since the latest write, up to all of them.
-    fn elapsed(&self, generation: u64) -> usize {
-        (generation - self.latest).min(GENERATIONS as u64) as usize
-    }
-
-    fn stale_layers(&self, generation: u64) -> usize {
-        self.layer_counts[..self.elapsed(generation)].iter().map(|&n| usize::from(n)).sum()
-    }
-
-    fn live(&self, generation: u64) -> &[Layer] {
-        &self.layers[self.stale_layers(generation)..]
-    }
-
-    fn own_layers(&self, generation: u64) -> u8 {
-        if generation == self.latest { self.layer_counts[GENERATIONS - 1] } else { 0 }
-    }
-
-    /// The skeleton of a generation's layer `index`.
-    fn layer(&self, index: u8) -> Result<Layer, Refusal> {
-        // A tenth to spare: sized exactly, half of all generations would overflow.
-        let expected = (self.capacity * 11).div_ceil(40);
-        let generation_error = self.error / GENERATIONS as f64;
-        let (capacity, share) = match index {
-            0 => (expected, FIRST_SHARE),
-            MAX_LAYERS_PER_GENERATION => return Err(Refusal::CannotGrow),
-            _ => (
-                expected.saturating_mul(1 << (index - 1)),
-                (1.0 - FIRST_SHARE) * sizing::error_share(usize::from(index) - 1),
-            ),
-        };
-        let mut layer = Layer::sized(capacity, generation_error * share)?;
-        layer.capacity = layer.geometry.most_items(capacity, generation_error * share);
-        Ok(layer)
-    }
-
-    /// Gives `generation` one more layer, and drops the generations that it has outlived.
-    fn grow(&mut self, generation: u64, budget: &dyn Budget) -> Result<(), Refusal> {
-        let index = self.own_layers(generation);
-        let mut next = self.layer(index)?;
-        let stale = self.stale_layers(generation);
-        let freed = layer::bytes(&self.layers[..stale]);
-        next.allocate(self.bytes() - freed, freed, budget)?;
-        discard(shift(&mut self.layers, stale, next)?, freed);
-        if index > 0 {
-            budget.note_growth();
+        match self.generations {
+            Generations::V1(_) => Hasher::new(self.frame.seed, self.frame.error),
+            Generations::V2(_) => Hasher::new(self.frame.seed, sizing::MAX_RATE),
         }
-
-        let elapsed = self.elapsed(generation);
-        self.layer_counts.rotate_left(elapsed);
-        self.layer_counts[GENERATIONS - elapsed..].fill(0);
-        self.layer_counts[GENERATIONS - 1] += 1;
-        self.latest = generation;
-        if stale > 0 {
-            self.stamp.note_move();
-        }
-        Ok(())
     }
 
-    /// How many of `items`, from the first, test positive.
-    fn leading_positives(&self, items: Items, now: u64) -> usize {
+    fn test_with(&self, hasher: Hasher, items: Items, now: u64, found: &mut [bool]) {
+        match &self.generations {
+            Generations::V1(layers) => layers.test(&self.frame, hasher, items, now, found),
+            Generations::V2(tables) => tables.test(&self.frame, hasher, items, now, found),
+        }
+    }
+
+    /// Returns how many of `items`, from the first on, test positive.
+    fn leading_positives(&self, hasher: Hasher, items: Items, now: u64) -> usize {
         let is_positive = |item: &&&[u8]| {
             let mut found = [false];
-            self.test(&[item], now, &mut found);
+            self.test_with(hasher, &[item], now, &mut found);
             found[0]
         };
         items.iter().take_while(is_positive).count()
@@ -138,19 +122,29 @@ impl Window {
 
 impl Query for Window {
     fn test(&self, items: Items, now: u64, found: &mut [bool]) {
-        probe::test(self.live(self.generation(now)), self.hasher(), items, found);
+        self.test_with(self.hasher(), items, now, found);
+    }
+
+    fn hashing(&self) -> Option<Hashing> {
+        Some(self.hasher().into())
+    }
+
+    fn test_hashed(&self, hashes: Items, now: u64, found: &mut [bool]) {
+        self.test_with(self.hasher().given(true), hashes, now, found);
     }
 
     fn stats(&self, now: u64) -> Stats {
-        let live = self.live(self.generation(now));
-        Stats {
-            capacity: self.capacity,
-            items: layer::count(live),
-            layers: live.len(),
-            error_target: self.error,
-            error_now: layer::error_now(live),
-            details: vec![("window", self.seconds.into()), ("seed", self.seed)],
-        }
+        let frame = &self.frame;
+        let (items, layers, error_now) = match &self.generations {
+            Generations::V1(layers) => layers.live_totals(frame, now),
+            Generations::V2(tables) => tables.live_totals(frame, now),
+        };
+        let capacity = match self.generations {
+            Generations::V1(_) => frame.capacity,
+            Generations::V2(_) => frame.capacity.max(items),
+        };
+        let details = vec![("window", frame.timeline.seconds().into()), ("seed", frame.seed)];
+        Stats { capacity, items, layers, error_target: frame.error, error_now, details }
     }
 }
 
@@ -161,53 +155,46 @@ impl Insert for Window {
         how: &AddOptions,
         outcomes: &mut [Outcome],
     ) -> Result<(), Refused> {
-        let generation = self.generation(how.now);
-        let mut skipped = 0;
-        if self.own_layers(generation) == 0 {
-            // An add that stores nothing is not replicated, so it must not open a generation.
-            skipped = if how.only_new { self.leading_positives(items, how.now) } else { 0 };
-            outcomes[..skipped].fill(Outcome::Present);
-            if skipped == items.len() {
-                return Ok(());
-            }
-            self.grow(generation, how.budget).map_err(|why| why.at(skipped))?;
-        }
+        let hasher = self.hasher().given(how.is_hashed);
+        let opens_generation = self.frame.timeline.expired_at(how.now) > 0 || !self.has_newest();
+        // An add that stores nothing is not replicated, so it must not open a generation.
+        let skipped = match opens_generation && how.only_new {
+            true => self.leading_positives(hasher, items, how.now),
+            false => 0,
+        };
+        outcomes[..skipped].fill(Outcome::Present);
         let (items, outcomes) = (&items[skipped..], &mut outcomes[skipped..]);
-
-        // An item in an older generation is stored again, to last from now on.
-        let older = self.layers.len() - usize::from(self.own_layers(generation));
-        let ignored = if how.only_new { 0 } else { older };
-        let added = probe::add(
-            self,
-            self.hasher(),
-            items,
-            outcomes,
-            |window| &mut window.layers[ignored..],
-            |window| window.grow(generation, how.budget),
-        );
-        if ignored > 0 {
-            let done = added.map_or_else(|refused| refused.at, |()| items.len());
-            probe::note_repeats(&items[..done], outcomes, |items, found| {
-                probe::test(&self.layers[..ignored], self.hasher(), items, found);
-            });
+        if items.is_empty() {
+            return Ok(());
         }
+        let added = match &mut self.generations {
+            Generations::V1(layers) => layers.add(&mut self.frame, hasher, items, how, outcomes),
+            Generations::V2(tables) => tables.add(&mut self.frame, hasher, items, how, outcomes),
+        };
         added.map_err(|refused| refused.why.at(skipped + refused.at))
     }
 
     fn next_region(&self, new_items: u64, now: u64) -> Option<Extent> {
-        let own = self.own_layers(self.generation(now));
-        let grows = own == 0 || !self.layers.last()?.has_room_for(new_items);
-        Some(grows.then(|| self.layer(own))?.ok()?.geometry.extent())
+        match &self.generations {
+            Generations::V1(layers) => layers.next_region(&self.frame, new_items, now),
+            Generations::V2(_) => None,
+        }
     }
 
     fn recount(&mut self) -> bool {
-        layer::recount(&mut self.layers)
+        match &mut self.generations {
+            Generations::V1(layers) => layers.recount(),
+            Generations::V2(_) => false,
+        }
     }
 
     fn reset(&mut self) {
         let bytes = self.bytes();
-        discard(std::mem::take(&mut self.layers), bytes);
-        (self.latest, self.layer_counts) = Default::default();
-        self.stamp.renew();
+        match &mut self.generations {
+            Generations::V1(layers) => discard(std::mem::take(layers), bytes),
+            Generations::V2(tables) => discard(std::mem::take(&mut **tables), bytes),
+        }
+        let Frame { error, capacity, timeline, seed, .. } = self.frame;
+        self.frame = Frame::new(error, capacity, Timeline::new(timeline.seconds()), seed);
     }
 }
