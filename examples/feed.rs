@@ -18,20 +18,13 @@ const DAY_MS: u64 = 86_400_000;
 const WEEK_SECONDS: u64 = 7 * 86_400;
 const PAGE: usize = 10;
 
-/// Picks the first candidates that the user has not seen, and records them.
+/// Picks the first candidates that the user has not seen and marks them, in one step.
 ///
 /// A live service leaves `AT` out. Here it lets one run cover three weeks.
 fn next_page(con: &mut Connection, key: &str, candidates: &[u64], at: u64) -> Result<Vec<u64>> {
-    let (mut page, mut rest) = (Vec::new(), candidates);
-    while let Some(offered) =
-        rest.split_off(..rest.len().min(PAGE - page.len())).filter(|it| !it.is_empty())
-    {
-        // `NX` leaves a story that is skipped as it is, so it comes back a week after it was shown.
-        let new: Vec<bool> =
-            cmd("WBF.INSERT").arg((key, "NX", "AT", at, "ITEMS", offered)).query(con)?;
-        page.extend(offered.iter().zip(new).filter(|(_, new)| *new).map(|(story, _)| story));
-    }
-    Ok(page)
+    let options = ("NX", "LIMIT", PAGE, "AT", at);
+    let picked: Vec<bool> = cmd("WBF.INSERT").arg((key, options, "ITEMS", candidates)).query(con)?;
+    Ok(candidates.iter().zip(picked).filter(|(_, picked)| *picked).map(|(story, _)| *story).collect())
 }
 
 fn main() -> Result<()> {
@@ -44,7 +37,8 @@ fn main() -> Result<()> {
     for user in 0..options.users {
         let key = format!("example:feed:{user}");
         cmd("DEL").arg(&key).exec(con)?;
-        cmd("WBF.RESERVE").arg((&key, 0.01, 350, WEEK_SECONDS)).exec(con)?;
+        // A key that an add in the past created would have expired by now.
+        cmd("WBF.RESERVE").arg((&key, 0.01, 1, WEEK_SECONDS)).exec(con)?;
         let mut last_shown = HashMap::new();
         // Five visits a day for three weeks, from a stock of a thousand stories.
         for visit in (0..21 * 5).rev() {

@@ -17,6 +17,10 @@ tests:
       - { series: 'redis_script_values{key="bf_refused_adds",instance="a"}', values: 0+0x5 3+0x64 }
       - { series: 'redis_script_values{key="bf_upstream_failures",instance="a"}', values: 0+0x70 }
       - { series: 'redis_script_values{key="bf_upstream_failures",instance="b"}', values: 2+0x70 }
+      - { series: 'redis_script_values{key="bf_num_guards_in_doubt",instance="a"}', values: 0+0x30 1+0x39 }
+      - { series: 'redis_script_values{key="bf_mirror_lapses",instance="a"}', values: 0+5x70 }
+      - { series: 'redis_script_values{key="bf_mirror_reloads",instance="a"}', values: 0+0x55 100+0x14 }
+      - { series: 'redis_script_values{key="bf_mirror_reloads",instance="b"}', values: 0+5x70 }
     promql_expr_test:
       - expr: count by (alertname, key) (ALERTS{alertstate="firing"})
         eval_time: 10m
@@ -31,3 +35,6 @@ tests:
           - { labels: '{alertname="BloomlineRateAboveTarget",key="erring"}', value: 1 }
           - { labels: '{alertname="BloomlineRebuildLeftOpen",key="open"}', value: 1 }
           - { labels: '{alertname="BloomlineUpstreamWritesFailed",key="bf_upstream_failures"}', value: 1 }
+          - { labels: '{alertname="BloomlineGuardInDoubt",key="bf_num_guards_in_doubt"}', value: 1 }
+          - { labels: '{alertname="BloomlineMirrorsLapsing",key="bf_mirror_lapses"}', value: 1 }
+          - { labels: '{alertname="BloomlineMirrorsReloading",key="bf_mirror_reloads"}', value: 1 }

@@ -35,6 +35,31 @@ groups:
         annotations:
           summary: "{{ $labels.key }} has been rebuilding for an hour. Run its job again."
 
+      - alert: BloomlineGuardInDoubt
+        expr: redis_script_values{key="bf_num_guards_in_doubt"} > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} has a guard that lets every lookup through. Load it again."
+
+      # Each lapse holds up the key's writers for as long as one lease.
+      - alert: BloomlineMirrorsLapsing
+        expr: increase(redis_script_values{key="bf_mirror_lapses"}[5m]) > 10
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Mirrors of {{ $labels.instance }} keep losing their leases. Look for pauses in the applications."
+
+      # A replacement makes every mirror reload once, which is over before this fires.
+      - alert: BloomlineMirrorsReloading
+        expr: increase(redis_script_values{key="bf_mirror_reloads"}[5m]) > 10
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Mirrors of {{ $labels.instance }} keep reloading. They may fall behind bf-max-mirror-bytes."
+
       # Not an increase: the writes stay missing, and an AOF is replayed before the first scrape.
       - alert: BloomlineUpstreamWritesFailed
         expr: redis_script_values{key="bf_upstream_failures"} > 0

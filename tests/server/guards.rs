@@ -112,6 +112,7 @@ fn a_rebuild_that_a_promotion_interrupts_does_not_end_the_doubt() {
     c.ok("REPLICAOF NO ONE");
     c.ok("BF.REBUILD guard COMMIT");
     assert_in_doubt(&mut c);
+    c.fails("BF.MERGE union guard", "not ready");
     c.run("COPY guard copy");
     c.fails("BF.CHECK copy stranger", "not ready");
     c.fails("BF.DOUBT", "only a primary or an AOF");
