@@ -23,8 +23,14 @@ const PAGE: usize = 10;
 /// A live service leaves `AT` out. Here it lets one run cover three weeks.
 fn next_page(con: &mut Connection, key: &str, candidates: &[u64], at: u64) -> Result<Vec<u64>> {
     let options = ("NX", "LIMIT", PAGE, "AT", at);
-    let picked: Vec<bool> = cmd("WBF.INSERT").arg((key, options, "ITEMS", candidates)).query(con)?;
-    Ok(candidates.iter().zip(picked).filter(|(_, picked)| *picked).map(|(story, _)| *story).collect())
+    let picked: Vec<bool> =
+        cmd("WBF.INSERT").arg((key, options, "ITEMS", candidates)).query(con)?;
+    Ok(candidates
+        .iter()
+        .zip(picked)
+        .filter(|(_, picked)| *picked)
+        .map(|(story, _)| *story)
+        .collect())
 }
 
 fn main() -> Result<()> {

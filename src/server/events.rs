@@ -1,4 +1,7 @@
-//! The events of the server as a whole that the module follows. All arrive on the main thread.
+//! The events of the server as a whole that the module follows.
+//!
+//! All arrive on the main thread. Those of a save and of a slot migration can also arrive in a forked
+//! child, so their handlers take no lock.
 
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -10,7 +13,7 @@ use super::guards::{self, Source};
 use super::info::Info;
 use super::topology::is_in_cluster;
 use super::watch::{self, mirrors};
-use super::{catch_panic, format};
+use super::{catch_panic, followers, format};
 
 /// The events of an atomic slot migration, which Redis has from 8.4 and Valkey from 9.0. On the
 /// other server, each number means something else.
@@ -26,7 +29,9 @@ static IS_LOADING_AOF: AtomicBool = AtomicBool::new(false);
 pub(super) unsafe fn subscribe(ctx: *mut RedisModuleCtx) {
     mirrors::note_takeover();
     // SAFETY: the caller's contract.
-    guards::note_module_load(&unsafe { Call::new(ctx, &[]) });
+    let call = &unsafe { Call::new(ctx, &[]) };
+    guards::note_module_load(call);
+    followers::check_soon(call);
     let slot_migration = is_in_cluster().then(|| {
         let is_valkey = !Info::of(c"server").text(c"valkey_version").is_empty();
         if is_valkey { VALKEY_SLOT_MIGRATION } else { REDIS_SLOT_MIGRATION }
@@ -36,6 +41,8 @@ pub(super) unsafe fn subscribe(ctx: *mut RedisModuleCtx) {
         raw::REDISMODULE_EVENT_FLUSHDB,
         raw::REDISMODULE_EVENT_SWAPDB,
         raw::REDISMODULE_EVENT_SHUTDOWN,
+        raw::REDISMODULE_EVENT_PERSISTENCE,
+        raw::REDISMODULE_EVENT_FORK_CHILD,
         raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED,
     ];
     for id in common.into_iter().chain(slot_migration) {
@@ -56,12 +63,19 @@ unsafe extern "C" fn on_event(
     catch_panic(|| match event.id {
         raw::REDISMODULE_EVENT_LOADING if step < raw::REDISMODULE_SUBEVENT_LOADING_ENDED => {
             IS_LOADING_AOF.store(step == raw::REDISMODULE_SUBEVENT_LOADING_AOF_START, Relaxed);
+            followers::expect();
             format::forget_inheritance();
             watch::note_upheaval("the server loaded its data anew", |_| true);
         }
         raw::REDISMODULE_EVENT_LOADING => {
             let source = if IS_LOADING_AOF.load(Relaxed) { Source::Aof } else { Source::Snapshot };
             guards::note_loaded(call, source);
+        }
+        raw::REDISMODULE_EVENT_FORK_CHILD if step == raw::REDISMODULE_SUBEVENT_FORK_CHILD_DIED => {
+            followers::check_soon(call);
+        }
+        raw::REDISMODULE_EVENT_FORK_CHILD | raw::REDISMODULE_EVENT_PERSISTENCE => {
+            followers::expect()
         }
         raw::REDISMODULE_EVENT_SHUTDOWN => guards::note_shutdown(call),
         raw::REDISMODULE_EVENT_FLUSHDB => {
@@ -77,6 +91,7 @@ unsafe extern "C" fn on_event(
             watch::note_upheaval("the database was swapped with another", is_swapped);
         }
         raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED => {
+            followers::expect();
             watch::note_upheaval("the server failed over", |_| true);
             mirrors::note_takeover();
             if step == raw::REDISMODULE_EVENT_REPLROLECHANGED_NOW_MASTER {

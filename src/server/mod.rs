@@ -44,6 +44,7 @@ mod docs;
 mod error;
 mod events;
 mod fields;
+mod followers;
 pub mod format;
 pub mod guards;
 mod info;

@@ -3,11 +3,11 @@
 use std::cell::RefCell;
 use std::ptr::null_mut;
 
-use redis_module::raw::{self, RedisModuleString};
+use redis_module::raw::RedisModuleString;
 use smallvec::SmallVec;
 
 use super::call::Call;
-use super::info::Info;
+use super::followers;
 use super::number::rate_word;
 
 /// A word of a propagated command.
@@ -45,10 +45,9 @@ impl Term {
 }
 
 impl Call<'_> {
-    /// Tells whether there is a replica or an AOF to propagate to. Finding that out is slow.
+    /// Returns false only if there is certainly no replica and no AOF to propagate to.
     pub fn has_followers(&self) -> bool {
-        self.has_flag(raw::REDISMODULE_CTX_FLAGS_AOF)
-            || Info::of(c"replication").number(c"repl_backlog_active") != 0
+        followers::may_exist()
     }
 
     pub fn replicate_verbatim(&self) {
@@ -84,6 +83,10 @@ impl Call<'_> {
     /// Propagates a creation as the family's `RESERVE`. The next one is likely to have the same words,
     /// so their strings are kept.
     pub fn replicate_reserve(&self, prefix: &str, terms: &[Term]) {
+        if !followers::may_exist() {
+            // This goes nowhere, but counts as a change towards the next snapshot.
+            return self.replicate_verbatim();
+        }
         type Kept = [Option<(Term, *mut RedisModuleString)>; MAX_TERMS];
         thread_local!(static KEPT: RefCell<Kept> = const { RefCell::new([None; MAX_TERMS]) });
         let mut strings = [self.argv[1]; 1 + MAX_TERMS];

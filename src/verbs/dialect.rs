@@ -152,12 +152,15 @@ impl Design {
         positional: &[Term],
     ) -> Self {
         let skeleton = skeleton.and_then(boxed).map(|it| it as _);
-        Self { skeleton, terms: positional.iter().copied().collect() }
+        let mut terms = ArrayVec::new();
+        positional.iter().for_each(|&term| terms.push(term));
+        Self { skeleton, terms }
     }
 
     #[inline]
     pub fn with(mut self, option: Opt, value: Term) -> Self {
-        self.terms.extend([Term::Keyword(option.keyword()), value]);
+        self.terms.push(Term::Keyword(option.keyword()));
+        self.terms.push(value);
         self
     }
 

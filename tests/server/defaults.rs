@@ -1,6 +1,6 @@
 //! Commands without options give right results, and never lose a list.
 
-use harness::{Launch, Server, items};
+use harness::{Client, Launch, Server, items, wait_until};
 
 fn format_of_a_new_key(server: &Server) -> String {
     let mut c = server.client();
@@ -37,6 +37,40 @@ fn a_server_that_inherits_only_redisblooms_format_keeps_creating_it() {
     primary.restart_with_module_of(&Launch::bloomline());
     assert_eq!(format_of_a_new_key(&primary), native);
     assert_eq!(primary.client().info("bf_format_reason"), "default");
+}
+
+#[test]
+fn a_follower_that_comes_late_is_told_the_settings_of_every_new_key() {
+    for start_following in ["replica", "AOF"] {
+        let (mut primary, replica) = (Server::start(), Server::start());
+        let mut c = primary.client();
+        c.run("BF.ADD before a");
+        c.run("BGSAVE");
+        c.wait_for_children();
+        match start_following {
+            "replica" => replica.client().ok(format!("REPLICAOF 127.0.0.1 {}", primary.port)),
+            _ => c.ok("CONFIG SET appendonly yes"),
+        }
+        // Keys are made before, during and after the snapshot that the follower starts from.
+        let mut keys = 0..;
+        let mut create = |c: &mut Client| c.run(format!("BF.ADD key{} a", keys.next().unwrap()));
+        wait_until("the follower has its snapshot", || {
+            create(&mut c);
+            replica.client().int("DBSIZE") > 0 || c.info("aof_enabled") == "1"
+        });
+        c.wait_for_children();
+        (0..100).for_each(|_| create(&mut c));
+        let digest = c.digest();
+        if start_following == "replica" {
+            replica.catch_up(&primary);
+            assert_eq!(replica.client().digest(), digest);
+        } else {
+            c.try_call("SHUTDOWN NOSAVE").expect_err("a closed connection");
+            primary.launch = primary.launch.clone().durable();
+            primary.restart();
+            assert_eq!(primary.client().digest(), digest);
+        }
+    }
 }
 
 #[test]

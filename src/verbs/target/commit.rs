@@ -1,7 +1,5 @@
 //! Propagating and announcing the adds that a command has made.
 
-use smallvec::SmallVec;
-
 use super::Target;
 use crate::verbs::options::Opt;
 
@@ -38,8 +36,15 @@ impl Target<'_> {
             (self.limits.has_grown(), events.grow),
             (has_filled, events.full),
         ];
-        let events: SmallVec<[_; 4]> = happened.iter().filter(|it| it.0).map(|it| it.1).collect();
-        self.key.close_after_adds(self.created || self.changed || self.expiry.is_some(), &events);
+        let (mut events, mut count) = ([events.add; 4], 0);
+        for (has_happened, event) in happened {
+            events[count] = event;
+            count += usize::from(has_happened);
+        }
+        self.key.close_after_adds(
+            self.created || self.changed || self.expiry.is_some(),
+            &events[..count],
+        );
     }
 
     /// Sets the expiry that the command calls for. A window filter that an add created, or that has
