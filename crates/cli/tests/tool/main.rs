@@ -4,6 +4,7 @@ mod connections;
 mod failures;
 mod files;
 mod first_load;
+mod guards;
 mod input;
 mod interruptions;
 mod list;

@@ -1,7 +1,9 @@
 //! Replacements that would leave a wrong list, and so are refused or fail.
 
+use std::io::Write;
+
 use harness::proxy::{Direction, Fault, Proxy};
-use harness::{Server, items};
+use harness::{Launch, Server, items, wait_until};
 
 use crate::run::{Run, Tool, WAYS, lines};
 
@@ -128,9 +130,23 @@ fn a_load_fails_if_the_server_may_have_missed_an_add() {
     }
 }
 
+/// Only the renewal of its claim can tell the tool, since it sends nothing else while it reads.
+#[test]
+fn a_replacement_that_has_lost_its_claim_stops_reading() {
+    let server = Server::start();
+    let (tool, mut c) = (Tool::on(&server), server.client());
+    let load = tool.begin("load k --replace");
+    c.run("FLUSHALL");
+    let more = format!("{:0999}\n", 0).repeat(100);
+    wait_until("the tool has ended", || {
+        load.0.stdin.as_ref().unwrap().write_all(more.as_bytes()).is_err()
+    });
+    Run::of(load.0).fails("the replacement cannot go on");
+}
+
 #[test]
 fn too_many_concurrent_adds_fail_the_load_and_leave_the_key() {
-    let server = harness::Launch::bloomline().settings("bf-max-replace-bytes 100000").start();
+    let server = Launch::bloomline().settings("bf-max-replace-bytes 100000").start();
     let (tool, mut c) = (Tool::on(&server), server.client());
     c.run("BF.INSERT k ERROR 0.00001 ITEMS old");
     let load = tool.begin("load k --replace");
