@@ -7,16 +7,8 @@ use bloomline_core::codec::lines::Data;
 use crate::input::{Input, Piece};
 
 impl set::Piece for Piece {
-    fn bulk_arguments(&self) -> (Option<&'static str>, &[u8]) {
-        Piece::bulk_arguments(self)
-    }
-
     fn data(&self) -> Data<'_> {
         Piece::data(self)
-    }
-
-    fn count(&self) -> u64 {
-        Piece::count(self)
     }
 }
 

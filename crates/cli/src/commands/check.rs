@@ -106,8 +106,8 @@ impl Check {
         let (set, wanted) = (Set { client: client.clone(), shards, family }, self.wanted);
         let mut lookup = Lookup::begin(&set)?;
         wanted.print(|report| {
-            input.read(lookup.packer(), |piece, parcel| {
-                report(wanted.findings(piece, &lookup.test(piece, parcel)?))
+            input.read(lookup.packer(), |piece, packed| {
+                report(wanted.findings(piece, &lookup.test(piece, packed)?))
             })
         })
     }

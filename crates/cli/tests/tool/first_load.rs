@@ -58,6 +58,23 @@ fn a_load_that_is_killed_half_way_leaves_no_key_that_answers() {
 }
 
 #[test]
+fn a_first_load_that_stops_between_two_shards_can_be_run_again() {
+    let server = Server::start();
+    let (tool, mut c) = (Tool::on(&server), server.client());
+    tool.write("list", lines("", 0..40));
+    let words = "load k list --shards 2 --replace";
+    // A swap takes more bytes than one of these steps.
+    let stops_between = (1500..9000).step_by(110).any(|bytes| {
+        c.run("FLUSHALL");
+        tool.run_until(&server, bytes, words).stderr.contains("is in the 1 shard before it")
+    });
+    assert!(stops_between);
+    c.fails("BF.CHECK k:1 0", "not ready");
+    tool.run("load k list --shards 2").ok();
+    assert_eq!(tool.run("check k list --shards 2 --count").ok(), "40\n");
+}
+
+#[test]
 fn a_first_load_that_fails_leaves_nothing() {
     let server = Server::start();
     let (tool, mut c) = (Tool::on(&server), server.client());

@@ -92,6 +92,7 @@ impl World {
     }
 
     /// Deletes the keys and, unless they are to be missing, creates them in a format.
+    #[allow(clippy::readonly_write_lock, reason = "the lock keeps the other threads waiting")]
     fn start_again(&self, state: &str) {
         let client = self.client.write().unwrap();
         self.acknowledged.lock().unwrap().clear();

@@ -6,11 +6,13 @@ use bloomline_core::base::sizing::MAX_RATE;
 use bloomline_core::{Builder, Draft, Filter};
 
 use super::distinct::DistinctCounter;
+use super::hashes::{Hashes, SetHasher};
 use super::min_items::{Length, MinItems, with_false_positives};
 use super::recipe::{DEFAULT_ERROR, MIN_CAPACITY, Recipe};
 use super::spool::Spool;
 use crate::error::{Error, ErrorKind, Result};
-use crate::set::{Dealt, Piece, Pieces, Shards};
+use crate::interrupt;
+use crate::set::{Piece, Pieces, Shards};
 
 /// Items that come a few at a time are collected until there are this many.
 const ITEMS_AT_ONCE: usize = 1 << 16;
@@ -33,11 +35,10 @@ pub fn build(recipe: Recipe, min_items: MinItems, input: &mut impl Pieces) -> Re
 /// Takes a list's items or their hashes, and makes a filter for each shard.
 pub(super) struct SetBuilder {
     design: Design,
-    shards: Shards,
-    pub hashing: Hashing,
+    pub hasher: SetHasher,
     /// Whether a filter that is sized for the list gets room for an eighth more.
     pub leaves_room: bool,
-    pending: Dealt,
+    pending: Hashes,
     pending_items: usize,
     counter: DistinctCounter,
     store: Store,
@@ -85,6 +86,7 @@ impl Design {
 }
 
 fn add_to(draft: &mut Draft, hashes: &[u8], hashing: Hashing) -> Result<()> {
+    interrupt::check()?;
     let records = hashes.chunks_exact(hashing.width().get());
     let hashes: Vec<_> = match hashing {
         Hashing::Narrow(_) => records.map(Hash::read_narrow).collect(),
@@ -108,10 +110,9 @@ impl SetBuilder {
         };
         Ok(Self {
             design,
-            shards,
-            hashing,
+            hasher: SetHasher { shards, hashing },
             leaves_room: false,
-            pending: Dealt::default(),
+            pending: Hashes::new(),
             pending_items: 0,
             counter: DistinctCounter::new(),
             store,
@@ -119,14 +120,14 @@ impl SetBuilder {
     }
 
     /// Returns a function that prepares a piece for [`Self::add_hashes`]. It can run on any thread.
-    pub fn piece_hasher<P: Piece>(&self) -> impl Fn(&P) -> Dealt + use<P> {
-        let (shards, hashing) = (self.shards.clone(), self.hashing);
-        move |piece| shards.hash_piece(hashing, piece)
+    pub fn piece_hasher<P: Piece>(&self) -> impl Fn(&P) -> Hashes + use<P> {
+        let hasher = self.hasher.clone();
+        move |piece| hasher.hash(&piece.data())
     }
 
     pub fn add(&mut self, items: &[&[u8]]) -> Result<()> {
         for items in items.chunks(ITEMS_AT_ONCE) {
-            self.shards.deal_hashes(self.hashing, items, &mut self.pending);
+            self.hasher.append(items, &mut self.pending);
             self.pending_items += items.len();
             if self.pending_items >= ITEMS_AT_ONCE {
                 self.flush()?;
@@ -135,11 +136,11 @@ impl SetBuilder {
         Ok(())
     }
 
-    pub fn add_hashes(&mut self, dealt: &Dealt) -> Result<()> {
-        for (shard, hashes) in dealt.packed.iter().enumerate().filter(|it| !it.1.is_empty()) {
-            self.counter.add(hashes, self.hashing);
+    pub fn add_hashes(&mut self, hashes: &[Vec<u8>]) -> Result<()> {
+        for (shard, hashes) in hashes.iter().enumerate().filter(|it| !it.1.is_empty()) {
+            self.counter.add(hashes, self.hasher.hashing);
             match &mut self.store {
-                Store::Drafts(drafts) => add_to(&mut drafts[shard], hashes, self.hashing)?,
+                Store::Drafts(drafts) => add_to(&mut drafts[shard], hashes, self.hasher.hashing)?,
                 Store::Spool(spool) => spool.push(shard, hashes)?,
             }
         }
@@ -147,6 +148,7 @@ impl SetBuilder {
     }
 
     fn flush(&mut self) -> Result<()> {
+        interrupt::check()?;
         self.pending_items = 0;
         let pending = std::mem::take(&mut self.pending);
         self.add_hashes(&pending)
@@ -162,8 +164,10 @@ impl SetBuilder {
             Store::Spool(spool) => {
                 let room = if self.leaves_room { items / 8 } else { 0 };
                 let capacity = (items + room).max(MIN_CAPACITY);
-                let mut drafts = self.design.drafts(&self.shards, capacity)?;
-                spool.replay(|shard, hashes| add_to(&mut drafts[shard], hashes, self.hashing))?;
+                let mut drafts = self.design.drafts(&self.hasher.shards, capacity)?;
+                spool.replay(|shard, hashes| {
+                    add_to(&mut drafts[shard], hashes, self.hasher.hashing)
+                })?;
                 drafts
             }
         };

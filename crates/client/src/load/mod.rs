@@ -17,6 +17,7 @@ mod claims;
 mod create;
 mod distinct;
 mod eviction;
+mod hashes;
 mod keys;
 mod min_items;
 mod push;

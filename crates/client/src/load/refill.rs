@@ -4,13 +4,14 @@ use bloomline_core::base::hashing::Hashing;
 
 use super::claims::{Claims, State};
 use super::distinct::DistinctCounter;
+use super::hashes::SetHasher;
 use super::keys::Keys;
 use super::min_items::Length;
 use super::stream::{Loaded, send_once};
 use super::{Load, Rebuilt};
 use crate::connection::{NO_ARGUMENTS, Operation, ReplyMap};
 use crate::error::{Error, ErrorKind, Result};
-use crate::set::{Dealt, Pieces, Shards};
+use crate::set::{Piece, Pieces, Shards};
 
 impl Load<'_> {
     /// Replaces the set's list with the input. If a rebuild is open, it finishes that instead, so
@@ -94,12 +95,14 @@ fn measure(input: &mut impl Pieces, needed: u64) -> Result<Length> {
     if needed <= 1 || items < needed {
         return Ok(Length { items, distinct: items });
     }
-    let (hashing, one_key) = (Hashing::Narrow(0), Shards::new(b"", None));
-    let mut counter = DistinctCounter::new();
-    let count = |_: &_, hashes: Dealt| {
-        counter.add(&hashes.packed[0], hashing);
-        Ok(())
-    };
-    input.read(move |piece| one_key.hash_piece(hashing, piece), count)?;
+    let (hashing, mut counter) = (Hashing::Narrow(0), DistinctCounter::new());
+    let hasher = SetHasher { shards: Shards::new(b"", None), hashing };
+    input.read(
+        move |piece| hasher.hash(&piece.data()),
+        |_, hashes| {
+            counter.add(&hashes[0], hashing);
+            Ok(())
+        },
+    )?;
     Ok(counter.finish())
 }

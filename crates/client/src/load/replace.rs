@@ -95,7 +95,7 @@ impl Load<'_> {
         let keys = Keys::checked(set)?;
         let recipe = self.recipe.inheriting(&keys);
         let builder = SetBuilder::new(recipe, self.expansion(&keys, recipe)?, set.shards.clone())?;
-        let claims = Claims::take(set, Some(builder.hashing), recipe, self.canceller)?;
+        let claims = Claims::take(set, Some(builder.hasher.hashing), recipe, self.canceller)?;
         Ok(Replacement { claims, builder, min_items, old_items: keys.list_length() })
     }
 

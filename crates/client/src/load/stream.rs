@@ -1,10 +1,9 @@
 //! Sending an input's pieces to `BULKADD`, and finding out whether the keys kept them all.
 
-use crate::connection::Operation;
 use crate::error::{Error, ErrorKind, Outcome, Result};
 use crate::key_family::KeyFamily;
 use crate::progress::{Event, Progress};
-use crate::set::{Packer, Parcel, Piece, Pieces, Set, Watch};
+use crate::set::{Packed, Piece, Pieces, Sender, Set, Verb, Watch};
 use crate::text::counted;
 
 /// How often a load may read its input, if the keys keep changing under it.
@@ -21,7 +20,7 @@ pub struct Loaded {
 /// One reading of the input.
 struct Pass<'a> {
     set: &'a Set,
-    watch: Watch<'a>,
+    sender: Sender<'a>,
     loaded: Loaded,
     has_sent: bool,
 }
@@ -48,7 +47,7 @@ pub(super) fn send_all(
         };
         match Pass::begin(set) {
             // A key that someone else has created, with another rate, is not the one to load.
-            Ok(next) if next.watch.has_rates_of(&pass.watch) => {
+            Ok(next) if next.sender.watch.has_rates_of(&pass.sender.watch) => {
                 progress(Event::Notice(&format!("{why}. Starting again")));
                 earlier_new += std::mem::replace(&mut pass, next).loaded.new;
             }
@@ -69,79 +68,42 @@ pub(super) fn send_once(set: &Set, input: &mut impl Pieces, reads_to_end: bool) 
 
 impl<'a> Pass<'a> {
     fn begin(set: &'a Set) -> Result<Self> {
-        let watch = Watch::begin(set)?;
-        Ok(Self { set, watch, loaded: Loaded::default(), has_sent: false })
+        // Without `NOCREATE`, a key that is evicted half way would silently start again from empty.
+        let creates = matches!(set.family, KeyFamily::Bf | KeyFamily::Cf | KeyFamily::Wbf);
+        let verb = Verb { options: if creates { &["NOCREATE"] } else { &[] }, ..Verb::ADD };
+        let sender = Sender::begin(set, verb)?;
+        Ok(Self { set, sender, loaded: Loaded::default(), has_sent: false })
     }
 
     /// With `reads_to_end`, a change of a key stops the sending but not the reading, since an input
     /// can be read again only after its end.
-    fn run<I: Pieces>(&mut self, input: &mut I, reads_to_end: bool) -> Result<()> {
-        // Without `NOCREATE`, a key that is evicted half way would silently start again from empty.
-        let creates = matches!(self.set.family, KeyFamily::Bf | KeyFamily::Cf | KeyFamily::Wbf);
-        let packer = Packer::new(
-            self.set,
-            "BULKADD",
-            if creates { &["NOCREATE"] } else { &[] },
-            match self.set.family.counts_repeats() {
-                true => |command, key, data| Operation::write(command, key, data),
-                false => |command, key, data| Operation::write(command, key, data).repeatable(),
-            },
-        );
-        let (mut change, workers_packer) = (None, packer.clone());
-        input.read(
-            move |piece| {
-                let parcel = workers_packer.pack(piece);
-                (parcel.items.unwrap_or_else(|| piece.count()), parcel)
-            },
-            |piece, (items, parcel)| {
-                if change.is_none() {
-                    match self.send(&packer, piece, parcel, items) {
-                        Err(why) if reads_to_end && why.kind() == ErrorKind::Changed => {
-                            change = Some(why);
-                        }
-                        sent => sent?,
+    fn run(&mut self, input: &mut impl Pieces, reads_to_end: bool) -> Result<()> {
+        let mut change = None;
+        input.read(self.sender.packer(), |piece, packed| {
+            if change.is_none() {
+                match self.send(piece, packed) {
+                    Err(why) if reads_to_end && why.kind() == ErrorKind::Changed => {
+                        change = Some(why)
                     }
+                    sent => sent?,
                 }
-                Ok(())
-            },
-        )?;
-        change.map_or_else(|| self.watch.confirm(), Err)
+            }
+            Ok(())
+        })?;
+        change.map_or_else(|| self.sender.watch.confirm(), Err)
     }
 
-    fn send(
-        &mut self,
-        packer: &Packer,
-        piece: &impl Piece,
-        mut parcel: Parcel,
-        items: u64,
-    ) -> Result<()> {
+    fn send(&mut self, piece: &impl Piece, mut packed: Packed) -> Result<()> {
         self.has_sent = true;
-        let (replies, sightings) = packer.send(&self.watch, piece, &mut parcel);
-        let is_unknown = |why: &Error| why.outcome() == Outcome::Unknown;
-        let any_unknown = replies.iter().any(|reply| reply.as_ref().is_err_and(is_unknown));
-        let any_applied = replies.iter().any(Result::is_ok);
-        let new = match self.set.parse_each::<u64>(replies) {
-            Ok(new) => new,
-            Err(why) => {
-                // A key that has changed is the cause of whatever the piece was refused for.
-                let checked = self.watch.check(sightings).err();
-                let why = checked.filter(|it| it.kind() == ErrorKind::Changed).unwrap_or(why);
-                let why = if any_applied { why.after_writes() } else { why };
-                return Err(if any_unknown { why.with_outcome(Outcome::Unknown) } else { why });
+        let counts_repeats = self.set.family.counts_repeats();
+        let note = |watch: &mut Watch, packed: &Packed, new: &[u64]| {
+            for ((&shard, &items), &new) in packed.shards.iter().zip(&packed.counts).zip(new) {
+                self.loaded.items += items as u64;
+                self.loaded.new += new;
+                watch.note_added(shard, if counts_repeats { items as u64 } else { new });
             }
         };
-        self.loaded.items += items;
-        self.loaded.new += new.iter().sum::<u64>();
-        match (self.set.family.counts_repeats(), parcel.order) {
-            (true, None) => self.watch.note_added(0, items),
-            (true, Some(order)) => {
-                order.iter().for_each(|&it| self.watch.note_added(it as usize, 1))
-            }
-            (false, _) => {
-                new.iter().enumerate().for_each(|(it, &new)| self.watch.note_added(it, new))
-            }
-        }
-        self.watch.check(sightings)
+        self.sender.send(piece, &mut packed, note).map(drop)
     }
 
     /// Adds to a failure how far the load got, and whether it can be repeated.

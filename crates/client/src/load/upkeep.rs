@@ -6,12 +6,13 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Duration;
 use std::{process, thread};
 
-use crate::connection::{Client, Operation};
+use crate::connection::{Client, Operation, lock};
 use crate::error::{Error, ErrorKind, Result};
+use crate::interrupt;
 
 /// A tenth of a claim's lifetime, so that a renewal can be very late.
 const RENEWAL_INTERVAL: Duration = Duration::from_secs(3);
@@ -45,10 +46,6 @@ pub(super) struct Upkeep {
 /// Lets another thread remove what a load holds on the server, before the process exits.
 #[derive(Clone, Default)]
 pub struct Canceller(Arc<Mutex<Weak<Shared>>>);
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 impl Canceller {
     /// Makes the running load fail, and leaves its keys as they were. A load that has begun to
@@ -112,7 +109,7 @@ impl Upkeep {
 impl Drop for Upkeep {
     fn drop(&mut self) {
         if self.process == process::id() {
-            self.shared.remove_all();
+            interrupt::deferred(|| self.shared.remove_all());
         } else {
             // The load is the parent's, and so is the thread, which may have held the channel's lock.
             std::mem::forget(self.stop.take());

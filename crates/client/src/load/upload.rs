@@ -10,6 +10,7 @@ use super::eviction::require_room;
 use super::upkeep::Upkeep;
 use crate::connection::{Address, Client, NO_ARGUMENTS, Operation, slot_ignoring_tags};
 use crate::error::{Error, ErrorKind, Outcome, Result, fail};
+use crate::interrupt;
 use crate::key_family::KeyFamily;
 use crate::progress::{Event, Progress, Stage};
 use crate::set::Set;
@@ -126,6 +127,7 @@ fn send_chunks(
     progress: Progress,
 ) -> Result<()> {
     for chunk in chunks::dump(filter.stored()) {
+        interrupt::check()?;
         let Ok(chunk) = chunk else { fail!(OutOfMemory, "memory ran out") };
         let load = Operation::write(command, temporary, (chunk.iterator, &*chunk.bytes));
         client.call::<()>(Operation::transaction([load, expire(temporary)]))?;
@@ -156,7 +158,7 @@ pub(super) fn switch_each(
     confirm().map_err(|why| unchanged(set, why))?;
     let keys = set.shards.keys();
     for (shard, key) in keys.iter().enumerate() {
-        let Err(why) = switch(shard, key) else { continue };
+        let Err(why) = interrupt::deferred(|| switch(shard, key)) else { continue };
         let (is_unknown, why) = (why.outcome() == Outcome::Unknown, why.for_key(key));
         let why = match is_unknown {
             true => why.followed_by("The key is whole, but it is unknown which list it has"),

@@ -2,19 +2,17 @@
 
 mod bulk;
 mod lookup;
-mod parcel;
 mod pieces;
+mod sender;
 mod shards;
 mod watch;
 
-use bloomline_core::base::hashing::Hashing;
 pub use bulk::{Bulk, Items, Packed, Verb};
 pub use lookup::Lookup;
-pub(crate) use parcel::Packer;
-pub use parcel::Parcel;
 pub use pieces::{Piece, Pieces, pack};
 use redis::{FromRedisValue, ToRedisArgs};
-pub use shards::{Dealt, MAX_SHARDS, Shards};
+pub(crate) use sender::Sender;
+pub use shards::{MAX_SHARDS, Shards};
 pub use watch::Watch;
 
 use crate::connection::{Client, Operation, Reply, parse};
@@ -30,16 +28,6 @@ pub struct Set {
 }
 
 impl Set {
-    /// Returns the hashing by which a client can send hashes in place of items, if every key is a
-    /// native filter with the same one.
-    pub fn hashing(&self) -> Option<Hashing> {
-        let names = self.family.is_filter().then(|| self.read_each("STATS", "HASHING"))?;
-        let names: Vec<Vec<u8>> = names.ok()?;
-        let hashing = Hashing::parse(&names[0]).filter(|_| names.iter().all(|it| *it == names[0]));
-        // A filter in RedisBloom's format may have RedisBloom replicas, which need the items.
-        hashing.filter(|it| !matches!(it, Hashing::Murmur64 | Hashing::Murmur32))
-    }
-
     /// Sends one of the family's read commands to every key.
     pub fn read_each<T: FromRedisValue>(
         &self,

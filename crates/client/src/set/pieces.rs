@@ -11,16 +11,10 @@ pub fn pack(item: &[u8], packed: &mut Vec<u8>) {
     packed.extend_from_slice(item);
 }
 
-/// Some items in the form that a bulk command takes. About a megabyte is a good size.
+/// Some items of an input. About a megabyte is a good size.
 pub trait Piece: 'static {
-    /// Returns the last arguments of a bulk command: `PACKED` if it applies, and the data.
-    fn bulk_arguments(&self) -> (Option<&'static str>, &[u8]);
-
-    /// Returns the items as the server will split them.
+    /// Returns the items.
     fn data(&self) -> Data<'_>;
-
-    /// Returns the number of items.
-    fn count(&self) -> u64;
 }
 
 /// The input of a load.

@@ -4,9 +4,6 @@
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
-use bloomline_core::base::hashing::Hashing;
-
-use super::pieces::{Piece, pack};
 use crate::connection::{Client, Operation};
 use crate::error::{Result, fail};
 use crate::key_family::KeyFamily;
@@ -23,28 +20,8 @@ pub struct Shards {
     keys: Arc<[Vec<u8>]>,
 }
 
-/// Some items, divided between the shards.
-#[derive(Default)]
-pub struct Dealt {
-    /// Each shard's items as `PACKED` data, or their hashes.
-    pub packed: Vec<Vec<u8>>,
-    /// Each item's shard. It stays empty if there is only one.
-    pub order: Vec<u32>,
-}
-
 fn shard_key(name: &[u8], shard: u32) -> Vec<u8> {
     [name, format!(":{shard}").as_bytes()].concat()
-}
-
-/// Returns the shard of each item.
-fn shards_of(items: &[&[u8]], count: NonZeroU32) -> impl Iterator<Item = u32> {
-    // Making a hasher looks up the processor's features, so that is done once.
-    let fresh = crc32fast::Hasher::new();
-    items.iter().map(move |item| {
-        let mut crc = fresh.clone();
-        crc.update(item);
-        crc.finalize() % count
-    })
 }
 
 impl Shards {
@@ -88,40 +65,6 @@ impl Shards {
     /// Returns the set's name in quotes, for messages.
     pub fn quoted_name(&self) -> String {
         quoted(&self.name)
-    }
-
-    /// Divides a piece between the shards. Returns `None` if there is only one.
-    pub fn deal(&self, piece: &impl Piece) -> Option<Dealt> {
-        let count = self.count.filter(|count| count.get() > 1)?;
-        let mut dealt = Dealt { packed: vec![Vec::new(); self.keys.len()], order: Vec::new() };
-        piece.data().for_each_batch(|batch| {
-            for (item, shard) in batch.items.iter().zip(shards_of(batch.items, count)) {
-                pack(item, &mut dealt.packed[shard as usize]);
-                dealt.order.push(shard);
-            }
-        });
-        Some(dealt)
-    }
-
-    /// Appends the hash of each item to its shard's data in `dealt`.
-    pub fn deal_hashes(&self, hashing: Hashing, items: &[&[u8]], dealt: &mut Dealt) {
-        dealt.packed.resize_with(self.keys.len(), Vec::new);
-        let Some(count) = self.count.filter(|count| count.get() > 1) else {
-            return hashing.write(items, &mut dealt.packed[0]);
-        };
-        let mut hashes = Vec::new();
-        hashing.write(items, &mut hashes);
-        for (hash, shard) in hashes.chunks(hashing.width().get()).zip(shards_of(items, count)) {
-            dealt.packed[shard as usize].extend_from_slice(hash);
-            dealt.order.push(shard);
-        }
-    }
-
-    /// Returns the hashes of a piece's items, divided between the shards.
-    pub fn hash_piece(&self, hashing: Hashing, piece: &impl Piece) -> Dealt {
-        let mut dealt = Dealt { packed: vec![Vec::new(); self.keys.len()], order: Vec::new() };
-        piece.data().for_each_batch(|batch| self.deal_hashes(hashing, batch.items, &mut dealt));
-        dealt
     }
 
     /// Returns the capacity that each shard needs for this many items in all. It is six standard
