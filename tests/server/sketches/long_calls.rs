@@ -2,6 +2,8 @@
 
 use harness::{Launch, Server, Words, items};
 
+use crate::waiting::held::Held;
+
 #[test]
 fn a_client_is_refused_a_very_deep_table_and_a_replay_is_not() {
     let deep = ["CMS.INITBYDIM c 1 257", "TOPK.RESERVE t 1 1 257 0.9"];
@@ -57,19 +59,34 @@ fn the_first_batch_into_a_large_sketch_waits_for_its_memory_and_counts_once() {
     harness::require(harness::Need::Redis7_2);
     let (primary, replica) = (Server::start(), Server::start());
     replica.follow(&primary);
-    let (mut c, batch) = (primary.client(), items("", 0..2000));
-    let (data, words) = (batch.join("\n"), batch.join(" "));
-    for (creation, command) in [
-        ("CMS.INITBYDIM k 1500000 2", ("CMS.BULKADD k".to_owned(), Some(&data))),
-        ("CMS.INITBYDIM k 1500000 2", (format!("CMS.INCRBY k {words}"), None)),
-        ("TOPK.RESERVE k 10000", ("TOPK.BULKADD k".to_owned(), Some(&data))),
-        ("TOPK.RESERVE k 10 600000 2 0.9 WINDOW 9999", (format!("TOPK.ADD k {words}"), None)),
+    for (creation, add, read) in [
+        ("CMS.INITBYDIM k 4000000 2", "CMS.BULKADD k", "CMS.QUERY k item0"),
+        ("TOPK.RESERVE k 30000", "TOPK.BULKADD k", "TOPK.COUNT k item0"),
+        ("TOPK.RESERVE k 10 2000000 2 0.9 WINDOW 9999", "TOPK.BULKADD k", "TOPK.COUNT k item0"),
     ] {
-        c.run("DEL k");
-        c.ok(creation);
-        c.run(command);
-        let read = if creation.starts_with("CMS") { "CMS.QUERY k 0" } else { "TOPK.COUNT k 0" };
+        assert_eq!(Held::new(&primary, &[creation], add).release(), "20000", "{creation}");
         replica.catch_up(&primary);
-        assert_eq!([c.say(read), replica.client().say(read)], ["[1]"; 2], "{creation}");
+        assert_eq!([&primary, &replica].map(|it| it.client().say(read)), ["[1]"; 2], "{creation}");
+    }
+}
+
+#[test]
+fn commands_that_may_wait_for_memory_reach_a_replica_once() {
+    let (primary, replica) = (Server::start(), Server::start());
+    replica.follow(&primary);
+    let (mut c, batch) = (primary.client(), items("", 1..2001).join(" "));
+    for command in [
+        "CMS.INITBYDIM c 1500000 2".to_owned(),
+        format!("CMS.INCRBY c {batch}"),
+        "CMS.INITBYDIM sum 1500000 2".to_owned(),
+        "CMS.MERGE sum 1 c".to_owned(),
+        "TOPK.RESERVE t 10 600000 2 0.9 WINDOW 9999".to_owned(),
+        format!("TOPK.ADD t {batch}"),
+    ] {
+        c.run(command);
+    }
+    replica.catch_up(&primary);
+    for mut c in [c, replica.client()] {
+        assert_eq!([c.say("CMS.QUERY sum 1"), c.say("TOPK.COUNT t 1")], ["[2]", "[1]"]);
     }
 }

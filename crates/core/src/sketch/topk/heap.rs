@@ -12,6 +12,7 @@ use std::mem::{replace, take};
 use crate::base::blocks::Blocks;
 use crate::base::budget::{self, Refusal};
 use crate::base::buffer::Buffer;
+use crate::base::cpu::{Cache, prefetch};
 use crate::base::hash::{reduce, scatter};
 use crate::sketch::array::Array;
 
@@ -154,6 +155,12 @@ impl Heap {
     pub fn listed_count(&self, fingerprint: u32, name: &[u8]) -> Option<u32> {
         let count = self.nodes[self.position_of(fingerprint, name)?][COUNT];
         (count > 0).then_some(count)
+    }
+
+    /// Prefetches the place at which the index would have this fingerprint.
+    #[inline(always)]
+    pub fn prefetch(&self, fingerprint: u32) {
+        prefetch((&raw const self.buckets[self.bucket(fingerprint)]).cast(), Cache::Second);
     }
 
     /// Empties `spare` and gives it room for `name`, so that [`Self::offer`] cannot fail.

@@ -25,6 +25,10 @@ use crate::codec::value::{Family, Value};
 
 pub const FAMILY: Family = Family { tag: 5, prefix: "TOPK", name: "topk" };
 
+/// From this k on, the heap's index outgrows the caches. An add then prefetches it so many items ahead.
+const PREFETCH_INDEX_FROM_K: u32 = 1 << 16;
+const PREFETCH_DISTANCE: usize = 8;
+
 /// The length of a top-k's list, and the dimensions of its table.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Shape {
@@ -131,11 +135,15 @@ impl TopK {
         mut expelled: impl FnMut(Option<&[u8]>),
     ) -> Result<(), Refused> {
         let (table, mut spare, mut outcome) = (&mut *self.table, Vec::new(), Ok(()));
+        let is_index_large = self.heap.k() >= PREFETCH_INDEX_FROM_K;
         self.keeper.grid.walk(
             &raw const *table,
             items,
             #[inline(always)]
             |index, place| {
+                if is_index_large && let Some(later) = items.get(index + PREFETCH_DISTANCE) {
+                    self.heap.prefetch(grid::fingerprint(later));
+                }
                 // Room for the name is secured before any cell changes.
                 if let Err(why) = Heap::prepare_spare(&mut spare, place.item) {
                     outcome = outcome.and(Err(why.at(index)));

@@ -1,8 +1,8 @@
 //! Adding to a windowed top-k.
 
+use super::WindowedTopK;
 use super::ranking::Ranking;
-use super::slice::Tables;
-use super::{HEAPS_PER_ADD, WindowedTopK};
+use super::slice::{Estimate, estimate};
 use crate::base::budget::{Budget, Refused};
 use crate::base::pipeline::Items;
 use crate::sketch::topk::heap::Heap;
@@ -10,9 +10,12 @@ use crate::sketch::topk::heap::Heap;
 /// To read every slice for every add would be slow. So after this many adds a slice is *busy*, and an
 /// item is only ranked again when its count there has risen by a step.
 const BUSY_FROM_ADDS: u64 = 4096;
-/// A step is at least 2, and otherwise at most the count of a heap's last place divided by this. That
-/// bounds how far the heap lags behind.
-const STEPS_PER_THRESHOLD: u32 = 64;
+/// A step is at least 2, and otherwise at most the count of a heap's last place divided by one of
+/// these. That bounds how far the heap lags behind.
+const STEPS_PER_LIST_THRESHOLD: u32 = 32;
+const STEPS_PER_CONTENDER_THRESHOLD: u32 = 16;
+/// A spare block for a name is kept for the next add if it has up to so many bytes.
+const MAX_KEPT_SPARE: usize = 128;
 /// Leaders and contenders need no exact counts. An item's place among them is only updated when its
 /// count in the slice changes within about so many leading bits.
 const SIGNIFICANT_BITS: u32 = 5;
@@ -35,11 +38,10 @@ impl WindowedTopK {
         increment: impl Fn(usize) -> u32,
         mut expelled: impl FnMut(Option<&[u8]>),
     ) -> Result<(), Refused> {
-        let Self { keeper, slices: [past @ .., slice], ranking, .. } = self;
-        let (past, slice) = (Tables::of(past), slice.as_mut().expect("a prepared slice"));
+        let Self { keeper, slices: [past @ .., slice], ranking, spares, closed_bytes, .. } = self;
+        let (has_past, slice) = (*closed_bytes > 0, slice.as_mut().expect("a prepared slice"));
         let Ranking { list, contenders } = ranking;
         let (grid, table, mut outcome) = (keeper.grid, &mut *slice.table, Ok(()));
-        let mut spares = [const { Vec::new() }; HEAPS_PER_ADD];
         grid.walk(
             &raw const *table,
             items,
@@ -47,7 +49,7 @@ impl WindowedTopK {
             |index, place| {
                 let (fingerprint, name) = (place.fingerprint(), place.item);
                 // Each heap's room for the name is secured before any cell changes.
-                for spare in &mut spares {
+                for spare in &mut *spares {
                     if let Err(why) = Heap::prepare_spare(spare, name) {
                         outcome = outcome.and(Err(why.at(index)));
                     }
@@ -60,19 +62,25 @@ impl WindowedTopK {
                 slice.adds = slice.adds.saturating_add(1);
 
                 let changed_bits = count ^ count.saturating_sub(amount);
-                let may_move = |heap: &Heap| match (past.is_empty(), slice.adds > BUSY_FROM_ADDS) {
-                    (true, _) => count > heap.threshold(),
-                    (false, false) => count > 0,
-                    (false, true) => changed_bits >= step_for(heap.threshold()),
-                };
                 let is_notable = changed_bits > (count >> SIGNIFICANT_BITS);
+                let [may_rise, may_contend] = match (has_past, slice.adds > BUSY_FROM_ADDS) {
+                    (false, _) => [count > list.threshold(), count > contenders.threshold()],
+                    (true, false) => [count > 0; 2],
+                    (true, true) => [
+                        is_notable & (changed_bits >= step(list, STEPS_PER_LIST_THRESHOLD)),
+                        changed_bits >= step(contenders, STEPS_PER_CONTENDER_THRESHOLD),
+                    ],
+                };
                 let is_leader = is_notable & (count > slice.leaders.threshold());
                 // One branch for all three, since none of them can be predicted.
-                if !(is_leader | (is_notable & may_move(contenders)) | may_move(list)) {
+                if !(is_leader | (is_notable & may_contend) | may_rise) {
                     return expelled(None);
                 }
-                let [for_list, for_contenders, for_leaders] = &mut spares;
-                let estimate = past.estimate(place, count);
+                let [for_list, for_contenders, for_leaders] = &mut *spares;
+                let estimate = match has_past {
+                    true => estimate(past, place, count),
+                    false => Estimate { total: count, lasting: count },
+                };
                 if is_leader {
                     slice.leaders.offer(fingerprint, name, count, for_leaders);
                 }
@@ -84,12 +92,17 @@ impl WindowedTopK {
                 expelled(replaced.then_some(for_list));
             },
         );
+        spares
+            .iter_mut()
+            .filter(|it| it.capacity() > MAX_KEPT_SPARE)
+            .for_each(|it| *it = Vec::new());
         outcome
     }
 }
 
-/// Returns a power of two. A count has passed a multiple of it if a bit of that weight or more changed.
+/// Returns the step for a heap. It is a power of two, so a count has passed a multiple of it if a bit
+/// of that weight or more has changed.
 #[inline(always)]
-fn step_for(threshold: u32) -> u32 {
-    1 << (threshold / STEPS_PER_THRESHOLD).max(2).ilog2()
+fn step(heap: &Heap, steps_per_threshold: u32) -> u32 {
+    1 << (heap.threshold() / steps_per_threshold).max(2).ilog2()
 }

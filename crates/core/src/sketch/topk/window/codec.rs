@@ -10,9 +10,9 @@
 //!
 //! Cells and heaps are stored as in a plain top-k. The list has k entries, and other heaps 2k + 8.
 
-use super::WindowedTopK;
 use super::ranking::{Ranking, candidates_for};
 use super::slice::Slice;
+use super::{WindowedTopK, bytes_of};
 use crate::base::blocks::Blocks;
 use crate::base::budget::Refusal;
 use crate::codec::error::DecodeError;
@@ -53,6 +53,7 @@ impl Value for WindowedTopK {
         self.keeper.decay.visit_blocks(blocks);
         self.ranking.list.visit_blocks(blocks);
         self.ranking.contenders.visit_blocks(blocks);
+        self.spares.iter_mut().for_each(|spare| blocks.list(spare));
         for slice in self.slices.iter_mut().flatten() {
             slice.table.visit_blocks(blocks);
             slice.leaders.visit_blocks(blocks);
@@ -84,8 +85,10 @@ impl Stored for WindowedTopK {
         Ok(Self {
             timeline,
             keeper,
+            closed_bytes: bytes_of(&slices[..SLICES - 1]),
             slices,
             ranking: Ranking { list, contenders },
+            spares: Default::default(),
             allowed_bytes: 0,
         })
     }
@@ -96,6 +99,6 @@ impl Stored for WindowedTopK {
             *copy = slice.as_ref().map(Slice::try_clone).transpose()?;
         }
         let (keeper, ranking) = (self.keeper.try_clone()?, self.ranking.try_clone()?);
-        Ok(Self { keeper, slices, ranking, ..*self })
+        Ok(Self { keeper, slices, ranking, spares: Default::default(), ..*self })
     }
 }

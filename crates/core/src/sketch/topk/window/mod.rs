@@ -43,7 +43,11 @@ pub struct WindowedTopK {
     keeper: Keeper,
     /// Oldest first. A slice is `None` if nothing was added in its time.
     slices: [Option<Slice>; SLICES],
+    /// The size of all slices but the last, which only a turn changes.
+    closed_bytes: u64,
     ranking: Ranking,
+    /// Room for a name in each heap, kept between adds because allocating it would slow them down.
+    spares: [Vec<u8>; HEAPS_PER_ADD],
     /// The size up to which a budget has let the names grow. To ask at every add would be slow.
     allowed_bytes: u64,
 }
@@ -73,6 +77,8 @@ impl WindowedTopK {
             timeline: Timeline::new(seconds),
             keeper,
             slices: Default::default(),
+            closed_bytes: 0,
+            spares: Default::default(),
             ranking: Ranking::vacant(shape.k)?,
             allowed_bytes: 0,
         })
@@ -103,7 +109,10 @@ impl WindowedTopK {
     }
 
     fn total_bytes(&self) -> u64 {
-        FIXED_BYTES + self.ranking.bytes() + bytes_of(&self.slices)
+        FIXED_BYTES
+            + self.ranking.bytes()
+            + self.closed_bytes
+            + bytes_of(&self.slices[SLICES - 1..])
     }
 
     /// Moves on to the slice of `now`, and asks `budget` for as much as these items could make the
@@ -134,6 +143,7 @@ impl WindowedTopK {
         let expired = self.timeline.turn(&mut self.slices, now, || None);
         discard((expired, std::mem::replace(&mut self.ranking, ranking)), freed);
         (self.slices[SLICES - 1], self.allowed_bytes) = (Some(slice), bytes);
+        self.closed_bytes = bytes_of(&self.slices[..SLICES - 1]);
         Ok(())
     }
 

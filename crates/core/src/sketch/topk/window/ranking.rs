@@ -1,6 +1,6 @@
 //! The two heaps that rank items by their counts over several slices.
 
-use super::slice::{Slice, Tables, for_each_place};
+use super::slice::{Slice, estimate, for_each_place};
 use crate::base::budget::Refusal;
 use crate::sketch::grid::Grid;
 use crate::sketch::topk::heap::Heap;
@@ -36,13 +36,12 @@ impl Ranking {
         let names = [&self.list, &self.contenders].into_iter().chain(leaders).flat_map(Heap::names);
         let Self { mut list, mut contenders } = Self::vacant(self.list.k())?;
         let (mut spare, mut outcome) = (Vec::new(), Ok(()));
-        let tables = Tables::of(slices);
         for_each_place(grid, names, &mut |place| {
             // Most names lead in many slices, and one estimate is enough.
             if contenders.listed_count(place.fingerprint(), place.item).is_some() {
                 return;
             }
-            let estimate = tables.estimate(place, 0);
+            let estimate = estimate(slices, place, 0);
             for (heap, count) in [(&mut list, estimate.total), (&mut contenders, estimate.lasting)]
             {
                 if count > heap.threshold() {

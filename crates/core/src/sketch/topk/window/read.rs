@@ -3,18 +3,17 @@
 use std::cmp::Reverse;
 
 use super::WindowedTopK;
-use super::slice::{Tables, for_each_place};
+use super::slice::{estimate, for_each_place};
 use crate::base::budget::{self, Refusal};
 use crate::base::pipeline::Items;
+use crate::sketch::grid::Place;
 use crate::sketch::topk::heap::Heap;
 
 impl WindowedTopK {
     /// Calls `answer` with each item's estimated count in the window at `now`.
     pub fn count(&self, now: u64, items: Items, mut answer: impl FnMut(u32)) {
-        let (tables, items) = (self.tables_at(now), items.iter().copied());
-        for_each_place(self.keeper.grid, items, &mut |place| {
-            answer(tables.estimate(place, 0).total)
-        });
+        let items = items.iter().copied();
+        for_each_place(self.keeper.grid, items, &mut |place| answer(self.count_at(now, place)));
     }
 
     /// Returns the list as it stands at `now`.
@@ -24,8 +23,8 @@ impl WindowedTopK {
         Ok(WindowList { sketch: self, now, renewed: renewed.map(|ranking| ranking.list) })
     }
 
-    fn tables_at(&self, now: u64) -> Tables<'_> {
-        Tables::of(self.timeline.live(&self.slices, now))
+    fn count_at(&self, now: u64, place: Place) -> u32 {
+        estimate(self.timeline.live(&self.slices, now), place, 0).total
     }
 }
 
@@ -43,10 +42,9 @@ pub struct WindowList<'a> {
 impl WindowList<'_> {
     /// Calls `answer` with whether each item is listed.
     pub fn query(&self, items: Items, mut answer: impl FnMut(bool)) {
-        let tables = self.sketch.tables_at(self.now);
         for_each_place(self.sketch.keeper.grid, items.iter().copied(), &mut |place| {
             let is_in_heap = self.heap().listed_count(place.fingerprint(), place.item).is_some();
-            answer(is_in_heap && tables.estimate(place, 0).total > 0);
+            answer(is_in_heap && self.sketch.count_at(self.now, place) > 0);
         });
     }
 
@@ -54,9 +52,8 @@ impl WindowList<'_> {
     pub fn ranked(&self) -> Result<Vec<(&[u8], u32)>, Refusal> {
         let (mut ranked, mut names) =
             (budget::list(self.heap().names().count())?, self.heap().names());
-        let (tables, grid) = (self.sketch.tables_at(self.now), self.sketch.keeper.grid);
-        for_each_place(grid, self.heap().names(), &mut |place| {
-            let count = tables.estimate(place, 0).total;
+        for_each_place(self.sketch.keeper.grid, self.heap().names(), &mut |place| {
+            let count = self.sketch.count_at(self.now, place);
             ranked.extend(names.next().filter(|_| count > 0).map(|name| (name, count)));
         });
         ranked.sort_unstable_by_key(|&(name, count)| (Reverse(count), name));

@@ -6,8 +6,9 @@ use crate::base::budget::Refusal;
 use crate::base::pipeline::Items;
 use crate::sketch::array::Array;
 use crate::sketch::grid::{Grid, Place};
+use crate::sketch::topk::Cell;
 use crate::sketch::topk::heap::Heap;
-use crate::sketch::topk::keeper::{Keeper, count_in};
+use crate::sketch::topk::keeper::Keeper;
 use crate::sketch::window::SLICES;
 
 /// Names are hashed so many at a time.
@@ -44,36 +45,22 @@ pub struct Estimate {
     pub lasting: u32,
 }
 
-/// The tables of consecutive slices.
-pub struct Tables<'a> {
-    oldest: Option<&'a [u8]>,
-    later: ArrayVec<&'a [u8], SLICES>,
-}
-
-impl<'a> Tables<'a> {
-    /// Takes the slices from the one that will expire next.
-    pub fn of(slices: &'a [Option<Slice>]) -> Self {
-        let mut tables = slices.iter().map(|slice| slice.as_ref().map(|it| &*it.table));
-        Self { oldest: tables.next().flatten(), later: tables.flatten().collect() }
-    }
-
-    /// Returns an item's count in these tables, plus `recent`, its count in a later one.
-    #[inline(always)]
-    pub fn estimate(&self, place: Place, recent: u32) -> Estimate {
-        let mut lasting = recent;
-        for table in &self.later {
-            lasting = lasting.saturating_add(count_in(table, place));
+/// Returns an item's count in `slices`, plus `recent`, its count in a later one. The slices start with
+/// the one that will expire next.
+pub fn estimate(slices: &[Option<Slice>], place: Place, recent: u32) -> Estimate {
+    let mut counts = [0; SLICES];
+    // The inner loop is kept short, so that its cache misses overlap.
+    place.for_each_cell(|index| {
+        for (count, slice) in counts.iter_mut().zip(slices) {
+            if let Some(slice) = slice {
+                let cell = Cell::from_bytes(slice.table.as_chunks().0[index]);
+                *count = cell.count_of(place.fingerprint()).max(*count);
+            }
         }
-        let expiring = match self.oldest {
-            Some(table) => count_in(table, place),
-            None => 0,
-        };
-        Estimate { total: lasting.saturating_add(expiring), lasting }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.oldest.is_none() && self.later.is_empty()
-    }
+    });
+    let [expiring, later @ ..] = counts;
+    let lasting = later.into_iter().fold(recent, u32::saturating_add);
+    Estimate { total: lasting.saturating_add(expiring), lasting }
 }
 
 /// Calls `visit` with the place of each item in turn.
