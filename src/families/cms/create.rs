@@ -55,7 +55,7 @@ fn create(call: &Call, shape: impl FnOnce() -> Result<Option<Shape>>) -> Result 
     }
     sketch::create::<CountMin>(call, |limits| {
         let shape = shape()?.ok_or("CMS: invalid init arguments")?;
-        sketch::check_depth(call, shape.depth())?;
+        sketch::check_depth(call, shape.depth(), false)?;
         let sketch = CountMin::new(shape, limits).map_err(CountMin::refused)?;
         match (call.arity(), shape.cell_size()) {
             // Most releases of RedisBloom have this size, but not the option.

@@ -80,7 +80,7 @@ fn shape(call: &Call, table: Table, has_window: bool) -> Result<Shape> {
     };
     // A table that no memory could hold gets RedisBloom's error for that, from its constructor.
     if shape.is_addressable() {
-        sketch::check_depth(call, shape.depth.into())?;
+        sketch::check_depth(call, shape.depth.into(), has_window)?;
     }
     Ok(shape)
 }

@@ -5,6 +5,7 @@ use std::ffi::CStr;
 use bloomline_core::base::budget::Refusal;
 use bloomline_core::base::buffer::{Buffer, Extent};
 use bloomline_core::codec::value::{Family, Stored, Value};
+use bloomline_core::sketch::MAX_DEPTH;
 
 use crate::server::{Call, Declaration, Error, Key, Limits, Param, Result, ValueType};
 use crate::verbs::readiness::{self, Incoming, Ready};
@@ -13,9 +14,6 @@ use crate::verbs::readiness::{self, Incoming, Ready};
 pub const ITEMS: &[Param] = &[Param::KEY, Param::ITEM.multiple()];
 pub const PAIRS: &[Param] = &[Param::KEY, Param::new("items", ValueType::Block(PAIR)).multiple()];
 const PAIR: &[Param] = &[Param::ITEM, Param::new("increment", ValueType::Integer)];
-
-/// The most rows that a new table may have. Every item touches each row, and 20 are already plenty.
-const MAX_DEPTH: u64 = 256;
 
 /// The plain type of a family of sketches, with the family's events and RedisBloom's error texts.
 pub trait Sketch: Stored {
@@ -60,9 +58,10 @@ pub fn create<S: Sketch>(
     Ok(())
 }
 
-/// Refuses a client a table so deep that each add would hold the server up.
-pub fn check_depth(call: &Call, depth: u64) -> Result {
-    if depth <= MAX_DEPTH || call.is_upstream() {
+/// Refuses a table so deep that each add would hold the server up. A primary or an AOF may still
+/// create one without a window, since RedisBloom has no such limit.
+pub fn check_depth(call: &Call, depth: u64, has_window: bool) -> Result {
+    if depth <= MAX_DEPTH || (!has_window && call.is_upstream()) {
         return Ok(());
     }
     Err(format!(

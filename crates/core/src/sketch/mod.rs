@@ -9,3 +9,6 @@ pub mod tdigest;
 mod testing;
 pub mod topk;
 pub mod window;
+
+/// The most rows that a new table may have. Every item touches each row, and 20 are already plenty.
+pub const MAX_DEPTH: u64 = 256;

@@ -13,6 +13,8 @@ use crate::rivals::times;
 const MINUTE: u64 = 60_000;
 const ITEMS: usize = 200_000;
 
+type WorkForKey<'a> = &'a dyn Fn(&str) -> Work;
+
 /// Times the same adds to a plain key and to a windowed one whose slices are all in use.
 pub fn speed(server: &Server) {
     let mut adds = Table::new("For each item | Plain, ns | With `WINDOW`, ns | Relative speed");
@@ -37,7 +39,7 @@ pub fn speed(server: &Server) {
                 client.run((format!("{prefix}.BULKADD windowed AT {at}"), items.join("\n")));
             }
         }
-        let works: [(_, &dyn Fn(&str) -> Work); 3] = [
+        let works: [(_, WorkForKey); 3] = [
             ("BULKADD", &|key| Work::bulk(&format!("{prefix}.BULKADD {key}"), items)),
             ("ADD × 1000", &|key| Work::batches(&format!("{prefix}.ADD {key}"), items)),
             ("ADD", &|key| {

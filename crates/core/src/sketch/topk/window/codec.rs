@@ -18,6 +18,7 @@ use crate::base::budget::Refusal;
 use crate::codec::error::DecodeError;
 use crate::codec::fields::{Reader, Writer, narrow};
 use crate::codec::value::{Family, Stored, Value};
+use crate::sketch::MAX_DEPTH;
 use crate::sketch::topk::FAMILY;
 use crate::sketch::topk::codec::{load_heap, load_shape, load_table, save_heap, save_shape};
 use crate::sketch::topk::keeper::Keeper;
@@ -67,6 +68,10 @@ impl Stored for WindowedTopK {
 
     fn load(encoding: u32, input: &mut dyn Reader) -> Result<Self, DecodeError> {
         let (timeline, shape) = (load_timeline(encoding, input)?, load_shape(input)?);
+        // Without slices, a few bytes could claim a depth at which every command takes seconds.
+        if u64::from(shape.depth) > MAX_DEPTH {
+            return Err("the depth is out of range".into());
+        }
         let keeper = Keeper::new(shape, narrow(input.read_unsigned()?)?)?;
         let candidates = candidates_for(shape.k);
         let (list, contenders) = (load_heap(shape.k, input)?.0, load_heap(candidates, input)?.0);

@@ -159,6 +159,7 @@ fn the_limit_covers_a_whole_window_and_a_refusal_changes_nothing() {
 #[test]
 fn damaged_fields_are_refused() {
     let mut topk = topk(1, 10);
+    assert_eq!(damaged(&topk, 4, &257u64.to_le_bytes()), "the depth is out of range".into());
     topk.add(START, &[b"a"], &Unlimited).unwrap();
     assert_every_truncation_is_refused(&topk);
     for (field, number) in
