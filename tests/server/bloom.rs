@@ -15,7 +15,12 @@ fn adds_tell_new_items_from_known_ones() {
     assert_eq!(c.int("BF.CARD books"), 5);
     assert_eq!(c.say("BF.INFO books CAPACITY"), "[100]");
     let debug = c.say("BF.DEBUG books");
-    assert!(debug.starts_with("[size:5 bytes:192 ") && debug.ends_with("size:5 ratio:0.005]"));
+    assert!(
+        debug.starts_with("[size:5 bytes:") && debug.ends_with("capacity:100 size:5 ratio:0.01]")
+    );
+    c.run("BF.INSERT sized CAPACITY 100 ITEMS a");
+    let debug = c.say("BF.DEBUG sized");
+    assert!(debug.starts_with("[size:1 bytes:192 ") && debug.ends_with("size:1 ratio:0.005]"));
 }
 
 #[test]
@@ -54,7 +59,7 @@ fn a_million_adds_to_a_missing_key_stay_small_and_accurate() {
     let all = lines(&items("item", 0..1_000_000));
     c.run(("BF.BULKADD k", &all));
     assert_eq!(c.int(("BF.BULKEXISTS k", &all)), 1_000_000);
-    assert!(c.int("MEMORY USAGE k") <= 4_600_000);
+    assert!(c.int("MEMORY USAGE k") <= 2_187_500);
     let (measured, estimated) =
         (measured_rate(&mut c, "BF", "k", 2_000_000), c.field("BF.STATS k", "error_now"));
     assert!(measured < 0.01 && (measured / estimated - 1.0).abs() < 0.25, "{measured} {estimated}");

@@ -133,7 +133,7 @@ fn a_dump_of_a_changing_filter_is_whole_or_an_error() {
         kind.fill(&mut c);
         let grow = |c: &mut Client| _ = c.trues(&kind.madd(kind.name), &items("more", 0..20_000));
         let copied = copy_while(&mut c, kind.prefix, kind.name, grow);
-        assert!(!copied, "the header did not have the new layers");
+        assert_eq!(copied, kind.is_elastic(), "a header does not have the layers that come later");
         if c.say("TYPE copy") == kind.type_name {
             kind.assert_filled(&mut c, "copy");
         }

@@ -33,7 +33,7 @@ fn halves(item: &str, error: f64) -> (u64, u64) {
     }
 }
 
-/// The header's fields and the region of a small filter.
+/// Returns the header's fields, and the one region or piece, of a small filter.
 fn stored(c: &mut Client, prefix: &str, settings: &str, items: &[String]) -> (Vec<u8>, Vec<u8>) {
     c.ok("FLUSHALL");
     c.ok(format!("{prefix}.RESERVE k {settings} SEED {SEED}"));
@@ -48,7 +48,7 @@ fn lines_of_bits_and_of_counters() {
     let members = items("a member of some length, ", 0..60);
     for (prefix, geometry_at, field_bits, cell_bits) in [("BF", 26, 9, 1), ("CBF", 16, 7, 4)] {
         for error in [0.01, 1e-6, 1e-12] {
-            let settings = format!("{error} 1000");
+            let settings = format!("{error} 1000 FORMAT V1");
             let (fields, region) = stored(&mut server.client(), prefix, &settings, &members);
             let geometry = &fields[geometry_at..];
             let lines = u32::from_le_bytes(geometry[..4].try_into().unwrap()) as u64;
@@ -96,5 +96,61 @@ fn cuckoo_tables() {
             assert!(slots.any(|index| slot(index) == fingerprint), "{error}");
         }
         assert_eq!((0..4 * buckets).filter(|&index| slot(index) != 0).count(), members.len());
+    }
+}
+
+/// The entries of a dump's one piece, each as a prefix of a key and its length.
+fn elastic_entries(piece: &[u8], fingerprint_bits: usize) -> Vec<(u64, usize)> {
+    let (is_whole, mut entries) = (piece[0] == 0, Vec::new());
+    let mut rest = if is_whole { &piece[1..] } else { &piece[17..piece.len() - 8] };
+    for index in 0.. {
+        let (depth, count, q, w) = match *rest {
+            [] => break,
+            [count, ..] if is_whole => (0, count as usize, 7, fingerprint_bits),
+            [depth, low, high, ..] => {
+                (depth as usize, u16::from_le_bytes([low, high]) as usize, 8, fingerprint_bits + 1)
+            }
+            _ => panic!("the piece ends early"),
+        };
+        let page = &rest[if is_whole { 1 } else { 3 }..];
+        let bit = |at: usize| (page[at / 8] >> (at % 8)) as u64 & 1;
+        let slots = ((1 << q) + count).next_multiple_of(64);
+        let first_node: u64 = 2 * index + 1;
+        let path = (first_node << (depth - first_node.ilog2() as usize)) - (1 << depth);
+        for (slot, at) in (0..(1 << q) + count).filter(|&at| bit(at) == 1).enumerate() {
+            let value: u64 = (0..w).map(|it| bit(slots + slot * w + it) << it).sum();
+            let bits = w - 1 - value.trailing_zeros() as usize;
+            let prefix = (path << q | (at - slot) as u64) << bits | value >> (w - bits);
+            entries.push((prefix, depth + q + bits));
+        }
+        rest = &page[(slots + count * w).div_ceil(64) * 8..];
+    }
+    entries
+}
+
+#[test]
+fn elastic_tables() {
+    let server = Server::start();
+    for (error, count) in [(0.01, 3), (0.01, 120), (0.01, 3000), (1e-6, 1000)] {
+        let members = items("member", 0..count);
+        let (_, piece) = stored(&mut server.client(), "BF", &format!("{error} AUTO"), &members);
+        let f = (0..).find(|&f| 20.0 / (1u64 << f) as f64 <= error).unwrap();
+
+        let mut expected: Vec<(u64, usize)> = Vec::new();
+        for (low, _) in members.iter().map(|item| halves(item, error)) {
+            let e = low.wrapping_mul(G);
+            let key = e - reduce(e, !e) / 3;
+            if expected.iter().all(|&(prefix, bits)| key >> (64 - bits) != prefix) {
+                let pages = expected.len() as u64 / 265 + 1;
+                let node = |depth: usize| ((1 << 64 | key as u128) >> (64 - depth)) as u64;
+                let depth = (0..).find(|&depth| node(depth) >= pages).unwrap();
+                let bits = if expected.len() < 128 { 7 + f - 1 } else { depth + 8 + f };
+                expected.push((key >> (64 - bits), bits));
+            }
+        }
+        let mut found = elastic_entries(&piece, f);
+        expected.sort();
+        found.sort();
+        assert!(found == expected, "{count} items at {error}");
     }
 }

@@ -99,7 +99,7 @@ fn it_answers_every_read_command() {
     assert_eq!(c.fields("BF.INFO k").len(), 5);
     assert!(c.say("BF.DEBUG k").contains("hashes:21 hashwidth:64 capacity:1000 size:1000"));
     let stats = c.fields("BF.STATS k");
-    let wanted = [("format", "v1"), ("frozen_items", "1000"), ("seed", "7"), ("ready", "1")];
+    let wanted = [("format", "v2"), ("frozen_items", "1000"), ("seed", "7"), ("ready", "1")];
     wanted.iter().for_each(|&(name, value)| assert_eq!(stats[name], value, "{name}"));
     assert_eq!(c.field("BF.STATS k", "error_target"), 1e-6);
     let (bytes, usage) = (c.field("BF.STATS k", "bytes"), c.int("MEMORY USAGE k") as f64);
@@ -190,10 +190,12 @@ fn uploads_and_adds_keep_to_the_size_limit() {
     let too_large = dump_of(0.01, 0, &listed(120_000));
     assert!(c.loadchunk("BF", "k", &too_large[0]).contains("bf-max-filter-bytes"));
     upload(&mut c, "k", 0.01, 106_000);
-    let before = c.digest();
     assert_eq!(c.say("BF.ADD k listed1"), "0");
-    c.fails("BF.ADD k new", "bf-max-filter-bytes");
-    assert_eq!(c.digest(), before);
+    let refused =
+        items("new", 0..2000).into_iter().find(|it| c.say(("BF.ADD k", it)).starts_with('-'));
+    let before = c.digest();
+    c.fails(("BF.ADD k", refused.unwrap()), "bf-max-filter-bytes");
+    assert!(c.digest() == before && c.field("BF.STATS k", "bytes") <= 100_000.0);
 }
 
 #[test]
@@ -280,7 +282,7 @@ fn the_gauges_follow_it() {
         }
         assert_eq!((c.info_number("bf_bloom_num_objects"), c.info_number("bf_num_full")), (1, 0));
     }
-    assert_eq!(c.info_number("bf_expansions"), 1);
+    assert_eq!(c.info_number("bf_expansions"), 0, "a tail adds no layers");
     c.run("DEL k");
     wait_for_frees(&mut c);
     gauges.iter().for_each(|(_, gauge)| assert_eq!(c.info_number(gauge), 0, "{gauge}"));

@@ -35,6 +35,7 @@ mod replication;
 mod settings;
 mod shared_verbs;
 mod sketches;
+mod unsized_filters;
 mod upstream;
 mod waiting;
 mod window;

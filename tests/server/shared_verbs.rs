@@ -51,7 +51,8 @@ fn stats_describe_the_filter() {
     for kind in &KINDS {
         let stats = c.fields(kind.verb("STATS"));
         let number = |name: &str| stats[name].parse::<f64>().unwrap();
-        assert_eq!(stats["format"], if kind.is_native() { "v1" } else { "redisbloom" });
+        let native = if kind.is_elastic() { "v2" } else { "v1" };
+        assert_eq!(stats["format"], if kind.is_native() { native } else { "redisbloom" });
         assert!((FILL as f64 * 0.98..=FILL as f64).contains(&number("items")), "{stats:?}");
         assert!(number("bytes") > 1000.0 && number("capacity") > 0.0 && number("error_now") > 0.0);
         assert_eq!(number("layers") > 1.0, kind.prefix != "CBF");

@@ -49,12 +49,27 @@ fn draw(path: &Path, title: &str, rows: &[Row]) -> Result<(), Box<dyn std::error
 
 /// Draws a line chart. Each line has a name, and points that pair an error rate with a figure.
 pub fn against_rate(name: &str, title: &str, lines: &[(&str, Vec<(f64, f64)>)]) {
-    draw_lines(&chart_path(name), title, lines).expect("a chart");
+    let axis = Axis { name: "Error rate", decades: 2.0..6.0, sign: -1.0 };
+    draw_lines(&chart_path(name), title, axis, lines).expect("a chart");
+}
+
+/// Draws a line chart whose points pair a number of items with a figure.
+pub fn against_size(name: &str, title: &str, lines: &[(&str, Vec<(f64, f64)>)]) {
+    let axis = Axis { name: "Items", decades: 3.0..7.0, sign: 1.0 };
+    draw_lines(&chart_path(name), title, axis, lines).expect("a chart");
+}
+
+/// A logarithmic axis. It runs from 10^(sign × start) to 10^(sign × end).
+struct Axis {
+    name: &'static str,
+    decades: std::ops::Range<f64>,
+    sign: f64,
 }
 
 fn draw_lines(
     path: &Path,
     title: &str,
+    axis: Axis,
     lines: &[(&str, Vec<(f64, f64)>)],
 ) -> Result<(), Box<dyn std::error::Error>> {
     let highest = lines.iter().flat_map(|line| &line.1).map(|point| point.1).fold(0.0, f64::max);
@@ -64,16 +79,16 @@ fn draw_lines(
         .caption(title, ("sans-serif", 20))
         .margin(24)
         .set_left_and_bottom_label_area_size(44)
-        .build_cartesian_2d(2.0..6.0, 0.0..highest * 1.1)?;
+        .build_cartesian_2d(axis.decades, 0.0..highest * 1.1)?;
     let mut mesh = chart.configure_mesh();
-    mesh.label_style(FONT).max_light_lines(0).x_labels(5).x_desc("Error rate");
-    mesh.x_label_formatter(&|it| format!("1e-{it}"))
+    mesh.label_style(FONT).max_light_lines(0).x_labels(5).x_desc(axis.name);
+    mesh.x_label_formatter(&|it| format!("1e{}", axis.sign * it))
         .y_label_formatter(&|it| format!("{it}"))
         .draw()?;
     for ((name, points), colour) in
         lines.iter().zip([BLACK, OURS, RGBColor(0x2f, 0x6f, 0xd0), PEER])
     {
-        let points = points.iter().map(|&(rate, figure)| (-rate.log10(), figure));
+        let points = points.iter().map(|&(x, figure)| (axis.sign * x.log10(), figure));
         let style = colour.stroke_width(3);
         let line = chart.draw_series(LineSeries::new(points, style))?;
         line.label(*name).legend(move |(x, y)| PathElement::new([(x, y), (x + 20, y)], style));

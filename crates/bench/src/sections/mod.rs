@@ -5,6 +5,7 @@ mod bulk;
 mod creation;
 mod footprint;
 mod frozen;
+mod growth;
 mod loading;
 mod sketches;
 mod speed;
@@ -18,6 +19,7 @@ type Section = fn(&Servers);
 pub const SECTIONS: &[(&str, Section)] = &[
     ("bloom", speed::bloom),
     ("sizes", speed::sizes),
+    ("growth", growth::all),
     ("bulk", bulk::rates),
     ("shapes", bulk::shapes),
     ("redisbloom-format", speed::redisbloom_format),

@@ -179,11 +179,13 @@ impl Elastic {
         matches!(&self.0, Form::Tiny(tiny) if tiny.is_empty())
     }
 
-    /// Returns how many items the table holds before its next split. It is never below [`Self::items`].
+    /// Returns how many items the table holds before it next grows. It is never below [`Self::items`].
     #[inline]
     pub fn capacity(&self) -> u64 {
         match &self.0 {
             Form::Large(large) => large.items.max(large.entries_before_split()),
+            // A new key has always reported a capacity of 100, and clients show that.
+            _ if self.items() <= 100 => 100,
             _ => MAX_SMALL_ITEMS as u64,
         }
     }

@@ -90,11 +90,17 @@ fn add_batch(
 ) -> Result<(), Refused> {
     let (mut hashes, outcomes) = (hashes_of(items, hasher), &mut outcomes[..items.len()]);
     let (in_base, is_new) = (&mut [false; BATCH][..items.len()], &mut [false; BATCH]);
-    if base.is_some() {
-        test_base(base, &hashes, in_base);
-        let mut answers = in_base.iter();
-        hashes.retain(|_| answers.next() == Some(&false));
+    if base.is_none() {
+        let added = tail.add_each(&hashes, is_new, growth);
+        outcomes
+            .iter_mut()
+            .zip(is_new)
+            .for_each(|(outcome, new)| *outcome = Outcome::added_if(*new));
+        return added;
     }
+    test_base(base, &hashes, in_base);
+    let mut answers = in_base.iter();
+    hashes.retain(|_| answers.next() == Some(&false));
     let added = tail.add_each(&hashes, is_new, growth);
     let places = || (0..items.len()).filter(|&place| !in_base[place]);
     outcomes.fill(Outcome::Present);

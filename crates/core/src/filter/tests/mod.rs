@@ -1,6 +1,7 @@
 //! Checks the filters against plain models, and measures their error rates. Everything is seeded.
 
 mod batches;
+mod library;
 mod promises;
 mod rates;
 mod repeats;

@@ -10,7 +10,7 @@ use crate::filter::bloom::{Layered, frozen, merge};
 use crate::filter::cuckoo::CuckooFilter;
 use crate::filter::window::Window;
 
-const FAMILIES: [&str; 5] = ["bloom", "frozen", "cuckoo", "counting", "window"];
+const FAMILIES: [&str; 6] = ["bloom", "v2", "frozen", "cuckoo", "counting", "window"];
 const STEPS: usize = 12;
 
 struct Trial {
@@ -31,6 +31,10 @@ impl Trial {
         let mut live = Vec::new();
         let filter: Box<dyn FilterValue> = match family {
             "bloom" => Box::new(bloom(error, capacity, settings.expansion, seed)),
+            "v2" => {
+                let base = capacity * u64::from(random.bool());
+                Box::new(allocated(Bloom::v2_skeleton(error, base, seed).unwrap()))
+            }
             "cuckoo" => Box::new(cuckoo(error, capacity, settings.expansion, seed)),
             "counting" => Box::new(allocated(Counting::skeleton(error, capacity, seed).unwrap())),
             "window" => Box::new(allocated(Window::skeleton(error, capacity, 60, seed))),
@@ -79,6 +83,7 @@ impl Trial {
     fn merge(&mut self) {
         let Settings { error, capacity, expansion, seed } =
             self.filter.downcast::<Bloom>().unwrap().settings();
+        let capacity = capacity.max(1);
         for _ in 0..self.random.u32(..400) {
             let (mut source, items) =
                 (bloom(error, capacity, expansion, seed), self.next_item..self.next_item + 60);

@@ -23,7 +23,7 @@ use crate::filter::traits::{AddOptions, Outcome};
 pub const MIN_V2_RATE: f64 = MIN_NARROW_RATE;
 /// The expansion of a V1 filter that names none. A V2 filter reports it too.
 pub const DEFAULT_EXPANSION: u16 = 2;
-/// The capacity of a V1 filter that names none. A V2 filter without a base reports it until it has more.
+/// The capacity of a V1 filter that names none.
 pub const DEFAULT_CAPACITY: u64 = 100;
 
 #[derive(Default)]
@@ -172,12 +172,8 @@ impl Chain {
     #[inline]
     pub fn gauges(&self) -> Gauges {
         let (tail, items) = (self.tail_in_use(), self.body.items());
-        let of_tail = |tail: &Elastic| match tail.items() {
-            ..=DEFAULT_CAPACITY => DEFAULT_CAPACITY,
-            _ => tail.capacity(),
-        };
         let of_layers = self.body.layers().iter().map(|layer| layer.capacity);
-        let capacity = total(of_layers.chain(tail.map(of_tail)));
+        let capacity = total(of_layers.chain(tail.map(Elastic::capacity)));
         let layers = self.body.layers().len() as u64 + u64::from(tail.is_some());
         let is_full = self.expansion == 0 && items >= capacity;
         Gauges { bytes: self.body.bytes(), items, layers, capacity, is_full, ..Gauges::default() }

@@ -8,9 +8,15 @@ use crate::codec::error::DecodeError;
 use crate::codec::fields::Fields;
 use crate::codec::regions::{FilterType, Regions};
 use crate::codec::value::{Stored, Value};
-use crate::filter::bloom::frozen::Frozen;
+use crate::filter::bloom::frozen::{Added, Chained, Frozen};
 use crate::filter::tests::{add, positives};
 use crate::filter::{AddOptions, Insert, Outcome, Query};
+
+/// Returns the frozen filter in format V1 that has this list.
+fn v1_frozen(error: f64, seed: u64, list: std::ops::Range<u64>) -> Frozen {
+    let added = Added::V1(Chained { room: (list.end / 100).max(100), chain: None });
+    Frozen { added, ..frozen(error, seed, list) }
+}
 
 fn saved(filter: &Frozen) -> Fields {
     let mut fields = Fields::default();
@@ -86,7 +92,7 @@ fn listed_items_are_added_without_a_change() {
 
 #[test]
 fn a_refusal_names_its_item_and_keeps_those_before() {
-    let mut filter = frozen(1e-9, 0, 0..1000);
+    let mut filter = v1_frozen(1e-9, 0, 0..1000);
     let refused_at = |filter: &mut Frozen| {
         let (before, mut at) = (filter.bytes(), 0);
         let how = AddOptions { budget: &Limit(before), ..AddOptions::PLAIN };
@@ -105,8 +111,19 @@ fn a_refusal_names_its_item_and_keeps_those_before() {
 }
 
 #[test]
+fn a_refusal_in_the_tail_names_its_item_and_keeps_those_before() {
+    let (mut filter, mut at) = (frozen(1e-9, 0, 0..1000), 0);
+    let how = AddOptions { budget: &Limit(filter.bytes() + 1000), ..AddOptions::PLAIN };
+    in_batches(300..2000, |items| {
+        at = filter.add(items, &how, &mut [Outcome::Present; 2000]).unwrap_err().at as u64;
+    });
+    assert!(at > 750 && positives(&filter, 0, 0..300 + at) == 300 + at);
+    assert_eq!(positives(&filter, 0, 300 + at..2000), 0);
+}
+
+#[test]
 fn the_next_region_is_the_one_that_adds_allocate() {
-    let mut filter = frozen(1e-6, 0, 0..50_000);
+    let mut filter = v1_frozen(1e-6, 0, 0..50_000);
     assert_eq!(filter.next_region(0, 0), None);
     for (index, new) in [(1, 50_000..50_001), (2, 60_000..60_500)] {
         let announced = filter.next_region(new.end - new.start, 0);
@@ -118,7 +135,7 @@ fn the_next_region_is_the_one_that_adds_allocate() {
 
 #[test]
 fn a_reset_frees_all_and_leaves_room_for_the_list() {
-    let mut filter = frozen(0.01, 0, 0..50_000);
+    let mut filter = v1_frozen(0.01, 0, 0..50_000);
     add(&mut filter, 50_000..60_000);
     let stamp = filter.stamp().value();
     filter.reset();
@@ -133,7 +150,7 @@ fn a_reset_frees_all_and_leaves_room_for_the_list() {
 
 #[test]
 fn a_header_that_breaks_a_promise_is_refused_by_name() {
-    let mut filter = frozen(0.01, 0, 0..1000);
+    let mut filter = v1_frozen(0.01, 0, 0..1000);
     add(&mut filter, 1000..1010);
     let forgeries: [(usize, &[u8], &str); 11] = [
         (10, &f64::NAN.to_le_bytes(), "rate is out of range"),
@@ -163,6 +180,12 @@ fn a_header_that_breaks_a_promise_is_refused_by_name() {
 fn the_header_has_the_documented_layout() {
     let mut expected = b"BLOOMLNE\x01\x10".to_vec();
     expected.extend([0.01_f64.to_bits(), 42, 10, 100, 1].map(u64::to_le_bytes).as_flattened());
+    expected.extend([4, 0, 7, 0, 0]);
+    expected.extend(xxh3_64(&expected).to_le_bytes());
+    assert_eq!(v1_frozen(0.01, 42, 0..10).header().unwrap(), expected);
+
+    let mut expected = b"BLOOMLNE\x02\x10".to_vec();
+    expected.extend([0.01_f64.to_bits(), 42, 10, 1].map(u64::to_le_bytes).as_flattened());
     expected.extend([4, 0, 7, 0, 0]);
     expected.extend(xxh3_64(&expected).to_le_bytes());
     assert_eq!(frozen(0.01, 42, 0..10).header().unwrap(), expected);
