@@ -17,7 +17,7 @@ const BURST: usize = 16;
 const RING: usize = 4;
 
 /// Compiles a batch separately for the slot widths of a 1% filter without a base and with one. With the
-/// width known, a search takes a fifth fewer instructions.
+/// width known, the masks and multipliers of a search are constants.
 macro_rules! with_known_width {
     ($large:ident.$batch:ident($($argument:expr),*)) => {
         match $large.only_width() {

@@ -1,4 +1,8 @@
 //! Reading, searching and shifting a string of bits. Bit 0 is the lowest of the first byte.
+//!
+//! Bytes are moved as arrays and not by `copy_from_slice`, which some builds leave as a call.
+
+use bytemuck::{cast, cast_slice, cast_slice_mut};
 
 use crate::base::cpu::Cpu;
 
@@ -17,10 +21,9 @@ pub const fn low_mask(count: usize) -> u64 {
 /// Returns the bits from position `at` on. Those past the end of `words` have any value.
 #[inline(always)]
 pub fn read(words: &[Word], at: usize) -> u64 {
-    let bytes = words.as_flattened();
+    let bytes: &[u8] = cast_slice(words);
     let start = (at / 8).min(bytes.len().checked_sub(8).expect("a page has words"));
-    let word: Word = bytes[start..start + 8].try_into().expect("eight bytes");
-    u64::from_le_bytes(word).wrapping_shr((at - 8 * start) as u32)
+    word_at(bytes, start).wrapping_shr((at - 8 * start) as u32)
 }
 
 /// Returns the position of the set bit that has `rank` set bits below it. There must be one.
@@ -60,7 +63,12 @@ pub const SHORT_BITMAP: usize = 8 + 3 * STEP;
 
 #[inline(always)]
 fn word_at(bytes: &[u8], start: usize) -> u64 {
-    u64::from_le_bytes(bytes[start..start + 8].try_into().expect("eight bytes"))
+    u64::from_le_bytes(*bytes[start..].first_chunk().expect("eight bytes"))
+}
+
+#[inline(always)]
+fn put<const N: usize>(bytes: &mut [u8], start: usize, value: [u8; N]) {
+    *bytes[start..].first_chunk_mut().expect("room for the value") = value;
 }
 
 /// Returns the eight bytes around position `at` as they are after `value` is inserted there, and the
@@ -77,7 +85,7 @@ fn spliced(bytes: &[u8], at: usize, width: usize, value: u64) -> (usize, Word) {
 /// bits of `words` must be unused.
 #[inline(always)]
 pub fn insert(words: &mut [Word], at: usize, width: usize, value: u64) {
-    let bytes = words.as_flattened_mut();
+    let bytes: &mut [u8] = cast_slice_mut(words);
     let (start, new) = spliced(bytes, at, width, value);
     let shifted = |bytes: &[u8], start: usize| {
         (word_at(bytes, start + 8) << width | word_at(bytes, start) >> (64 - width)).to_le_bytes()
@@ -90,18 +98,18 @@ pub fn insert(words: &mut [Word], at: usize, width: usize, value: u64) {
         while rest.len() > STEP + 8 {
             let top: &mut [u8; STEP + 8] = rest.last_chunk_mut().expect("a step and a word");
             let step = [shifted(top, 0), shifted(top, 8), shifted(top, 16), shifted(top, 24)];
-            top[8..].copy_from_slice(step.as_flattened());
+            put::<STEP>(top, 8, cast(step));
             let lower = rest.len() - STEP;
             rest = &mut rest[..lower];
         }
-        window[..STEP].copy_from_slice(&below);
+        put(window, 0, below);
     } else {
         for index in (start / 8 + 1..bytes.len() / 8).rev() {
             let word = shifted(bytes, 8 * index - 8);
-            bytes[8 * index..8 * index + 8].copy_from_slice(&word);
+            put(bytes, 8 * index, word);
         }
     }
-    bytes[start..start + 8].copy_from_slice(&new);
+    put(bytes, start, new);
 }
 
 /// Inserts a 1 at position `at` of the bitmap that takes the first `len` words.
@@ -110,27 +118,38 @@ pub fn insert(words: &mut [Word], at: usize, width: usize, value: u64) {
 /// masks to keep those that should stay.
 #[inline(always)]
 pub fn insert_one(words: &mut [Word], len: usize, at: usize) {
-    static EDGE: [[u8; SHORT_BITMAP]; 2] = [[0; _], [0xff; _]];
-    let block = words.as_flattened_mut().first_chunk_mut::<SHORT_BITMAP>();
+    static EDGE: [u8; 2 * SHORT_BITMAP] = {
+        let mut edge = [0; _];
+        *edge.last_chunk_mut().unwrap() = [0xff; SHORT_BITMAP];
+        edge
+    };
+    let block = cast_slice_mut::<_, u8>(words).first_chunk_mut::<SHORT_BITMAP>();
     let Some(bytes) = block.filter(|_| at / 8 < 8 * len && 8 * len <= SHORT_BITMAP) else {
         return insert_slowly(&mut words[..len], at);
     };
-    let mask_from = |byte: usize| &EDGE.as_flattened()[SHORT_BITMAP - byte..][..SHORT_BITMAP];
+    let mask_from = |byte: usize| &EDGE[SHORT_BITMAP - byte..][..SHORT_BITMAP];
     let (from_start, from_end) = (mask_from(at / 8), mask_from(8 * len));
     let (old, bit) = (bytes[at / 8], 1 << (at % 8));
-    let shifted = |bytes: &[u8], start: usize, lower: u64| {
-        let (word, moves) =
-            (word_at(bytes, start), word_at(from_start, start) & !word_at(from_end, start));
-        ((word << 1 | lower >> 63) & moves | word & !moves).to_le_bytes()
-    };
+    let masks = [from_start, from_end];
     for start in [8 + 2 * STEP, 8 + STEP, 8] {
-        let word = |index: usize| shifted(bytes, start + index, word_at(bytes, start + index - 8));
-        let step = [word(0), word(8), word(16), word(24)];
-        bytes[start..start + STEP].copy_from_slice(step.as_flattened());
+        let mut step = [Word::default(); STEP / 8];
+        for (index, word) in step.iter_mut().enumerate() {
+            let start = start + 8 * index;
+            *word = shifted_within(bytes, start, word_at(bytes, start - 8), masks);
+        }
+        put::<STEP>(bytes, start, cast(step));
     }
-    let first = shifted(bytes, 0, 0);
-    bytes[..8].copy_from_slice(&first);
+    let first = shifted_within(bytes, 0, 0, masks);
+    put(bytes, 0, first);
     bytes[at / 8] = old & (bit - 1) | bit | (old & !(bit - 1)) << 1;
+}
+
+/// Returns the word at `start`, with those bytes moved up by a bit that only the first mask covers.
+#[inline(always)]
+fn shifted_within(bytes: &[u8], start: usize, lower: u64, masks: [&[u8]; 2]) -> Word {
+    let (word, moves) =
+        (word_at(bytes, start), word_at(masks[0], start) & !word_at(masks[1], start));
+    ((word << 1 | lower >> 63) & moves | word & !moves).to_le_bytes()
 }
 
 #[inline(never)]

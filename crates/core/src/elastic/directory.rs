@@ -4,6 +4,9 @@
 //! `2n` and `2n + 1`. A table of `N` pages has the nodes `N` to `2N - 1`, so node `N` splits next. This is
 //! linear hashing. A lower half keeps its parent's index in the directory, and an upper half is appended.
 
+use bytemuck::cast;
+use wide::i16x8;
+
 use super::bits::{SHORT_BITMAP, Word};
 use super::page::{Landmark, Layout, QUOTIENT_BITS, Search, allocate, run_position, size_class};
 use super::recode::build;
@@ -158,13 +161,11 @@ impl Page {
     /// Stores the key that `search` did not find. No bytes may be lacking.
     #[inline(always)]
     pub fn insert(&mut self, key: u64, width: usize, search: Search) {
-        /// Eight of these, from the right start, raise the ends from one group on.
-        static STEPS: [u16; 2 * GROUPS] = [0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1];
         self.layout(width).insert(&mut self.words, search);
-        let steps = &STEPS[GROUPS - Self::group_of(key)..][..GROUPS];
-        let mut ends = self.ends;
-        ends.iter_mut().zip(steps).for_each(|(end, step)| *end += step);
-        self.ends = ends;
+        let raised = i16x8::from_array([0, 1, 2, 3, 4, 5, 6, 7])
+            .simd_gt(i16x8::splat(Self::group_of(key) as i16 - 1));
+        // A lane that compares true is -1.
+        self.ends = cast(cast::<_, i16x8>(self.ends) - raised);
     }
 
     /// Returns the lower or the upper half of this page, with slots of `new_width`.
@@ -179,7 +180,7 @@ impl Page {
             #[inline(always)]
             |cpu| {
                 let entries = self.layout(width).entries(&self.words, from, end);
-                Self::of_entries(entries.map(|entry| entry << 1), new_width, cpu)
+                Self::of_entries(entries.without_first_bit(), new_width, cpu)
             },
         )
     }

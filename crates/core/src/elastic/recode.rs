@@ -4,6 +4,7 @@
 //! number it is the middle of the range of keys that start with that prefix.
 
 use std::hint::select_unpredictable;
+use std::ops::Range;
 
 use super::bits::{READ_BITS, Word, low_mask, read};
 use super::page::{Landmark, Layout, QUOTIENT_BITS, allocate, lanes};
@@ -25,27 +26,56 @@ fn lowest_bit(entry: u64) -> u64 {
     entry & entry.wrapping_neg()
 }
 
-impl Layout {
-    /// Returns the entries from a landmark up to the one at index `end`, in ascending order.
+/// Some of a page's entries, in ascending order.
+pub struct Entries<'a> {
+    layout: Layout,
+    words: &'a [Word],
+    indexes: Range<usize>,
+    /// The ones that are still to come in the word of the bitmap that starts at bit `word_start`.
+    ones: u64,
+    word_start: usize,
+    /// How far a quotient and its slot are moved up to make an entry.
+    shift: usize,
+}
+
+impl Entries<'_> {
+    /// Leaves out the bit of each entry that chooses a half of the page.
     #[inline(always)]
-    pub fn entries(self, words: &[Word], from: Landmark, end: usize) -> impl Iterator<Item = u64> {
+    pub fn without_first_bit(self) -> Self {
+        Self { shift: self.shift + 1, ..self }
+    }
+}
+
+impl Iterator for Entries<'_> {
+    type Item = u64;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<u64> {
+        let index = self.indexes.next()?;
+        while self.ones == 0 {
+            self.word_start += 64;
+            self.ones = u64::from_le_bytes(self.words[self.word_start / 64]);
+        }
+        let quotient = self.word_start + self.ones.trailing_zeros() as usize - index;
+        self.ones &= self.ones - 1;
+        let slot = read(self.words, self.layout.slot_position(index)) & low_mask(self.layout.width);
+        Some(((quotient as u64) << self.layout.width | slot) << self.shift)
+    }
+}
+
+impl Layout {
+    /// Returns the entries from a landmark up to the one at index `end`.
+    #[inline(always)]
+    pub fn entries(self, words: &[Word], from: Landmark, end: usize) -> Entries<'_> {
         let start = from.quotient + from.entries_before;
-        let mut word_start = start / 64 * 64;
-        let mut ones = u64::from_le_bytes(words[start / 64]) & !low_mask(start % 64);
-        (from.entries_before..end).map(
-            #[inline(always)]
-            move |index| {
-                while ones == 0 {
-                    word_start += 64;
-                    ones = u64::from_le_bytes(words[word_start / 64]);
-                }
-                let quotient = word_start + ones.trailing_zeros() as usize - index;
-                ones &= ones - 1;
-                let slot = read(words, self.slot_position(index)) & low_mask(self.width);
-                ((quotient as u64) << self.width | slot)
-                    << (64 - self.quotient_bits as usize - self.width)
-            },
-        )
+        Entries {
+            layout: self,
+            words,
+            indexes: from.entries_before..end,
+            ones: u64::from_le_bytes(words[start / 64]) & !low_mask(start % 64),
+            word_start: start / 64 * 64,
+            shift: 64 - self.quotient_bits as usize - self.width,
+        }
     }
 
     /// Returns whether stored words are a page that adds and splits could have made.
