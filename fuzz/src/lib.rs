@@ -42,7 +42,7 @@ fn filled<T: FilterValue>(mut skeleton: T) -> T {
 }
 
 /// Returns a small filter that has grown. It is native for choices 0 to 5 and RedisBloom's for 6 and 7,
-/// modulo 8. The next two bits of the choice give a native Bloom filter its format.
+/// modulo 8. The next two bits of the choice give a Bloom or a window filter its format.
 pub fn sample(choice: u8) -> Box<dyn FilterValue> {
     let settings = Settings { error: 0.01, capacity: 8, expansion: 2, seed: 0 };
     let bloom = || {
@@ -73,6 +73,7 @@ pub fn sample(choice: u8) -> Box<dyn FilterValue> {
             (0..choice / 8 % 2 * 17).for_each(|_| _ = add(&mut filter, 0, 10..11));
             Box::new(filter)
         }
+        5 if choice / 8 % 2 == 1 => Box::new(filled(Window::v2(0.01, 8, 1, 0).unwrap())),
         5 => Box::new(filled(Window::skeleton(0.01, 8, 1, 0))),
         6 => Box::new(classic()),
         _ => Box::new(filled(ClassicCuckoo::skeleton(8, 2, 5, 2).unwrap())),

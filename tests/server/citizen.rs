@@ -28,7 +28,7 @@ fn memory_usage_agrees_with_used_memory() {
         "CF.RESERVE k 9000000 BUCKETSIZE 3",
         "CF.RESERVE k 9000000 ERROR 0.001",
         "CBF.RESERVE k 0.01 3000000",
-        "WBF.INSERT k WINDOW 1000 CAPACITY 30000000 ITEMS a",
+        "WBF.INSERT k WINDOW 1000 CAPACITY 30000000 FORMAT V1 ITEMS a",
     ] {
         let before = c.info_number("used_memory");
         c.run(create);
@@ -73,9 +73,14 @@ fn clients_find_the_module_and_its_commands() {
     assert!(c.say("MODULE LIST").contains("name bf ver 20800"));
     assert_eq!(c.say("COMMAND GETKEYS BF.MERGE a b c"), "[a b c]");
     assert_eq!(c.say("BF.ADD k"), "-ERR wrong number of arguments for 'bf.add' command");
-    if !c.is_at_least(7, 0) {
-        return;
-    }
+}
+
+#[test]
+#[ignore = "needs Redis 7.0: make test-matrix"]
+fn every_command_is_described_to_the_server_and_in_the_manual() {
+    harness::require(harness::Need::Redis7_0);
+    let server = Server::start();
+    let mut c = server.client();
     let reference = concat!(
         include_str!("../../docs/commands.md"),
         include_str!("../../docs/sketches.md"),
@@ -83,7 +88,8 @@ fn clients_find_the_module_and_its_commands() {
     );
     for name in c.get::<Vec<String>>("COMMAND LIST FILTERBY MODULE bf") {
         let docs = c.call(("COMMAND DOCS", &name));
-        assert!(matches!(docs, Value::Array(_)) && harness::text(&docs).contains("arguments"));
+        let has_arguments = harness::text(&docs).contains("arguments");
+        assert!(matches!(docs, Value::Array(_)) && has_arguments == (name != "bf.doubt"), "{name}");
         let (name, verb) = (name.to_uppercase(), name.split_once('.').unwrap().1.to_uppercase());
         assert!(reference.contains(&name) || reference.contains(&format!("X.{verb}")), "{name}");
     }

@@ -14,7 +14,7 @@ pub struct Kind {
 pub const FILL: usize = 3000;
 
 #[rustfmt::skip]
-pub const KINDS: [Kind; 7] = [
+pub const KINDS: [Kind; 8] = [
     Kind { name: "bloom", prefix: "BF", type_name: "BLbloom--", settings: "0.001 100" },
     Kind { name: "cuckoo", prefix: "CF", type_name: "BLcuckoo-", settings: "100 ERROR 0.001" },
     Kind { name: "counting", prefix: "CBF", type_name: "BLcount--", settings: "0.001 50000" },
@@ -22,6 +22,7 @@ pub const KINDS: [Kind; 7] = [
     Kind { name: "rb-bloom", prefix: "BF", type_name: "MBbloom--", settings: "0.001 100 FORMAT REDISBLOOM" },
     Kind { name: "rb-cuckoo", prefix: "CF", type_name: "MBbloomCF", settings: "256 BUCKETSIZE 4 EXPANSION 2" },
     Kind { name: "v1-bloom", prefix: "BF", type_name: "BLbloom--", settings: "0.001 100 FORMAT V1" },
+    Kind { name: "v1-window", prefix: "WBF", type_name: "BLwindow-", settings: "0.001 1000 86400 FORMAT V1" },
 ];
 
 impl Kind {
@@ -31,7 +32,7 @@ impl Kind {
 
     /// Tells whether the kind grows in an elastic table, and not by whole layers.
     pub fn is_elastic(&self) -> bool {
-        self.name == "bloom"
+        ["bloom", "window"].contains(&self.name)
     }
 
     pub fn can_delete(&self) -> bool {

@@ -55,7 +55,7 @@ fn stats_describe_the_filter() {
         assert_eq!(stats["format"], if kind.is_native() { native } else { "redisbloom" });
         assert!((FILL as f64 * 0.98..=FILL as f64).contains(&number("items")), "{stats:?}");
         assert!(number("bytes") > 1000.0 && number("capacity") > 0.0 && number("error_now") > 0.0);
-        assert_eq!(number("layers") > 1.0, kind.prefix != "CBF");
+        assert_eq!(number("layers") > 1.0, !["counting", "window"].contains(&kind.name));
         if kind.is_native() {
             assert!(number("error_target") == 0.001 && number("error_now") <= 0.001);
         }

@@ -3,7 +3,7 @@
 use bloomline_core::base::budget::Refusal;
 use bloomline_core::base::buffer::Buffer;
 use bloomline_core::filter::bloom::{self, FAMILY, MergeError};
-use bloomline_core::filter::{FilterValue, catalog};
+use bloomline_core::filter::{FilterValue, Guard, catalog};
 
 use super::kinds::as_bloom;
 use crate::server::{Call, Error, Limits, OtherKeys, Result};
@@ -20,6 +20,9 @@ pub fn merge(call: &Call) -> Result {
     let mut filters = keys.keys().iter_mut().map(|key| key.filter()).collect::<Result<Vec<_>>>()?;
     for filter in filters.iter_mut().map(|filter| &mut **filter).chain(dest.find()?) {
         as_bloom(filter)?;
+    }
+    if filters.iter().any(|it| it.guard().is_some_and(Guard::is_in_doubt)) && !call.is_upstream() {
+        return Err("ERR a source is not ready; load it again before merging".into());
     }
     let own = dest.find()?.map(|filter| &*filter as &dyn FilterValue);
     let sources = filters.iter().map(|filter| &**filter as &dyn FilterValue);

@@ -1,4 +1,5 @@
-//! The hashing of the native formats. Stored filters depend on every bit of it, so it can never change.
+//! The hashing of the native formats. Stored filters depend on every bit of it, so it can never
+//! change.
 
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128_with_seed};
 
@@ -53,7 +54,7 @@ impl Hasher {
         }
     }
 
-    /// As [`Self::hash`], for a caller that knows that the hasher is narrow.
+    /// Does what [`Self::hash`] does, for a caller that knows that the hasher is narrow.
     #[inline(always)]
     pub fn hash_narrow(self, item: &[u8]) -> Hash {
         if self.is_given { Hash::read_narrow(item) } else { Hash::narrow(item, self.seed) }
@@ -97,14 +98,15 @@ impl Hash {
         Self { low: hash as u64, high: (hash >> 64) as u64 }
     }
 
-    /// Further hash bits, unrelated for each `round`. They are mixed from both halves, since
-    /// `a + i·b` makes small filters miss their rate by orders of magnitude.
+    /// Returns further hash bits, which are unrelated for each `round`. They are mixed from both
+    /// halves, since `a + i·b` makes small filters miss their rate by orders of magnitude.
     #[inline(always)]
     pub fn remix(self, round: u64) -> u64 {
         fold(self.low ^ GOLDEN.wrapping_mul(round), self.high ^ SPREAD.wrapping_mul(round))
     }
 
-    /// The bits that choose the item's line in a part of a layer, and those that choose its cells.
+    /// Returns the bits that choose the item's line in a part of a layer, and those that choose its
+    /// cells.
     #[inline(always)]
     pub fn for_part(self, part: u8) -> (u64, u64) {
         if part == 0 {
@@ -115,8 +117,8 @@ impl Hash {
     }
 }
 
-/// Two arms are the same function, of which the compiler keeps only what their lengths need. That
-/// makes numbers one straight path.
+/// Returns XXH3-64. The first two arms call the same function, and the compiler keeps only what
+/// their lengths need. That makes numbers one straight path.
 #[inline(always)]
 pub fn xxh3_64(item: &[u8], seed: u64) -> u64 {
     #[inline(never)]

@@ -12,7 +12,7 @@ use arrayvec::ArrayVec;
 use super::budget::{Refusal, Refused};
 use super::cpu::{Cpu, accelerated};
 
-/// A batch of items, each any bytes.
+/// A batch of items. Any bytes are an item.
 pub type Items<'a> = &'a [&'a [u8]];
 
 const MAX_RING: usize = 64;
@@ -21,23 +21,25 @@ const BURST: usize = 16;
 /// The steps before an item is probed. They and the probe must be `#[inline(always)]`, to be
 /// compiled for each processor.
 pub trait Lookup {
-    /// Must not depend on anything that a probe changes.
+    /// What is kept of an item until its probe. It must not depend on anything that a probe changes.
     type Hashed: Copy;
 
-    /// A power of two. More overruns the miss buffers where an item needs several lines.
+    /// How many items are under way, which is a power of two. More would overrun the miss buffers
+    /// where an item needs several lines.
     const RING: usize = 32;
 
     fn hash(&self, item: &[u8]) -> Self::Hashed;
 
     fn prefetch(&self, item: Self::Hashed);
 
-    /// Comes a burst before the probe, for a lookup that prefetched only as far as the second cache. That pays
-    /// where an item's lines are few and cheap to find again.
+    /// Brings an item's lines to the first cache a burst before the probe, for a lookup that
+    /// prefetched only as far as the second cache. That pays where an item's lines are few and
+    /// cheap to find again.
     #[inline(always)]
     fn promote(&self, _item: Self::Hashed, _: Cpu) {}
 }
 
-/// References of either kind.
+/// A shared or exclusive reference to a lookup is a lookup too.
 impl<T: Lookup, R: Deref<Target = T>> Lookup for R {
     type Hashed = T::Hashed;
     const RING: usize = T::RING;
@@ -124,7 +126,7 @@ pub fn try_rolling<L: Lookup, A>(
     )
 }
 
-/// [`try_rolling`] for work that is never refused.
+/// Does what [`try_rolling`] does, for work that is never refused.
 #[inline(always)]
 pub fn rolling<L: Lookup, A>(
     lookup: L,

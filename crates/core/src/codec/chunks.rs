@@ -3,8 +3,8 @@
 //! Iterator 0 yields the header. The regions then count as one run of bytes: iterator `i` yields
 //! the data from offset `i - 1`, never past the end of a region, with `i + its length`.
 //!
-//! The pieces of the elastic tables come last. The iterator of a piece is 2^50, plus 2^40 times the index of
-//! its table, plus its position.
+//! The pieces of the elastic tables come last. The iterator of a piece is 2^50, plus 2^40 times the
+//! index of its table, plus its position.
 //!
 //! A native header or chunk is *sealed*: followed by the filter's u32 stamp and a u64 XXH3 of both,
 //! seeded with the iterator that comes with it. RedisBloom's have no room for that.
@@ -25,7 +25,8 @@ const REDISBLOOM_CHUNK: usize = 16 << 20;
 /// Native chunks are copied and checksummed, which should not hold the server up.
 pub const NATIVE_CHUNK: usize = 2 << 20;
 const SEAL_LEN: usize = 12;
-/// The iterator of the first piece of the first table. Clients that hold numbers as doubles can hold it.
+/// The iterator of the first piece of the first table. Clients that hold numbers as doubles can
+/// hold it.
 pub const FIRST_TABLE_ITERATOR: i64 = 1 << 50;
 
 /// Returns the iterator of a position in a table. The end of one table is the start of the next.
@@ -57,7 +58,7 @@ pub enum ChunkError {
 }
 
 impl<'a> Chunk<'a> {
-    /// Sealed if there is a stamp.
+    /// Returns a chunk of `data`, which is sealed if there is a stamp.
     pub fn new(iterator: i64, data: &'a [u8], stamp: Option<u32>) -> Result<Self, Refusal> {
         let Some(stamp) = stamp else { return Ok(Self { iterator, bytes: data.into() }) };
         let mut bytes = list(data.len() + SEAL_LEN)?;
@@ -103,7 +104,7 @@ pub fn unseal(
     Ok((data, Some(u32::from_le_bytes(*stamp))))
 }
 
-/// The region that holds `offset`, the offset in it, and the bytes from there to its end.
+/// Returns the region that holds `offset`, the offset in it, and the bytes from there to its end.
 fn locate(sizes: impl Iterator<Item = u64>, mut offset: u64) -> Option<(usize, usize, u64)> {
     for (region, size) in sizes.enumerate() {
         if offset < size {
@@ -114,7 +115,7 @@ fn locate(sizes: impl Iterator<Item = u64>, mut offset: u64) -> Option<(usize, u
     None
 }
 
-/// What follows `iterator` in a filter's dump, or `None` at the end.
+/// Returns what follows `iterator` in a filter's dump, or `None` at the end.
 pub fn scan(filter: &dyn Regions, iterator: i64) -> Result<Option<Chunk<'_>>, Refusal> {
     let stamp = filter.stamp().value();
     if iterator == 0 {
@@ -165,14 +166,14 @@ pub fn dump(filter: &dyn Regions) -> impl Iterator<Item = Result<Chunk<'_>, Refu
 pub struct Placed<'a> {
     pub data: &'a [u8],
     pub stamp: Option<u32>,
-    /// In the whole run of bytes.
+    /// The offset of the data when all regions count as one run of bytes.
     pub offset: u64,
     region: usize,
     start: usize,
 }
 
-/// Finds the place of a data chunk in the regions of a filter or its skeleton, as RedisBloom does. A piece
-/// of an elastic table has no such place.
+/// Finds the place of a data chunk in the regions of a filter or its skeleton, as RedisBloom does.
+/// A piece of an elastic table has no such place.
 pub fn place<'a>(
     filter: &mut dyn Regions,
     iterator: i64,

@@ -3,7 +3,7 @@
 use crate::base::budget::Refusal;
 use crate::elastic::LoadError;
 
-/// Never quotes the bytes.
+/// Why stored bytes were refused. Its text never quotes them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
     #[error("the data ends early, or a field has the wrong type")]

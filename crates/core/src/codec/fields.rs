@@ -25,12 +25,12 @@ pub trait Reader {
     }
 }
 
-/// A field that must fit a smaller type.
+/// Converts a field to a smaller type, or refuses it if it does not fit.
 pub fn narrow<T: TryFrom<u64>>(field: u64) -> Result<T, DecodeError> {
     T::try_from(field).map_err(|_| "a field is out of range".into())
 }
 
-/// Fields in memory, each as its bytes: for tests and fuzzers.
+/// Fields that are held in memory, each as its bytes. Tests and fuzzers use them.
 #[derive(Clone, Default, PartialEq, Debug)]
 pub struct Fields(pub VecDeque<Vec<u8>>);
 

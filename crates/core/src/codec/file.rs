@@ -94,7 +94,7 @@ impl<W: Write> Writer for FileWriter<W> {
     }
 }
 
-/// What `parse` makes of a file's fields, all of which it must take.
+/// Returns what `parse` makes of a file's fields, all of which it must take.
 pub fn read<T>(
     mut input: impl Read,
     parse: impl FnOnce(&mut dyn Reader) -> Result<T, DecodeError>,
@@ -120,7 +120,7 @@ pub fn read<T>(
 
 struct FileReader<R> {
     input: R,
-    /// In the file: of the next byte, and of the current block.
+    /// The offsets in the file of the next byte, and of the current block.
     offset: u64,
     block_offset: u64,
     block: Vec<u8>,
@@ -141,7 +141,7 @@ impl<R: Read> FileReader<R> {
         FileError::Damaged(self.block_offset, damage)
     }
 
-    /// The file's next bytes.
+    /// Reads the file's next `len` bytes.
     fn fill(&mut self, len: usize) -> Result<Vec<u8>, FileError> {
         let mut bytes = Vec::with_capacity(len);
         self.offset += self.input.by_ref().take(len as u64).read_to_end(&mut bytes)? as u64;
@@ -152,7 +152,7 @@ impl<R: Read> FileReader<R> {
         Ok(self.fill(N)?.try_into().expect("so many bytes"))
     }
 
-    /// False for the empty one.
+    /// Reads and checks the next block. Returns false for the empty one that ends the file.
     fn next_block(&mut self) -> Result<bool, FileError> {
         self.block_offset = self.offset;
         let len = u32::from_le_bytes(self.array()?) as usize;
@@ -167,7 +167,7 @@ impl<R: Read> FileReader<R> {
         }
     }
 
-    /// Allocates only as the bytes arrive, whatever `len` claims.
+    /// Reads a field. It allocates only as the bytes arrive, whatever `len` claims.
     fn field(&mut self, len: usize) -> Result<Vec<u8>, DecodeError> {
         let mut field = Vec::new();
         while field.len() < len {

@@ -19,10 +19,10 @@ use super::error::DecodeError;
 use crate::base::budget::{Refusal, list};
 
 const MAGIC: &[u8; 8] = b"BLOOMLNE";
-/// Of one struct of fields.
+/// The most bytes that one struct of fields can take.
 const MAX_FIELD_BYTES: usize = 128;
 
-/// The tag of the kind that a native header claims to be; `None` for any other bytes.
+/// Returns the tag of the kind that a native header claims to be, or `None` for any other bytes.
 pub fn tag_of(header: &[u8]) -> Option<u8> {
     header.strip_prefix(MAGIC).map(|rest| rest.get(1).copied().unwrap_or_default())
 }
@@ -105,7 +105,7 @@ impl<'a> Decoder<'a> {
         self.elements::<H, T>(len, most)
     }
 
-    /// The list has no spare capacity.
+    /// Reads `len` elements into a list that has no spare capacity.
     pub fn elements<H: DeserializeOwned, T: From<H>>(
         &mut self,
         len: u64,
@@ -123,7 +123,7 @@ impl<'a> Decoder<'a> {
         Ok(elements)
     }
 
-    /// Refuses a header that has more.
+    /// Ends the decoding, and refuses a header that has bytes left.
     pub fn finish(self) -> Result<(), DecodeError> {
         if self.0.is_empty() { Ok(()) } else { Err(DecodeError::Malformed) }
     }

@@ -1,7 +1,9 @@
-//! A filter seen as a header, byte regions and elastic tables, which is all that persistence needs to know.
+//! A filter seen as a header, byte regions and elastic tables, which is all that persistence needs
+//! to know.
 //!
-//! In an RDB file a native filter is its header, then its regions as strings of at most 64 KiB, so that a
-//! load needs no second copy, and then the pieces of its tables as strings of about that size.
+//! In an RDB file a native filter is its header, then its regions as strings of at most 64 KiB, so
+//! that a load needs no second copy, and then the pieces of its tables as strings of about that
+//! size.
 
 use super::error::DecodeError;
 use super::fields::{Reader, Writer};
@@ -24,10 +26,10 @@ pub trait Regions: Value {
 
     fn header(&self) -> Result<Vec<u8>, Refusal>;
 
-    /// The regions in stored order; `None` after the last.
+    /// Returns the regions in stored order, and `None` after the last.
     fn region(&self, index: usize) -> Option<&Buffer>;
 
-    /// The same, with the extent that the header gives it.
+    /// Returns a region for a change, with the extent that the header gives it.
     fn region_mut(&mut self, index: usize) -> Option<RegionMut<'_>>;
 
     /// Returns the elastic tables in stored order, and `None` after the last. A skeleton's are empty.
@@ -35,7 +37,8 @@ pub trait Regions: Value {
         None
     }
 
-    /// Returns one of those tables for a change. It may have to allocate a place for an empty one first.
+    /// Returns one of those tables for a change. It may have to allocate a place for an empty one
+    /// first.
     fn table_mut(&mut self, _index: usize) -> Result<&mut Elastic, Refusal> {
         unreachable!("the filter has no elastic table");
     }
@@ -55,15 +58,16 @@ pub struct RegionMut<'a> {
     pub buffer: &'a mut Buffer,
 }
 
-/// One type of filter. It is [`Stored`] by this alone.
+/// One type of filter. Implementing this trait also makes it [`Stored`].
 pub trait FilterType: Regions + Sized {
-    /// Nine characters, as `TYPE` shows them.
+    /// The name that `TYPE` shows. It must have nine characters.
     const NAME: &'static str;
     const FAMILY: Family;
-    /// Tells its native header from all others; `None` for RedisBloom's formats.
+    /// The number that tells its native header from all others, or `None` for RedisBloom's formats.
     const TAG: Option<u8> = Some(Self::FAMILY.tag);
 
-    /// The skeleton, checked so that no later operation can overflow, loop or misindex.
+    /// Returns the skeleton, after checks that keep later operations from overflowing, looping or
+    /// misindexing.
     fn from_header(header: &[u8]) -> Result<Self, DecodeError>;
 
     /// Reads what [`Value::save`] wrote, at an encoding that is not too new.
@@ -137,8 +141,8 @@ pub fn copy_contents(source: &dyn Regions, skeleton: &mut dyn Regions) -> Result
     tables.try_for_each(|(index, (table, _))| set_table(skeleton, index, table.try_clone()?))
 }
 
-/// Moves the regions and tables of `source` to a skeleton. Returns false, with nothing moved, if they do
-/// not fit it.
+/// Moves the regions and tables of `source` to a skeleton. Returns false, with nothing moved, if
+/// they do not fit it.
 pub fn move_contents(
     source: &mut dyn Regions,
     skeleton: &mut dyn Regions,
@@ -187,7 +191,7 @@ pub fn check_fit(region: &Filling, len: usize) -> Result<(), DecodeError> {
     if fits { Ok(()) } else { Err("the data does not fit the header".into()) }
 }
 
-/// [`Value::save`] for a native kind.
+/// Implements [`Value::save`] for a native kind.
 pub fn save(filter: &dyn Regions, out: &mut dyn Writer) -> Result<(), Refusal> {
     out.string(&filter.header()?);
     regions(filter).flat_map(Buffer::pieces).for_each(|piece| out.string(piece));

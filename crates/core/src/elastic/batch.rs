@@ -1,9 +1,9 @@
 //! Batches of tests and adds.
 //!
-//! A lookup reads the directory and then its page, and either may miss the caches. So each item goes
-//! through three steps, a burst of items apart: prefetching its place in the directory, prefetching its
-//! part of the page, and the search. Prefetches that miss the TLB overlap only if they are issued close
-//! together, so each step is a loop of its own over the burst.
+//! A lookup reads the directory and then its page, and either may miss the caches. So each item
+//! goes through three steps, a burst of items apart: prefetching its place in the directory,
+//! prefetching its part of the page, and the search. Prefetches that miss the TLB overlap only if
+//! they are issued close together, so each step is a loop of its own over the burst.
 
 use std::ops::Range;
 
@@ -16,8 +16,8 @@ const BURST: usize = 16;
 /// The bursts that are under way. It is a power of two, which makes the ring cheap to index.
 const RING: usize = 4;
 
-/// Compiles a batch separately for the slot widths of a 1% filter without a base and with one. With the
-/// width known, the masks and multipliers of a search are constants.
+/// Compiles a batch separately for the slot widths of a 1% filter without a base and with one. With
+/// the width known, the masks and multipliers of a search are constants.
 macro_rules! with_known_width {
     ($large:ident.$batch:ident($($argument:expr),*)) => {
         match $large.only_width() {
@@ -30,8 +30,8 @@ macro_rules! with_known_width {
 const ANY_WIDTH: usize = 0;
 
 impl Elastic {
-    /// Sets `found[i]` if `hashes[i]` tests positive, and leaves it as it is otherwise. That lets several
-    /// tables, or a table and another filter, answer together.
+    /// Sets `found[i]` if `hashes[i]` tests positive, and leaves it as it is otherwise. That lets
+    /// several tables, or a table and another filter, answer together.
     pub fn mark_present(&self, hashes: &[u64], found: &mut [bool]) {
         let found = &mut found[..hashes.len()];
         match &self.0 {
@@ -46,8 +46,8 @@ impl Elastic {
         }
     }
 
-    /// Adds the items in order and sets whether each was new, up to the first that is refused. That one changes
-    /// nothing.
+    /// Adds the items in order and sets whether each was new, up to the first that is refused. That
+    /// one changes nothing.
     pub fn add_each(
         &mut self,
         hashes: &[u64],

@@ -81,8 +81,8 @@ fn spliced(bytes: &[u8], at: usize, width: usize, value: u64) -> (usize, Word) {
     (start, (kept | value << offset | (old ^ kept) << width).to_le_bytes())
 }
 
-/// Inserts the `width` bits of `value` at position `at`, and moves the later bits up. The last `width`
-/// bits of `words` must be unused.
+/// Inserts the `width` bits of `value` at position `at`, and moves the later bits up. The last
+/// `width` bits of `words` must be unused.
 #[inline(always)]
 pub fn insert(words: &mut [Word], at: usize, width: usize, value: u64) {
     let bytes: &mut [u8] = cast_slice_mut(words);
@@ -91,7 +91,8 @@ pub fn insert(words: &mut [Word], at: usize, width: usize, value: u64) {
         (word_at(bytes, start + 8) << width | word_at(bytes, start) >> (64 - width)).to_le_bytes()
     };
     if let Some(from) = start.checked_sub(STEP) {
-        // Whole steps go from the top down. The last may pass the start, so what lies below is put back.
+        // Whole steps go from the top down. The last may pass the start, so what lies below is put
+        // back.
         let window = &mut bytes[from..];
         let below: [u8; STEP] = *window.first_chunk().expect("a step");
         let mut rest = &mut *window;
@@ -114,8 +115,8 @@ pub fn insert(words: &mut [Word], at: usize, width: usize, value: u64) {
 
 /// Inserts a 1 at position `at` of the bitmap that takes the first `len` words.
 ///
-/// The end of a loop would be mispredicted for most adds. So this shifts a fixed number of bytes, and uses
-/// masks to keep those that should stay.
+/// The end of a loop would be mispredicted for most adds. So this shifts a fixed number of bytes,
+/// and uses masks to keep those that should stay.
 #[inline(always)]
 pub fn insert_one(words: &mut [Word], len: usize, at: usize) {
     static EDGE: [u8; 2 * SHORT_BITMAP] = {

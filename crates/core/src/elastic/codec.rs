@@ -1,4 +1,5 @@
-//! The stored form of an elastic table: a sequence of *pieces*, each of which says where the next starts.
+//! The stored form of an elastic table: a sequence of *pieces*, each of which says where the next
+//! starts.
 //!
 //! ```text
 //! piece:    u8 0 | u8 count | page                       a whole table of up to 128 items
@@ -9,12 +10,13 @@
 //! end:      u64 items if `next` is END, and nothing otherwise
 //! ```
 //!
-//! A *position* is a page's index in the directory, or `OVERFLOW` plus an index in the overflow, or `END`.
+//! A *position* is a page's index in the directory, or `OVERFLOW` plus an index in the overflow, or
+//! `END`.
 //!
-//! The table may grow between two pieces, and they still have every item that it had at the first. A split
-//! leaves the lower half in place and appends the upper half, where a later piece finds it. A page that
-//! was written before its split shows that by its depth, and the loader then drops its upper half. New
-//! overflow keys only move others to later positions, so none is skipped.
+//! The table may grow between two pieces, and they still have every item that it had at the first.
+//! A split leaves the lower half in place and appends the upper half, where a later piece finds it.
+//! A page that was written before its split shows that by its depth, and the loader then drops its
+//! upper half. New overflow keys only move others to later positions, so none is skipped.
 
 use super::directory::depth_at;
 use super::large::Large;
@@ -44,8 +46,8 @@ pub struct Piece {
 }
 
 impl Elastic {
-    /// Returns the piece at `position`, which is 0 for the first. It has about `max_bytes` at most, but
-    /// always at least one page.
+    /// Returns the piece at `position`, which is 0 for the first. It has about `max_bytes` at most,
+    /// but always at least one page.
     pub fn piece(
         &self,
         position: u64,

@@ -1,8 +1,9 @@
 //! The pages of a large table, and how a key finds its page.
 //!
-//! Pages are the leaves of a binary tree over the keys. The root is node 1, and node `n` has the halves
-//! `2n` and `2n + 1`. A table of `N` pages has the nodes `N` to `2N - 1`, so node `N` splits next. This is
-//! linear hashing. A lower half keeps its parent's index in the directory, and an upper half is appended.
+//! Pages are the leaves of a binary tree over the keys. The root is node 1, and node `n` has the
+//! halves `2n` and `2n + 1`. A table of `N` pages has the nodes `N` to `2N - 1`, so node `N` splits
+//! next. This is linear hashing. A lower half keeps its parent's index in the directory, and an
+//! upper half is appended.
 
 use bytemuck::cast;
 use wide::i16x8;
@@ -105,8 +106,8 @@ impl Page {
         self.layout(width).search(&self.words, key, self.landmark(key), cpu)
     }
 
-    /// Returns the likely byte offsets of a key's run in the bitmap and of its slots. Entries are spread
-    /// evenly, so the second is seldom more than twenty bytes off.
+    /// Returns the likely byte offsets of a key's run in the bitmap and of its slots. Entries are
+    /// spread evenly, so the second is seldom more than twenty bytes off.
     #[inline(always)]
     fn guess(&self, key: u64, width: usize) -> (usize, usize) {
         let layout = self.layout(width);

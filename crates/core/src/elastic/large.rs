@@ -22,7 +22,8 @@ pub struct Large {
     pub overflow: Overflow,
     /// The adds that stored something.
     pub items: u64,
-    /// The entries in all pages. There are more than items once some have gone to both halves of a page.
+    /// The entries in all pages. There are more than items once some have gone to both halves of a
+    /// page.
     entries: u64,
     page_bytes: u64,
     /// The depth of the pages that have yet to split in this round. The others are one deeper.

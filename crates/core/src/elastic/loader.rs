@@ -191,8 +191,8 @@ fn add_pages(
     let is_deep_enough = |(index, &(depth, _))| u32::from(depth) >= depth_at(index, len);
     require((old_len..).zip(&pages).all(is_deep_enough), MISPLACED)?;
 
-    // Each new page is the upper half of a split. If its parent came in an earlier piece and had not split
-    // by then, the parent is cut down to its lower half now.
+    // Each new page is the upper half of a split. If its parent came in an earlier piece and had
+    // not split by then, the parent is cut down to its lower half now.
     let mut cut = Vec::new();
     for node in (old_len.max(1)..len).filter(|node| 2 * node >= len) {
         let (index, wanted) = (index_of(node as u64), node.ilog2() + 1);

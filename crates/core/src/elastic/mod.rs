@@ -1,15 +1,16 @@
 //! The elastic table: a set of fingerprints that grows a page at a time.
 //!
-//! Its bits per item and the cost of a lookup do not depend on how far it has grown. It works on 64-bit
-//! hashes, and its contents depend only on the order of the adds. `docs/format.md` gives its bytes, and
-//! `docs/sizing.md` the argument for its error rate.
+//! Its bits per item and the cost of a lookup do not depend on how far it has grown. It works on
+//! 64-bit hashes, and its contents depend only on the order of the adds. `docs/format.md` gives its
+//! bytes, and `docs/sizing.md` the argument for its error rate.
 //!
-//! A hash is first turned into a *key*. The table stores a prefix of each key, called an *entry*, and a
-//! key tests positive if it starts with any entry. The leading bits of an entry choose its page, the next
-//! eight its *quotient* within the page, and only the rest, the *fingerprint*, is written down. When a page
-//! splits, each of its fingerprints gives up one bit to choose a half. An entry that has none left goes
-//! to both halves. New entries always start at full length. This is the idea of InfiniFilter and the
-//! Aleph filter (arXiv 2404.04703), whose tables double all at once.
+//! A hash is first turned into a *key*. The table stores a prefix of each key, called an *entry*,
+//! and a key tests positive if it starts with any entry. The leading bits of an entry choose its
+//! page, the next eight its *quotient* within the page, and only the rest, the *fingerprint*, is
+//! written down. When a page splits, each of its fingerprints gives up one bit to choose a half. An
+//! entry that has none left goes to both halves. New entries always start at full length. This is
+//! the idea of InfiniFilter and the Aleph filter (arXiv 2404.04703), whose tables double all at
+//! once.
 //!
 //! | File | Job |
 //! |---|---|
@@ -86,10 +87,10 @@ impl Growth<'_> {
 
 /// Turns a hash into a key.
 ///
-/// The multiplication spreads hashes that arrive sorted. The curve after it makes low keys twice as dense
-/// as high ones, as in spiral hashing. Pages split from low keys to high, so at any moment they are
-/// spread evenly between half full and full. Otherwise all pages would pass through the allocator's size
-/// classes together, and leave half-empty slabs behind.
+/// The multiplication spreads hashes that arrive sorted. The curve after it makes low keys twice as
+/// dense as high ones, as in spiral hashing. Pages split from low keys to high, so at any moment
+/// they are spread evenly between half full and full. Otherwise all pages would pass through the
+/// allocator's size classes together, and leave half-empty slabs behind.
 #[inline(always)]
 fn key_of(hash: u64) -> u64 {
     let even = hash.wrapping_mul(0x9e37_79b9_7f4a_7c15);
@@ -179,7 +180,8 @@ impl Elastic {
         matches!(&self.0, Form::Tiny(tiny) if tiny.is_empty())
     }
 
-    /// Returns how many items the table holds before it next grows. It is never below [`Self::items`].
+    /// Returns how many items the table holds before it next grows. It is never below
+    /// [`Self::items`].
     #[inline]
     pub fn capacity(&self) -> u64 {
         match &self.0 {
@@ -213,8 +215,8 @@ impl Elastic {
         }))
     }
 
-    /// Shows one group of the table's heap blocks, and returns whether another follows. A group has about
-    /// two thousand blocks at most, so that a large table can be defragmented in short steps.
+    /// Shows one group of the table's heap blocks, and returns whether another follows. A group has
+    /// about two thousand blocks at most, so that a large table can be defragmented in short steps.
     pub fn visit_block_group(&mut self, group: usize, blocks: &mut Blocks) -> bool {
         match (&mut self.0, group.checked_sub(1)) {
             (Form::Small(small), None) => small.visit_blocks(blocks),

@@ -1,9 +1,9 @@
 //! The keys whose page was full.
 //!
 //! Chance never fills a page, but someone who knows the seed can aim items at one. A page that grew
-//! without bound would make each add slower than the last, and refusing would let that person block other
-//! people's items. So such keys are kept whole in a sorted list, where they cost more memory and cause no
-//! false positives.
+//! without bound would make each add slower than the last, and refusing would let that person block
+//! other people's items. So such keys are kept whole in a sorted list, where they cost more memory
+//! and cause no false positives.
 
 use crate::base::blocks::Blocks;
 use crate::base::budget::{Refusal, list};

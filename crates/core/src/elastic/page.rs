@@ -6,8 +6,8 @@
 //! slot:   from its highest bit down: the fingerprint, a 1, and zeros
 //! ```
 //!
-//! The entries of one quotient are its *run*. Slots are in the order of the bitmap, and ascend within a
-//! run. No entry is a prefix of another, because a key that tests positive is not added.
+//! The entries of one quotient are its *run*. Slots are in the order of the bitmap, and ascend
+//! within a run. No entry is a prefix of another, because a key that tests positive is not added.
 //!
 //! Keys here are relative to the page: the bits that chose the page have been shifted out.
 

@@ -1,11 +1,11 @@
 //! How long fingerprints are, and the error rate that follows.
 //!
-//! Rates here are counted in *units* of 2^-F, where F is the length of a new fingerprint. An entry makes
-//! a fixed share of all keys test positive, and splits do not change that share. The first 128 entries
-//! take 2 units and the rest of the first page takes 0.54. Each doubling of the table then adds 0.75,
-//! because twice as many items arrive and their entries are one bit longer. After 19 doublings,
-//! fingerprints get one more bit with every fourth doubling, so all later ones add up to 3 units. The
-//! total stays below 20 units for ever.
+//! Rates here are counted in *units* of 2^-F, where F is the length of a new fingerprint. An entry
+//! makes a fixed share of all keys test positive, and splits do not change that share. The first
+//! 128 entries take 2 units and the rest of the first page takes 0.54. Each doubling of the table
+//! then adds 0.75, because twice as many items arrive and their entries are one bit longer. After
+//! 19 doublings, fingerprints get one more bit with every fourth doubling, so all later ones add up
+//! to 3 units. The total stays below 20 units for ever.
 
 use std::f64::consts::LN_2;
 
@@ -41,8 +41,8 @@ pub struct Precision {
 }
 
 impl Precision {
-    /// Returns the lowest precision that keeps a table of any size within `rate`. The rate is taken to
-    /// be between [`MIN_RATE`] and 0.25.
+    /// Returns the lowest precision that keeps a table of any size within `rate`. The rate is taken
+    /// to be between [`MIN_RATE`] and 0.25.
     #[inline]
     pub fn for_rate(rate: f64) -> Self {
         // The exponent of the float is its logarithm rounded down, exactly and on every machine.

@@ -1,7 +1,7 @@
 //! Going through all the entries of a page: to check it, to split it, or to give it another layout.
 //!
-//! Here an entry is a `u64` that holds, from its highest bit down, a prefix of a key, a 1, and zeros. As a
-//! number it is the middle of the range of keys that start with that prefix.
+//! Here an entry is a `u64` that holds, from its highest bit down, a prefix of a key, a 1, and
+//! zeros. As a number it is the middle of the range of keys that start with that prefix.
 
 use std::hint::select_unpredictable;
 use std::ops::Range;
@@ -109,7 +109,8 @@ impl Layout {
         borrowed & lowest << (self.width - 1) == 0
     }
 
-    /// Returns whether the range of keys of each entry lies after that of the one before it in its run.
+    /// Returns whether the range of keys of each entry lies after that of the one before it in its
+    /// run.
     #[inline(always)]
     fn has_ascending_runs(self, words: &[Word]) -> bool {
         let slot = |index| read(words, self.slot_position(index)) & low_mask(self.width);
@@ -130,8 +131,8 @@ impl Layout {
     }
 }
 
-/// Makes a page of ascending entries. One that is a bit too short to name a quotient goes to both of the
-/// quotients that it could mean.
+/// Makes a page of ascending entries. One that is a bit too short to name a quotient goes to both
+/// of the quotients that it could mean.
 #[inline(always)]
 pub fn build(
     quotient_bits: u32,

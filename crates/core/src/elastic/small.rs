@@ -77,8 +77,8 @@ impl Tiny {
 
 /// One page with half the usual quotients, and no directory.
 ///
-/// The fixed order puts `has_room` past the end of a [`Tiny`]. The enum of the forms keeps its tag in that
-/// byte's unused values, and so takes three words instead of four.
+/// The fixed order puts `has_room` past the end of a [`Tiny`]. The enum of the forms keeps its tag
+/// in that byte's unused values, and so takes three words instead of four.
 #[repr(C)]
 pub struct Small {
     words: Box<[Word]>,

@@ -12,7 +12,7 @@ use crate::codec::header::tag_of;
 use crate::codec::regions::{FilterType, copy_contents};
 use crate::codec::value::{Family, Stored};
 
-/// A family's usual native kind comes before its others.
+/// Every kind of filter. A family's usual native kind comes before its others.
 pub static KINDS: &[Entry] = &[
     Entry::of::<Bloom>(),
     Entry::of::<Cuckoo>(),
@@ -28,7 +28,7 @@ type Loaded = Result<Box<dyn FilterValue>, DecodeError>;
 pub struct Entry {
     pub type_name: &'static str,
     pub family: Family,
-    /// `None` for RedisBloom's formats.
+    /// The tag in its header, or `None` for RedisBloom's formats.
     pub tag: Option<u8>,
     pub encoding: u32,
     pub from_header: fn(&[u8]) -> Loaded,
@@ -57,7 +57,8 @@ pub fn family_tagged(tag: u64) -> Option<Family> {
     KINDS.iter().map(|kind| kind.family).find(|family| u64::from(family.tag) == tag)
 }
 
-/// The kind that a header claims to be. If the family has none such, its usual one will say why.
+/// Returns the kind that a header claims to be. If the family has none such, its usual one will say
+/// why.
 pub fn kind_of(family: Family, header: &[u8]) -> &'static Entry {
     let kinds = || KINDS.iter().filter(|kind| kind.family == family);
     let claimed = kinds().find(|kind| kind.tag == tag_of(header));

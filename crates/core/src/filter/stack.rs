@@ -3,12 +3,12 @@
 use crate::base::budget::list;
 use crate::base::buffer::discard;
 
-/// The chance that at least one of several independent tests gives a false positive.
+/// Returns the chance that at least one of several independent tests gives a false positive.
 pub fn either(rates: impl IntoIterator<Item = f64>) -> f64 {
     rates.into_iter().fold(0.0, |any, rate| any + (1.0 - any) * rate.min(1.0))
 }
 
-/// Discards all but the first layer or table of a filter that takes so many bytes.
+/// Discards all but the first layer or table of a filter whose size is `bytes`.
 pub fn keep_first<T: Send + 'static, L: Default + From<Vec<T>> + Into<Vec<T>>>(
     stack: &mut L,
     bytes: u64,

@@ -1,5 +1,5 @@
-//! Batches of items on an elastic *tail*: a table that takes the adds for which a filter's *base*, if it
-//! has one, has no room. Each item is hashed once for both.
+//! Batches of items on an elastic *tail*: a table that takes the adds for which a filter's *base*,
+//! if it has one, has no room. Each item is hashed once for both.
 
 use arrayvec::ArrayVec;
 
@@ -54,7 +54,8 @@ fn test_batches(tail: &Elastic, base: Base, hasher: Hasher, items: Items, found:
     }
 }
 
-/// Adds to the tail the items that neither holds, and sets their outcomes, up to the first that is refused.
+/// Adds to the tail the items that neither holds, and sets their outcomes, up to the first that is
+/// refused.
 #[inline]
 pub fn add(
     tail: &mut Elastic,

@@ -26,7 +26,8 @@ pub trait Query {
         self.hashing().is_some()
     }
 
-    /// As [`Self::test`], for hashes made by [`Self::hashing`]. [`Self::can_test_hashed`] must hold.
+    /// Does what [`Self::test`] does, for hashes made by [`Self::hashing`].
+    /// [`Self::can_test_hashed`] must hold.
     fn test_hashed(&self, _hashes: Items, _now: u64, _found: &mut [bool]) {
         unreachable!("the filter takes no hashes");
     }
@@ -36,10 +37,11 @@ pub trait Query {
         None
     }
 
-    /// Takes time that does not grow with the filter's size.
+    /// Returns the filter's figures, in time that does not grow with its size.
     fn stats(&self, now: u64) -> Stats;
 
-    /// False while the filter is being filled for the first time, when "absent" means nothing.
+    /// Returns false while "absent" means nothing: during the filter's first load, or while a guard
+    /// is in doubt.
     fn is_ready(&self) -> bool {
         true
     }
@@ -60,8 +62,8 @@ pub trait Insert {
         outcomes: &mut [Outcome],
     ) -> Result<(), Refused>;
 
-    /// The region that the filter would allocate on the way to holding so many more new items, where
-    /// that can be told.
+    /// Returns the region that the filter would allocate on the way to holding `new_items` more,
+    /// where that can be told.
     fn next_region(&self, _new_items: u64, _now: u64) -> Option<Extent> {
         None
     }
@@ -73,7 +75,7 @@ pub trait Insert {
     /// Empties the filter and returns it to its first size.
     fn reset(&mut self);
 
-    /// Whether [`Self::reset`] clears the first region, as opposed to dropping it.
+    /// Returns whether [`Self::reset`] clears the first region, as opposed to dropping it.
     fn keeps_a_region_at_reset(&self) -> bool {
         true
     }
@@ -100,7 +102,8 @@ pub trait Remove {
     /// Removes one copy of each item, and sets `removed[i]` to whether there was one.
     fn remove(&mut self, items: Items, removed: &mut [bool]);
 
-    /// Never below the item's live copies, short of a counter's ceiling.
+    /// Returns an estimate of the item's copies. It is never too low, unless a counter is at its
+    /// ceiling.
     fn count(&self, item: &[u8]) -> u64;
 }
 
@@ -126,15 +129,15 @@ impl dyn FilterValue {
 /// The circumstances of an add.
 #[derive(Clone, Copy)]
 pub struct AddOptions<'a> {
-    /// Unix milliseconds. Only window filters read it.
+    /// The time in Unix milliseconds. Only window filters read it.
     pub now: u64,
-    /// Leave an item that tests positive as it is: no further copy, no refresh.
+    /// If true, an item that tests positive is not stored again and not refreshed.
     pub only_new: bool,
-    /// The items are hashes made by [`Query::hashing`].
+    /// If true, the items are hashes made by [`Query::hashing`].
     pub is_hashed: bool,
     /// If false, a filter may save a lookup by reporting a repeat as [`Outcome::Added`].
     pub tell_repeats: bool,
-    /// A cuckoo filter in RedisBloom's format refuses every add once it has so many tables.
+    /// A cuckoo filter in RedisBloom's format refuses every add once it has this many tables.
     pub max_tables: usize,
     pub budget: &'a dyn Budget,
 }

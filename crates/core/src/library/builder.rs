@@ -58,14 +58,15 @@ impl Builder {
         Self { error, kind, seed: 0, is_guard: false, expansion: None }
     }
 
-    /// Describes the Bloom filter that `BF.RESERVE key error capacity` makes. Past its capacity it grows, and
-    /// keeps its rate.
+    /// Describes the Bloom filter that `BF.RESERVE key error capacity` makes. Past its capacity it
+    /// grows, and keeps its rate.
     pub fn bloom(error: f64, capacity: u64) -> Self {
         Self { kind: Kind::Bloom { capacity: Some(capacity.max(1)) }, ..Self::new(error) }
     }
 
-    /// Describes a frozen filter, which takes a quarter less memory and needs no capacity. The rate can be from
-    /// 1e-9 to 0.25. Building takes all cores, and up to 12 bytes for each distinct item.
+    /// Describes a frozen filter, which takes a quarter less memory and needs no capacity. The rate
+    /// can be from 1e-9 to 0.25. Building takes all cores, and up to 12 bytes for each distinct
+    /// item.
     ///
     /// ```
     /// use bloomline_core::Builder;
@@ -85,7 +86,8 @@ impl Builder {
         Self { seed, ..self }
     }
 
-    /// Makes the filter a guard once it is on a server, as the option `GUARD` does. The default is false.
+    /// Makes the filter a guard once it is on a server, as the option `GUARD` does. The default is
+    /// false.
     pub fn guard(self, is_guard: bool) -> Self {
         Self { is_guard, ..self }
     }

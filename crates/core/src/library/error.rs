@@ -115,7 +115,8 @@ impl From<io::Error> for Cause {
     }
 }
 
-/// The library sets no limits, so a new filter is refused only for its capacity or for lack of memory.
+/// The library sets no limits, so a new filter is refused only for its capacity or for lack of
+/// memory.
 impl From<Refusal> for Cause {
     fn from(refusal: Refusal) -> Self {
         if refusal == Refusal::OutOfMemory { Self::OutOfMemory } else { Self::Capacity }

@@ -13,8 +13,8 @@ use crate::filter::{AddOptions, FilterValue, Outcome, catalog, window};
 
 /// A set that may hold a few items too many, and never one too few.
 ///
-/// It can be of any of the server's families, in any format. Lookups change nothing, so one filter serves
-/// any number of threads.
+/// It can be of any of the server's families, in any format. Lookups change nothing, so one filter
+/// serves any number of threads.
 ///
 /// ```
 /// use bloomline_core::Filter;
@@ -72,8 +72,9 @@ impl Filter {
         found[0]
     }
 
-    /// Returns what [`contains`](Self::contains) says of each item. On a filter that is too large for the
-    /// processor's caches this is several times faster, since the items' cache misses overlap.
+    /// Returns what [`contains`](Self::contains) says of each item. On a filter that is too large
+    /// for the processor's caches this is several times faster, since the items' cache misses
+    /// overlap.
     pub fn contains_each(&self, items: &[impl AsRef<[u8]>]) -> Vec<bool> {
         let (mut found, now) = (vec![false; items.len()], self.now());
         for (items, found) in items.chunks(BATCH).zip(found.chunks_mut(BATCH)) {
@@ -83,11 +84,13 @@ impl Filter {
         found
     }
 
-    /// Adds an item as the family's `ADD` command does, and returns whether it tested negative before.
+    /// Adds an item as the family's `ADD` command does, and returns whether it tested negative
+    /// before.
     ///
     /// # Errors
     ///
-    /// If the filter was made not to grow and is full, or if memory runs out. Nothing has changed then.
+    /// If the filter was made not to grow and is full, or if memory runs out. Nothing has changed
+    /// then.
     #[inline]
     pub fn add(&mut self, item: impl AsRef<[u8]>) -> Result<bool, Error> {
         let mut outcome = [Outcome::Present];
@@ -95,7 +98,8 @@ impl Filter {
         Ok(outcome[0] == Outcome::Added)
     }
 
-    /// Adds the items in order, and returns what [`add`](Self::add) says of each. It is faster than a loop.
+    /// Adds the items in order, and returns what [`add`](Self::add) says of each. It is faster than
+    /// a loop.
     ///
     /// # Errors
     ///
@@ -116,7 +120,8 @@ impl Filter {
         self.stored.hashing()
     }
 
-    /// Adds the items that have these hashes, which [`Self::hashing`] has written one after the other.
+    /// Adds the items that have these hashes, which [`Self::hashing`] has written one after the
+    /// other.
     ///
     /// ```
     /// let (mut filter, mut hashes) = (bloomline_core::Filter::new(0.01)?, Vec::new());

@@ -17,7 +17,8 @@ impl<Q: Copy + PartialEq, A: Copy, const SLOTS: usize> Memo<Q, A, SLOTS> {
         Self(RefCell::new([None; SLOTS]))
     }
 
-    /// Shows `visit` the answer, which `work` gives if it is not known. The two numbers choose its slot.
+    /// Shows `visit` the answer, which `work` gives if it is not known. The two numbers choose its
+    /// slot.
     #[inline]
     pub fn with<R>(
         &self,
@@ -42,7 +43,7 @@ const MAX_EXTRA: f64 = 5.0;
 const TRUSTED_ITEMS: std::ops::Range<f64> = 20.0..1e6;
 const MIN_TRUSTED_RATE: f64 = 1e-4;
 
-/// The rate that each of so many parts must keep to.
+/// The rate that each of `parts` parts must keep to.
 #[derive(Clone, Copy)]
 pub struct PartLimit {
     cells: Cells,

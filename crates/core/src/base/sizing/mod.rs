@@ -1,4 +1,5 @@
-//! Format V1's error arithmetic: how large a layer of cache lines must be. Frozen.
+//! Format V1's error arithmetic: how large a layer of cache lines must be. Stored filters depend on
+//! it, so it can never change.
 //!
 //! A layer is `parts` equal arrays of lines. An item takes one line in each part and sets `probes`
 //! cells there. The parts are independent, so the layer's rate is one part's to the power of
@@ -48,8 +49,8 @@ pub struct Geometry {
     pub probes: u8,
 }
 
-/// The share of a growing filter's error that its layer `index` gets. The shares add up to less
-/// than 1, and tighten slowly where halving would add a probe with every layer.
+/// Returns the share of a growing filter's error that its layer `index` gets. The shares add up to
+/// less than 1, and tighten slowly where halving would add a probe with every layer.
 pub fn error_share(index: usize) -> f64 {
     1.0 / ((index + 1) * (index + 2)) as f64
 }
@@ -58,7 +59,7 @@ pub fn error_share(index: usize) -> f64 {
 #[derive(Clone, Copy)]
 pub struct Growth {
     pub error: f64,
-    /// 0 for a filter that does not grow.
+    /// How much larger each layer is than the last, or 0 for a filter that does not grow.
     pub expansion: u16,
 }
 
@@ -70,8 +71,8 @@ impl Growth {
         }
     }
 
-    /// How much larger layer `index` is than the one before. Doubling in the end bounds the layers
-    /// that a lookup must visit.
+    /// Returns how much larger layer `index` is than the one before. Doubling in the end bounds the
+    /// layers that a lookup must visit.
     pub fn factor(self, index: usize) -> Result<u64, Refusal> {
         match (self.expansion, index) {
             (0, _) => Err(Refusal::Full),
@@ -92,14 +93,14 @@ pub fn clamp_rate(error: f64) -> f64 {
     error.clamp(MIN_RATE, MAX_RATE)
 }
 
-/// The rate to size a fixed filter for. 0.8% more bits keep a *measured* rate below the promise,
-/// which a filter sized exactly would exceed half of the time.
+/// Returns the rate to size a fixed filter for. 0.8% more bits keep a *measured* rate below the
+/// promise, which a filter sized exactly would exceed half of the time.
 pub fn with_margin(error: f64) -> f64 {
     pow(error, 1.008)
 }
 
-/// How many distinct items a Bloom layer has been offered when it has counted `counted` and errs at
-/// `rate`: the false positives among them went uncounted.
+/// Returns how many distinct items a Bloom layer has been offered when it has counted `counted` and
+/// errs at `rate`: the false positives among them went uncounted.
 pub fn offered(counted: u64, rate: f64) -> f64 {
     let mean_rate_while_filling = rate / (1.0 - log(rate));
     counted as f64 / (1.0 - mean_rate_while_filling.min(0.5))
@@ -115,7 +116,7 @@ pub fn validate_capacity(capacity: u64, count: u64) -> Result<(), &'static str> 
 }
 
 impl Geometry {
-    /// The geometry that holds `items` distinct items within `error`, if the format has one.
+    /// Returns the geometry that holds `items` distinct items within `error`, if the format has one.
     pub fn fit(cells: Cells, items: f64, error: f64) -> Option<Self> {
         thread_local!(static FITS: Memo<(Cells, f64, f64), Option<Geometry>, 128> = const { Memo::new() });
         let question = ((cells, items, error), items.to_bits(), error);
@@ -150,7 +151,7 @@ impl Geometry {
         None
     }
 
-    /// The false-positive rate with `items` distinct items, as a mean over filters.
+    /// Returns the false-positive rate with `items` distinct items, as a mean over filters.
     pub fn rate(self, cells: Cells, items: f64) -> f64 {
         if items == 0.0 {
             return 0.0;
@@ -158,7 +159,7 @@ impl Geometry {
         pow(PartRate::of(cells, self.probes).at(items, self.lines_per_part), self.parts.into())
     }
 
-    /// The most items, from `at_least` up, that these lines of bits can count within `error`.
+    /// Returns the most items, from `at_least` up, that these lines of bits can count within `error`.
     pub fn most_items(self, at_least: u64, error: f64) -> u64 {
         thread_local!(static MOST: Memo<(Geometry, u64, f64), u64, 64> = const { Memo::new() });
         let question = ((self, at_least, error), at_least, error);
@@ -172,7 +173,7 @@ impl Geometry {
         first_where(at_least + 1, self.extent().len * 8, overflows) - 1
     }
 
-    /// The chance that an item takes a given cell of its line.
+    /// Returns the chance that an item takes a given cell of its line.
     pub fn share_of_a_line(self, cells: Cells) -> f64 {
         1.0 - pow(1.0 - 1.0 / f64::from(cells as u16), self.probes.into())
     }
@@ -185,7 +186,8 @@ impl Geometry {
         Extent::lines(self.lines())
     }
 
-    /// The byte offset of an item's line in `part`, and the hash that chooses its cells there.
+    /// Returns the byte offset of an item's line in `part`, and the hash that chooses its cells
+    /// there.
     #[inline(always)]
     pub fn locate(self, hash: Hash, part: u8) -> (usize, u64) {
         let (line_hash, cell_hash) = hash.for_part(part);
@@ -208,7 +210,7 @@ impl Geometry {
     }
 }
 
-/// The first number in `low..=high` for which `holds`, or `high`. It must hold from there on.
+/// Returns the first number in `low..=high` for which `holds`, or `high`. It must hold from there on.
 fn first_where(mut low: u64, mut high: u64, mut holds: impl FnMut(u64) -> bool) -> u64 {
     while low < high {
         let middle = low + (high - low) / 2;
@@ -221,7 +223,7 @@ fn first_where(mut low: u64, mut high: u64, mut holds: impl FnMut(u64) -> bool) 
     low
 }
 
-/// One line of a `validate`.
+/// Returns the error `otherwise` unless the condition holds.
 pub fn require(holds: bool, otherwise: &'static str) -> Result<(), &'static str> {
     if holds { Ok(()) } else { Err(otherwise) }
 }

@@ -17,7 +17,7 @@ pub struct PartRate {
 }
 
 impl PartRate {
-    /// Covers the rounding in an alternating sum whose terms reach 35.
+    /// This margin covers the rounding in an alternating sum whose terms reach 35.
     const ROUNDING: f64 = 1e-13;
 
     pub fn of(cells: Cells, probes: u8) -> &'static Self {

@@ -12,15 +12,15 @@ const FIRST_BUFFER: usize = 64 << 10;
 
 /// Text that has been seen to decode.
 pub struct Encoded<'a> {
-    /// Without its byte-order mark.
+    /// The text without its byte-order mark.
     bytes: &'a [u8],
     encoding: &'static Encoding,
-    /// Has room for the longest line.
+    /// The buffer for decoded text, which has room for the longest line.
     buffer: RefCell<Box<[u8]>>,
 }
 
 enum Stop<E> {
-    /// With the line ends before it in its piece.
+    /// It comes with the number of line ends before it in its piece.
     Malformed(usize),
     LineOutgrowsBuffer,
     Visitor(E),
@@ -91,7 +91,7 @@ impl<'a> Encoded<'a> {
         }
     }
 
-    /// The length of the undecoded text up to and including its first `count` CRs and LFs.
+    /// Returns the length of the undecoded text up to and including its first `count` CRs and LFs.
     pub fn len_of_lines(&self, count: usize) -> usize {
         let (cr, lf): (&[u8], &[u8]) = match self.encoding {
             encoding if encoding == UTF_16LE => (b"\r\0", b"\n\0"),

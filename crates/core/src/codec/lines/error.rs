@@ -1,6 +1,6 @@
 //! Why bulk data is refused whole.
 
-/// Never quotes the data.
+/// Why bulk data was refused. Its text never quotes the data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum BulkError {
     #[error(

@@ -21,7 +21,7 @@ use split::{count_line_ends, split};
 
 use crate::base::cpu::accelerated;
 
-/// Of text that needs decoding, which must hold a whole line at a time.
+/// This limit is for text that needs decoding, because the decoder holds a whole line at a time.
 pub const MAX_DECODED_LINE: usize = 1 << 20;
 const LENGTH_BYTES: usize = size_of::<u32>();
 
@@ -32,20 +32,21 @@ pub struct Data<'a> {
 }
 
 enum Form<'a> {
-    /// Without its byte-order mark.
+    /// The text without its byte-order mark.
     Utf8(&'a [u8]),
     Encoded(Encoded<'a>),
     Records(NonZeroUsize),
     Packed,
 }
 
-/// The first record of `PACKED` data, and the rest.
+/// Returns the first record of `PACKED` data, and the rest.
 fn unpack(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
     let (len, rest) = bytes.split_first_chunk()?;
     rest.split_at_checked(u32::from_le_bytes(*len) as usize)
 }
 
-/// With no NUL. Most text is so, and this is one pass where the full check takes two.
+/// Returns whether the text is ASCII with no NUL. Most text is, and this takes one pass where the
+/// full check takes two.
 fn is_plain_ascii(text: &[u8]) -> bool {
     accelerated(
         #[inline(always)]
@@ -61,7 +62,7 @@ fn is_plain_ascii(text: &[u8]) -> bool {
 }
 
 impl<'a> Data<'a> {
-    /// A byte-order mark overrides `encoding`.
+    /// Checks text and returns it as data. A byte-order mark overrides `encoding`.
     pub fn text(bytes: &'a [u8], encoding: &'static Encoding) -> Result<Self, BulkError> {
         Self::text_within(bytes, encoding, MAX_DECODED_LINE)
     }
@@ -121,7 +122,7 @@ impl<'a> Data<'a> {
         }
     }
 
-    /// In bytes, as it came.
+    /// Returns the length in bytes of the data as it came.
     pub fn size(&self) -> usize {
         self.bytes.len()
     }
@@ -132,7 +133,7 @@ impl<'a> Data<'a> {
         count
     }
 
-    /// The start of the data, as it came, that has exactly the first `count` items.
+    /// Returns the start of the data, as it came, that has exactly the first `count` items.
     pub fn prefix(&self, mut count: usize) -> &'a [u8] {
         // Fails with the offset of the next item in `within`.
         let mut find = |batch: &Batch, within: &[u8]| match batch.items.get(count) {

@@ -8,11 +8,12 @@ use arrayvec::ArrayVec;
 
 use crate::base::cpu::{Cpu, accelerated, places_not_graphic, places_of};
 
-/// Large enough to keep the prefetcher busy, small enough to stay in the first-level cache.
+/// The most items in a batch. That is enough to keep the prefetcher busy, and still fits the
+/// first-level cache.
 pub const BATCH: usize = 512;
 /// Line ends are found this many bytes at a time.
 const BLOCK: usize = 64;
-/// So many places are written whether or not a block has as many line ends.
+/// This many positions are always written for a block, even if it has fewer line ends.
 const ENDS_AT_ONCE: usize = 3;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
@@ -43,7 +44,7 @@ pub fn split<E>(mut text: &[u8], visit: &mut impl FnMut(&Batch) -> Result<(), E>
     Ok(())
 }
 
-/// The number of the line in which `text` ends, less one. CRLF counts once.
+/// Returns the number of the line in which `text` ends, less one. CRLF counts once.
 pub fn count_line_ends(text: &[u8]) -> usize {
     memchr::memchr2_iter(b'\r', b'\n', text).filter(|&at| !text[at..].starts_with(b"\r\n")).count()
 }
@@ -92,7 +93,7 @@ impl<'a, 'b> Lines<'a, 'b> {
         Self { text, ends: &ends[..len], has_returns: returns != 0, has_others: others != 0 }
     }
 
-    /// The number of items, unless a line is blank or might need trimming.
+    /// Returns the number of items, unless a line is blank or might need trimming.
     #[inline(always)]
     #[allow(unsafe_code, reason = "bounds checks would keep this loop from using vectors")]
     fn cut_plainly(&self, items: &mut [&'a [u8]; BATCH]) -> Option<usize> {
@@ -101,7 +102,8 @@ impl<'a, 'b> Lines<'a, 'b> {
         }
         items[0] = &self.text[..self.ends[0]];
         for ((item, &before), &end) in items[1..].iter_mut().zip(self.ends).zip(&self.ends[1..]) {
-            // SAFETY: the ends rise, and none is past the text's. Unchecked, this loop runs on vectors.
+            // SAFETY: the ends rise, and none is past the text's. Unchecked, this loop runs on
+            // vectors.
             *item = unsafe { self.text.get_unchecked(before + 1..end) };
         }
         let items = &mut items[..self.ends.len()];
@@ -125,7 +127,7 @@ impl<'a, 'b> Lines<'a, 'b> {
     }
 }
 
-/// The end of the text from `at`, with an end for its last line if that has none.
+/// Returns the end of the text from `at`, with an end for its last line if that has none.
 #[cold]
 fn padded<'a>(text: &[u8], at: usize, bytes: &'a mut [u8; BLOCK + 1]) -> &'a [u8; BLOCK + 1] {
     let rest = &text[at..];
@@ -142,7 +144,7 @@ fn without_return(line: &[u8]) -> &[u8] {
     line.strip_suffix(b"\r").unwrap_or(line)
 }
 
-/// A mark can open any line, since lists get joined with `cat`.
+/// A byte-order mark can open any line, because lists get joined with `cat`.
 #[inline(always)]
 fn trimmed(mut line: &[u8]) -> &[u8] {
     loop {

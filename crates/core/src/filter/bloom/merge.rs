@@ -8,7 +8,8 @@ use crate::elastic::{Elastic, MAX_SMALL_ITEMS, Precision, UnionError};
 use crate::filter::layered::{MergeError, Mergeable, Part, PartMut, Shape};
 use crate::filter::occupancy::{Occupancy, sum_over_words};
 
-/// Overlapping filters whose union is exactly the capacity are refused about once in a thousand times.
+/// Overlapping filters whose union is exactly the capacity are refused about once in a thousand
+/// times.
 const DEVIATIONS_PAST_CAPACITY: f64 = 3.0;
 
 impl Mergeable for ClassicBloom {

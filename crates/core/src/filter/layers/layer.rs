@@ -17,7 +17,8 @@ pub struct Layer {
 }
 
 impl Layer {
-    /// The skeleton of a layer that stays within `error` until it has counted `capacity` items.
+    /// Returns the skeleton of a layer that stays within `error` until it has counted `capacity`
+    /// items.
     pub fn sized(capacity: u64, error: f64) -> Result<Self, Refusal> {
         let geometry = (capacity <= MAX_STORED_CAPACITY)
             .then(|| Geometry::fit(Cells::Bits, sizing::offered(capacity, error), error))

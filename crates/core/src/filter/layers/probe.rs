@@ -6,7 +6,7 @@ use super::layer::{self, Layer};
 use super::single::Unrolled;
 use crate::base::budget::{Refusal, Refused};
 use crate::base::buffer::{Buffer, SEGMENT};
-use crate::base::cpu::{Cache, Cpu};
+use crate::base::cpu::{Cache, Cpu, accelerated};
 use crate::base::hash::{Hash, Hasher};
 use crate::base::line::{self, Line};
 use crate::base::pipeline::{Items, Lookup, rolling, try_rolling};
@@ -50,7 +50,8 @@ fn insert(bits: &mut Buffer, geometry: Geometry, hash: Hash) -> bool {
 struct Stack<L> {
     hasher: Hasher,
     layers: L,
-    /// Of so many of the oldest layers, an item's further lines are fetched only if its first one holds.
+    /// In this many of the oldest layers, an item's further lines are fetched only if its first one
+    /// holds.
     sifted: usize,
 }
 
@@ -63,7 +64,7 @@ impl<L: Deref<Target = [Layer]>> Stack<L> {
     }
 }
 
-/// Smaller layers stay in cache.
+/// Returns the layers that are worth prefetching. Smaller ones stay in the cache.
 #[inline(always)]
 fn large(layers: &[Layer]) -> impl Iterator<Item = &Layer> {
     layers.iter().filter(|layer| layer.geometry.extent().len > SEGMENT as u64)
@@ -104,7 +105,8 @@ impl<L: Deref<Target = [Layer]>> Lookup for Stack<L> {
     }
 }
 
-/// Newest first, since it holds the most. Nearly every other layer fails on its first line.
+/// Tests the newest layer first, because it holds the most. Nearly every other layer fails on its
+/// first line.
 #[inline(always)]
 fn stack_holds(layers: &[Layer], hash: Hash, cpu: Cpu) -> bool {
     if let [only] = layers {
@@ -123,7 +125,19 @@ fn stack_holds(layers: &[Layer], hash: Hash, cpu: Cpu) -> bool {
     false
 }
 
+/// Sets `found[i]` to whether any layer holds `items[i]`.
+#[inline]
 pub fn test(layers: &[Layer], hasher: Hasher, items: Items, found: &mut [bool]) {
+    // One item in one layer has nothing to overlap, so it skips all that sets up a batch.
+    let ([only], [item]) = (layers, items) else { return test_batch(layers, hasher, items, found) };
+    found[0] = accelerated(
+        #[inline(always)]
+        move |cpu| holds(&only.bits, only.geometry, hasher.hash(item), cpu),
+    );
+}
+
+#[inline(never)]
+fn test_batch(layers: &[Layer], hasher: Hasher, items: Items, found: &mut [bool]) {
     if let [only] = layers
         && let Some(unrolled) = Unrolled::for_shape(only.geometry, hasher)
     {

@@ -17,12 +17,12 @@ use crate::filter::traits::Outcome;
 /// The batches for one shape.
 pub struct Unrolled {
     pub test: fn(&Layer, Hasher, Items, &mut [bool]),
-    /// Takes as many items as the layer has room for, and returns their number.
+    /// Adds as many items as the layer has room for, and returns their number.
     pub fill: fn(&mut Layer, Hasher, Items, &mut [Outcome]) -> usize,
 }
 
 impl Unrolled {
-    /// Those that rates from about 1% to 0.01% have.
+    /// Returns the batches for a common shape. These are the shapes of rates from about 1% to 0.01%.
     #[inline(always)]
     pub fn for_shape(geometry: Geometry, hasher: Hasher) -> Option<Self> {
         Some(match (geometry.parts, geometry.probes) {
@@ -47,7 +47,7 @@ struct Single<'a, T, const PARTS: usize> {
 }
 
 impl<'a, T, const PARTS: usize> Lookup for Single<'a, T, PARTS> {
-    /// In each part: the item's line, and the hash that chooses its bits there.
+    /// For each part, this has the item's line and the hash that chooses its bits there.
     type Hashed = [(&'a T, u64); PARTS];
     const RING: usize = 64 / PARTS;
 

@@ -1,8 +1,8 @@
 //! The stored form of an unfinished load, `BLloading`.
 //!
-//! In an RDB file it is its family's tag, the first chunk as it was sent, the number of bytes that the regions
-//! have received, and those bytes as strings of at most 64 KiB. If the filter has elastic tables, their pieces
-//! so far follow as strings, and then an empty string.
+//! In an RDB file it is its family's tag, the first chunk as it was sent, the number of bytes that
+//! the regions have received, and those bytes as strings of at most 64 KiB. If the filter has
+//! elastic tables, their pieces so far follow as strings, and then an empty string.
 
 use super::Partial;
 use crate::base::blocks::Blocks;

@@ -16,7 +16,7 @@ use crate::elastic::{END, LoadError, Loader, Piece};
 
 pub struct Partial {
     family: Family,
-    /// Taken by [`Self::finish`].
+    /// The filter without its contents. [`Self::finish`] takes it.
     skeleton: Option<Box<dyn FilterValue>>,
     /// The header as it was sent, and the stamp in its seal.
     first_chunk: Box<[u8]>,
@@ -47,7 +47,7 @@ impl Partial {
         Ok(partial)
     }
 
-    /// The filter to be, without its regions.
+    /// Returns the filter to be, without its regions.
     pub fn skeleton(&self) -> &(dyn FilterValue + 'static) {
         self.skeleton.as_deref().expect("not finished")
     }
@@ -153,7 +153,7 @@ impl Partial {
         Ok(())
     }
 
-    /// The filter, once it is complete. What is left can only be measured and dropped.
+    /// Returns the filter, once it is complete. What is left can only be measured and dropped.
     pub fn finish(&mut self) -> Box<dyn FilterValue> {
         let mut filter = self.skeleton.take().expect("not finished");
         let mut buffers = self.regions.drain(..).map(Filling::finish);

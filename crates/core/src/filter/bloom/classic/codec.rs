@@ -1,4 +1,5 @@
-//! RedisBloom's stored forms of a Bloom filter, `MBbloom--`, kept exactly so that data moves both ways.
+//! RedisBloom's stored forms of a Bloom filter, `MBbloom--`, kept exactly so that data moves both
+//! ways.
 //!
 //! ```text
 //! dump header: u64 count | u32 layers | u32 flags | u32 expansion | a layer header for each
@@ -74,7 +75,7 @@ impl ClassicBloom {
         Ok(Self { flags, expansion, layers: layers.into(), stamp: Stamp::default() })
     }
 
-    /// As the old contents in the header of a native filter's rebuild.
+    /// Writes the filter as the old contents in the header of a native filter's rebuild.
     pub(in crate::filter::bloom) fn encode_nested(&self, out: &mut Encoder) -> Result<(), Refusal> {
         out.put(&(self.flags, self.expansion))?;
         out.list(self.layers.iter().map(LayerHeader::from))
@@ -167,7 +168,7 @@ impl Value for ClassicBloom {
         FAMILY
     }
 
-    /// As RedisBloom's `BF.INFO` counts it.
+    /// Returns the size as RedisBloom's `BF.INFO` counts it.
     fn bytes(&self) -> u64 {
         total(self.layers.iter().map(|layer| layer.bytes + 64)).saturating_add(32)
     }

@@ -15,7 +15,7 @@ pub const NON_SCALING: u32 = 8;
 const LN_2: f64 = 0.693147180559945;
 const LN_2_SQUARED: f64 = 0.480453013918201;
 
-/// The lowest rate that a double can hold needs 1,075.
+/// The lowest rate that a double can hold needs 1,075 hashes.
 const MAX_HASHES: u32 = 2048;
 const MAX_BYTES: u64 = 1 << 56;
 

@@ -18,7 +18,7 @@ use crate::filter::traits::Outcome;
 #[derive(Clone, Copy)]
 pub struct Murmur {
     pub is_64_bit: bool,
-    /// The items are hashes already.
+    /// Whether the items are hashes already.
     pub is_given: bool,
 }
 

@@ -105,7 +105,8 @@ impl Builder {
     }
 }
 
-/// The width of each part's fingerprints: the fewest bits that keep the table within its share.
+/// Returns the width of each part's fingerprints: the fewest bits that keep the table within its
+/// share.
 fn widths(items: u64, error: f64) -> Result<Vec<u8>, BuildError> {
     if items > MAX_ITEMS {
         return Err(BuildError::TooManyItems);

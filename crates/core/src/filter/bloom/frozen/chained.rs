@@ -1,7 +1,7 @@
 //! The later adds of a frozen filter in format V1, which go to a chain of Bloom layers.
 //!
-//! New frozen filters have an elastic tail instead. Stored ones keep their chain, because their AOF leaves
-//! out the adds that were false positives of that chain.
+//! New frozen filters have an elastic tail instead. Stored ones keep their chain, because their AOF
+//! leaves out the adds that were false positives of that chain.
 
 use arrayvec::ArrayVec;
 
@@ -62,7 +62,8 @@ impl Chained {
         }
     }
 
-    /// Adds the items that `table` does not hold. `other_bytes` is the filter's size without the chain.
+    /// Adds the items that `table` does not hold. `other_bytes` is the filter's size without the
+    /// chain.
     pub fn add(
         &mut self,
         table: &Table,

@@ -33,12 +33,12 @@ struct Reader<'a, const VECTORS: usize>(&'a Table, Hasher);
 
 #[derive(Clone, Copy, Default)]
 struct Located<'a> {
-    /// From the start of the window to the end of its segment.
+    /// The bytes from the start of the window to the end of its segment.
     bytes: &'a [u8],
     coefficients: u64,
     fingerprint: u32,
     width: u8,
-    /// For a window that goes on in the next segment.
+    /// Tests an item whose window goes on in the next segment.
     offset: usize,
 }
 
@@ -96,7 +96,7 @@ impl<const VECTORS: usize> Reader<'_, VECTORS> {
         }
     }
 
-    /// Whether the item's slots xor to its fingerprint. Each lane works out one bit.
+    /// Returns whether the item's slots xor to its fingerprint. Each lane works out one bit.
     #[inline(always)]
     fn holds(span: &[u8], item: Located) -> bool {
         // The bound changes nothing, but shows the compiler that every read is within the span.

@@ -36,8 +36,8 @@ use crate::filter::stack::either;
 use crate::filter::tail;
 use crate::filter::traits::{AddOptions, Insert, Outcome, Query, Stats};
 
-/// What a filter counts for beside its table and its later adds. Replies show it, so it does not follow
-/// the struct.
+/// What a filter counts for beside its table and its later adds. Replies show it, so it does not
+/// follow the struct.
 const FIXED_BYTES: u64 = 160;
 
 pub struct Frozen {
@@ -182,7 +182,8 @@ impl Insert for Frozen {
         let list = replace(&mut self.table, emptied);
         match &mut self.added {
             Added::V1(chained) => {
-                // A filter is usually reset to be filled again, so the next chain has room for the list.
+                // A filter is usually reset to be filled again, so the next chain has room for the
+                // list.
                 chained.room = chained.room.max(list.items());
                 discard((list, chained.chain.take()), bytes);
             }

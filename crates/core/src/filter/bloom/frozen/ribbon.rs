@@ -34,7 +34,7 @@ pub struct Shape {
     pub blocks: u16,
     /// The bits of a fingerprint.
     pub width: u8,
-    /// The first at which the equations were independent. It seeds them.
+    /// The first attempt at which the equations were independent. It seeds them.
     pub attempt: u8,
 }
 
@@ -57,7 +57,7 @@ impl Shape {
         (usize::from(self.blocks) * self.block_bytes()).div_ceil(size_of::<u64>())
     }
 
-    /// The first block of an item's window, and its coefficients.
+    /// Returns the first block of an item's window, and its coefficients.
     #[inline(always)]
     pub fn window(self, hash: u64) -> (usize, u64) {
         let mixed = scatter(hash.wrapping_add(self.attempt.into()));

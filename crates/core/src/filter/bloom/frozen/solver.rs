@@ -56,7 +56,8 @@ impl Solver {
         )
     }
 
-    /// Has each equation lead a slot of its own. False if one of them depends on the others.
+    /// Gives each equation a slot of its own to lead. Returns false if one of them depends on the
+    /// others.
     #[inline(always)]
     fn eliminate(&mut self, hashes: &[u64], shape: Shape) -> Result<bool, Refusal> {
         let Self { first_item, next_item, led } = self;

@@ -36,7 +36,7 @@ pub struct Table {
 #[derive(Clone, Copy)]
 pub struct Part {
     pub shape: Shape,
-    /// Worked out and never stored, so that it cannot be wrong.
+    /// The part's offset in words. It is worked out and never stored, so that it cannot be wrong.
     first_word: u32,
 }
 
@@ -48,13 +48,15 @@ pub struct Window {
     pub coefficients: u64,
 }
 
-/// A table keeps only 64 bits of an item while it is built, whatever its rate.
+/// Returns an item's hash. A table keeps only 64 bits of an item while it is built, whatever its
+/// rate.
 #[inline(always)]
 pub fn hash(item: &[u8], seed: u64) -> u64 {
     Hasher::new(seed, MAX_RATE).hash(item).low
 }
 
-/// The chance that a stranger matches the fingerprint in its part, or has a member's very hash.
+/// Returns the chance that a stranger matches the fingerprint in its part, or has a member's very
+/// hash.
 pub fn rate(items: u64, widths: impl ExactSizeIterator<Item = u8>) -> f64 {
     let chance = |bits: u8| libm::ldexp(1.0, -i32::from(bits));
     let parts = widths.len().max(1) as f64;
@@ -62,8 +64,8 @@ pub fn rate(items: u64, widths: impl ExactSizeIterator<Item = u8>) -> f64 {
 }
 
 impl Table {
-    /// A table whose slots are still to come. Once they have its [`Self::extent`], every window
-    /// lies within them, whatever was passed here.
+    /// Returns a table whose slots are still to come. Once they have its [`Self::extent`], every
+    /// window lies within them, whatever was passed here.
     pub(super) fn skeleton(
         error: f64,
         seed: u64,
@@ -97,12 +99,12 @@ impl Table {
         })
     }
 
-    /// A table of no items with the same settings.
+    /// Returns a table of no items with the same settings.
     pub(super) fn emptied(&self) -> Self {
         Self::skeleton(self.error, self.seed, 0, &[]).expect("valid, and no memory is needed")
     }
 
-    /// The rate that was asked of the whole filter.
+    /// Returns the rate that was asked of the whole filter.
     pub fn error(&self) -> f64 {
         self.error
     }
@@ -111,23 +113,23 @@ impl Table {
         self.seed
     }
 
-    /// How many distinct items it was built from.
+    /// Returns how many distinct items it was built from.
     pub fn items(&self) -> u64 {
         self.items
     }
 
-    /// Its own false-positive rate.
+    /// Returns its own false-positive rate.
     pub fn rate(&self) -> f64 {
         self.rate
     }
 
-    /// Returns the rate for the filter's later adds, which is half of what the table leaves. The other half
-    /// keeps a *measured* rate below the promise however many there are.
+    /// Returns the rate for the filter's later adds, which is half of what the table leaves. The
+    /// other half keeps a *measured* rate below the promise however many there are.
     pub fn rate_for_adds(&self) -> f64 {
         (self.error - self.rate) / 2.0
     }
 
-    /// The size of its heap blocks. Also true of a skeleton.
+    /// Returns the size of its heap blocks. A skeleton gives the size that it will have.
     pub fn bytes(&self) -> u64 {
         size_of_val(&*self.parts) as u64 + self.extent.len
     }
@@ -136,12 +138,12 @@ impl Table {
         self.extent
     }
 
-    /// The bits of its widest fingerprints; 0 if it is empty.
+    /// Returns the bits of its widest fingerprints, or 0 if it is empty.
     pub(super) fn widest(&self) -> u8 {
         self.widest
     }
 
-    /// The table must not be empty.
+    /// Returns where an item's equation lies. The table must not be empty.
     #[inline(always)]
     pub(super) fn window(&self, hash: u64) -> Window {
         let Part { shape, first_word } = self.parts[reduce(hash, self.parts.len() as u64) as usize];

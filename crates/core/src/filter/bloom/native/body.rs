@@ -1,6 +1,7 @@
 //! Where a native Bloom filter keeps its layers and its tail.
 //!
-//! Most keys are small and have one layer or only a tail. Those two forms need no heap block of their own.
+//! Most keys are small and have one layer or only a tail. Those two forms need no heap block of
+//! their own.
 
 use std::mem::take;
 use std::slice;
@@ -147,8 +148,8 @@ impl Body {
         layer::count(self.layers()).saturating_add(self.tail().map_or(0, Elastic::items))
     }
 
-    /// Shows one group of heap blocks, and returns whether another follows. Only a large tail has blocks
-    /// outside the first group.
+    /// Shows one group of heap blocks, and returns whether another follows. Only a large tail has
+    /// blocks outside the first group.
     pub fn visit_block_group(&mut self, group: usize, blocks: &mut Blocks) -> bool {
         if group == 0 {
             match self {

@@ -1,7 +1,7 @@
 //! The contents of a native Bloom filter, and how they grow.
 //!
-//! A V1 filter is a chain of ever larger layers. A V2 filter has at most V1's first layer, its *base*, and
-//! an elastic *tail* that takes every other add.
+//! A V1 filter is a chain of ever larger layers. A V2 filter has at most V1's first layer, its
+//! *base*, and an elastic *tail* that takes every other add.
 
 use super::body::Body;
 use crate::base::budget::{Budget, Refusal, Refused, total};
@@ -19,7 +19,8 @@ use crate::filter::stack::either;
 use crate::filter::tail;
 use crate::filter::traits::{AddOptions, Outcome};
 
-/// The lowest rate of a V2 filter. Below it a filter needs the 128-bit hash, which a tail does not use.
+/// The lowest rate of a V2 filter. Below it a filter needs the 128-bit hash, which a tail does not
+/// use.
 pub const MIN_V2_RATE: f64 = MIN_NARROW_RATE;
 /// The expansion of a V1 filter that names none. A V2 filter reports it too.
 pub const DEFAULT_EXPANSION: u16 = 2;
@@ -46,8 +47,8 @@ impl Chain {
         Ok(chain)
     }
 
-    /// Returns the skeleton of a V2 filter, which has a base unless the capacity is 0. The rate must be
-    /// at least [`MIN_V2_RATE`].
+    /// Returns the skeleton of a V2 filter, which has a base unless the capacity is 0. The rate
+    /// must be at least [`MIN_V2_RATE`].
     #[inline]
     pub fn v2_skeleton(error: f64, capacity: u64, seed: u64) -> Result<Self, Refusal> {
         assert!(error >= MIN_V2_RATE, "the rate is too low for V2");

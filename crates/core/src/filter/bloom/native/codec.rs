@@ -16,9 +16,10 @@
 //! tables:   the tail of each V2 contents, in the same order, even if it is empty
 //! ```
 //!
-//! A header has version 1 unless it has V2 contents or a guard. The old contents come first so that growth
-//! only ever appends to a dump in progress. The rate and the expansion are stored because they size the next
-//! layer. The rate also chooses the hash, and the length of a tail's fingerprints.
+//! A header has version 1 unless it has V2 contents or a guard. The old contents come first so that
+//! growth only ever appends to a dump in progress. The rate and the expansion are stored because
+//! they size the next layer. The rate also chooses the hash, and the length of a tail's
+//! fingerprints.
 
 use serde::{Deserialize, Serialize};
 

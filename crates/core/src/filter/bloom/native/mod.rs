@@ -46,8 +46,8 @@ impl Bloom {
         Ok(Self { chain: Chain::skeleton(settings)?, extras: None })
     }
 
-    /// Returns the skeleton of a V2 filter, which has a base unless the capacity is 0. The rate must be
-    /// at least [`MIN_V2_RATE`].
+    /// Returns the skeleton of a V2 filter, which has a base unless the capacity is 0. The rate
+    /// must be at least [`MIN_V2_RATE`].
     #[inline]
     pub fn v2_skeleton(error: f64, capacity: u64, seed: u64) -> Result<Self, Refusal> {
         Ok(Self { chain: Chain::v2_skeleton(error, capacity, seed)?, extras: None })

@@ -14,7 +14,7 @@ use crate::base::hash::{Hash, Hasher};
 use crate::base::line::Line;
 use crate::base::sizing::Geometry;
 
-/// Fewer do not pay for starting a thread.
+/// Fewer hashes than this do not pay for starting a thread.
 const HASHES_FOR_A_THREAD: usize = 10_000;
 /// The items whose lines are fetched together. Each has a bit in a word of outcomes.
 const GROUP: usize = u32::BITS as usize;
@@ -24,8 +24,8 @@ impl Bloom {
         self.chain.hasher()
     }
 
-    /// Adds the items that have these hashes. False, with nothing done, unless the filter has one
-    /// layer with room for them all.
+    /// Adds the items that have these hashes. Returns false, with nothing done, unless the filter
+    /// has one layer with room for them all.
     pub fn add_hashes(&mut self, hashes: &[Hash], threads: NonZeroUsize) -> bool {
         let Body::Single { layer, .. } = &mut self.chain.body else { return false };
         if layer.capacity.saturating_sub(layer.count) < hashes.len() as u64 {

@@ -21,8 +21,8 @@ impl Bloom {
 
     /// Makes this fresh filter the start of a rebuild of what a key holds.
     ///
-    /// It takes the contents of `old`, which can then only be dropped. If `old` is a guard, this filter
-    /// becomes one in the same state. A failure leaves `old` as it was.
+    /// It takes the contents of `old`, which can then only be dropped. If `old` is a guard, this
+    /// filter becomes one in the same state. A failure leaves `old` as it was.
     pub fn begin_rebuild(
         &mut self,
         old: Option<&mut (dyn FilterValue + 'static)>,
