@@ -130,7 +130,8 @@ fn refusals_and_expansions_are_counted() {
         "BF.STATS rb-bloom",
         "CF.STATS cuckoo",
         "CF.STATS rb-cuckoo",
-        "WBF.STATS window",
+        "BF.STATS v1-bloom",
+        "WBF.STATS v1-window",
     ];
     let expansions: f64 = grown.iter().map(|&stats| c.field(stats, "layers") - 1.0).sum();
     assert_eq!(c.info_number("bf_expansions"), expansions as i64);
@@ -171,7 +172,7 @@ fn changes_are_keyspace_events() {
         ("CF.INSERT x ITEMS a a a a a", "cuckoo.add cuckoo.full"),
         ("CBF.RESERVE n 0.01 1", "new counting.reserve"),
         ("CBF.ADD n a", "counting.add counting.full"),
-        ("WBF.INSERT w WINDOW 100000000 ITEMS a", "new window.reserve window.add"),
+        ("WBF.INSERT w WINDOW 100000000 FORMAT V1 ITEMS a", "new window.reserve window.add"),
         (&format!("WBF.MADD w {}", items("i", 0..200).join(" ")), "window.add window.grow"),
         ("WBF.RESET w", "window.reset"),
     ] {

@@ -124,9 +124,11 @@ fn ttl_and_seed_apply_at_creation_only() {
             c.run("DEL k");
             c.ok(format!("{} {} SEED {seed}", kind.on("RESERVE", "k"), kind.settings));
             c.trues(&kind.madd("k"), &members());
-            c.scandump(kind.prefix, "k")[1].1[..64].to_vec()
+            // The last twelve bytes of a chunk are its seal, which differs in any case.
+            let chunks = c.scandump(kind.prefix, "k").split_off(1);
+            chunks.iter().flat_map(|(_, it)| it[..it.len() - 12].to_vec()).collect::<Vec<_>>()
         });
-        assert_ne!(first, second, "{}", kind.name);
+        assert!(first != second, "{}", kind.name);
     }
 }
 
