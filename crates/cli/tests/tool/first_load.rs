@@ -69,6 +69,7 @@ fn a_first_load_that_stops_between_two_shards_can_be_run_again() {
         tool.run_until(&server, bytes, words).stderr.contains("is in the 1 shard before it")
     });
     assert!(stops_between);
+    tool.run(words.replace("list", "").as_str()).fails("has 0 items");
     c.fails("BF.CHECK k:1 0", "not ready");
     tool.run("load k list --shards 2").ok();
     assert_eq!(tool.run("check k list --shards 2 --count").ok(), "40\n");

@@ -82,13 +82,18 @@ fn another_number_of_shards_is_refused() {
     let server = Server::start();
     let (tool, mut c) = (Tool::on(&server), server.client());
     tool.write("list", lines("", 0..1000));
-    tool.run("load k list --shards 4").ok();
+    tool.run("load k list --shards 4 --error 0.001").ok();
     let before = c.digest();
     for way in WAYS {
         tool.run(&format!("load k list --shards 8 {way}")).fails("only 4 of the 8 shards");
         tool.run(&format!("load k list --shards 2 {way}")).fails("more than 2 shards");
     }
     assert_eq!(c.digest(), before);
+    c.run("DEL k:0");
+    tool.run("load k list --shards 4 --replace").fails("create it with BF.REBUILD key BEGIN");
+    c.ok("BF.REBUILD k:0 BEGIN");
+    tool.run("load k list --shards 4 --replace").ok();
+    assert_eq!(c.field("BF.STATS k:0", "error_target"), 0.001);
     c.run("DEL k:0 k:1");
     tool.run("load k list --shards 2").fails("more than 2 shards");
 }

@@ -95,14 +95,18 @@ impl Load<'_> {
         let is_native = sample.stats.get::<String>("format").as_deref() != Some("redisbloom");
         let has_default_growth = sample.stats.get("expansion") == Some(DEFAULT_EXPANSION);
         let fills_placeholder = self.recipe.capacity.is_some() && is_native && has_default_growth;
-        let has_adds = keys.existing().any(|(_, stats)| stats.get::<u64>("items") > Some(0));
-        let is_in_place = has_adds || (fills_placeholder && keys.existing().next().is_none());
+        let has_data = keys.lists().next().is_some()
+            || keys.existing().any(|(_, stats)| stats.get::<u64>("items") > Some(0));
+        let is_in_place = has_data || (fills_placeholder && keys.existing().next().is_none());
 
-        let recipe = if has_adds { self.recipe.inheriting(keys) } else { self.recipe };
+        let recipe = if has_data { self.recipe.inheriting(keys) } else { self.recipe };
         let hashing = (!is_in_place).then_some(sample.hashing);
         let claims = match Claims::take(self.set, hashing, recipe, self.canceller) {
             // The other loader will make the keys ready, and it keeps these adds like any others.
-            Err(why) if why.kind() == ErrorKind::InProgress => {
+            // After a lost reply, though, the claim in the way may be this load's own.
+            Err(why)
+                if (why.kind(), why.outcome()) == (ErrorKind::InProgress, Outcome::NotApplied) =>
+            {
                 self.judge(input, true)?;
                 return self.add_beside_loader(input);
             }

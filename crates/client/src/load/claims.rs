@@ -71,6 +71,9 @@ impl Claims {
                 .collect();
             noted.into_iter().collect::<Result<()>>()?;
         }
+        if claims.states.iter().any(|&state| state != State::Missing) {
+            claims.keep_placeholders()?;
+        }
         Ok(claims)
     }
 
@@ -148,12 +151,15 @@ impl Claims {
         switch_each(&self.set, &self.upkeep, prepare, |shard, key| {
             end(shard, key).map(|()| self.upkeep.forget(key))
         })?;
-        self.wait_for_mirrors()?;
+        // No mirror can have a copy of a placeholder.
+        if self.found(State::Whole) || self.found(State::Rebuilding) {
+            self.wait_for_mirrors()?;
+        }
         confirm_no_failover(&self.set.client, self.primary.as_ref())
     }
 
-    /// Marks the placeholders of a sharded set as used. If the load fails between two shards, the
-    /// server then keeps the others, and the next load still finds the right number of shards.
+    /// Marks the placeholders of a sharded set as used. If the load fails while some shards hold
+    /// data, the server then keeps the others, and the next load still finds the right number.
     fn keep_placeholders(&self) -> Result<()> {
         if self.states.len() > 1 && self.found(State::Missing) {
             let add_nothing =

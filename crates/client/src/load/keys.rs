@@ -56,15 +56,19 @@ impl Keys {
         self.existing().any(|(_, stats)| is_in_first_load(stats))
     }
 
+    /// Returns the keys that hold a list, which a key in its first load does not.
+    pub fn lists(&self) -> impl Iterator<Item = &ReplyMap> {
+        self.existing().map(|(_, stats)| stats).filter(|stats| !is_in_first_load(stats))
+    }
+
     /// Returns the length of the list that the keys answer for. During a rebuild that is the old
-    /// list, and during a first load there is none.
+    /// list.
     pub fn list_length(&self) -> u64 {
-        let lists = self.existing().filter(|(_, stats)| !is_in_first_load(stats));
         let length = |stats: &ReplyMap| match stats.get("previous_items") {
             Some(previous @ 1..) => previous,
             _ => stats.get("items").unwrap_or(0),
         };
-        lists.map(|(_, stats)| length(stats)).fold(0, u64::saturating_add)
+        self.lists().map(length).fold(0, u64::saturating_add)
     }
 }
 

@@ -26,9 +26,11 @@ pub struct Recipe {
 }
 
 impl Recipe {
-    /// Completes the recipe with the rate and seed of the first key that exists.
+    /// Completes the recipe with the rate and seed of the set. A shard that was lost and created
+    /// again may have others, so one that holds a list comes first.
     pub(super) fn inheriting(self, keys: &Keys) -> Self {
-        let Some((_, stats)) = keys.existing().next() else { return self };
+        let any_key = keys.existing().map(|(_, stats)| stats);
+        let Some(stats) = keys.lists().chain(any_key).next() else { return self };
         let error = self.error.or(stats.get("error_target").map(|it: f64| it.min(MAX_RATE)));
         Self { error, seed: self.seed.or(stats.get("seed")), ..self }
     }

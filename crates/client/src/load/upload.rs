@@ -24,17 +24,26 @@ const MAX_ATTEMPTS: u32 = 3;
 const GONE: &str = "the temporary key with the new filter is gone or incomplete. The server has \
     evicted it to stay within maxmemory, or has been flushed, restarted or failed over";
 
-/// Returns `KEY:upload:` and a random number that puts it in the key's slot. If the key has a hash
-/// tag then so has this name, and any number would do.
+/// Returns `KEY:upload:`, a random number, and octal digits that put the name in the key's slot. If
+/// the key has a hash tag then so has this name, and any digits would do.
 pub(super) fn temporary_name(key: &[u8]) -> Vec<u8> {
     // Forked children have the same state of the generator.
     let number = fastrand::u64(..) ^ u64::from(std::process::id());
-    let mut name = [key, format!(":upload:{number:016x}").as_bytes()].concat();
-    let (slot, first_digit) = (slot_ignoring_tags(key), name.len() - 16);
-    while slot_ignoring_tags(&name) != slot {
-        name[first_digit + fastrand::usize(..16)] = b"0123456789abcdef"[fastrand::usize(..16)];
+    // A slot is a CRC, so each bit of the digits changes it by a fixed amount, whatever the rest is.
+    let digits = |bits: u32| format!("{bits:06o}").into_bytes();
+    let change_by =
+        |bit: usize| slot_ignoring_tags(&digits(1_u32 << bit)) ^ slot_ignoring_tags(&digits(0));
+    let changes: [u16; 18] = std::array::from_fn(change_by);
+    let name = |bits| [key, format!(":upload:{number:016x}").as_bytes(), &digits(bits)].concat();
+    let (mut bits, mut gap) = (0, slot_ignoring_tags(key) ^ slot_ignoring_tags(&name(0)));
+    // This is a Gray code, which goes through all the digits' values by one bit at a time.
+    for bit in (1_u32..).map(u32::trailing_zeros) {
+        if gap == 0 {
+            break;
+        }
+        (bits, gap) = (bits ^ (1 << bit), gap ^ changes[bit as usize]);
     }
-    name
+    name(bits)
 }
 
 /// Returns a temporary key for `key`, which `upkeep` renews and in the end removes.
@@ -186,4 +195,12 @@ pub(super) fn confirm_no_failover(client: &Client, primary: Option<&Address>) ->
     };
     let advice = "It is unknown whether the last step was kept; run this again";
     Err(why.with_outcome(Outcome::Unknown).followed_by(advice))
+}
+
+/// Each name starts from a random slot. If some slots could not be reached, half of them would fail.
+#[test]
+fn a_temporary_name_is_in_the_slot_of_its_key() {
+    for key in (0..200).map(|number| format!("key {number}").into_bytes()) {
+        assert_eq!(slot_ignoring_tags(&temporary_name(&key)), slot_ignoring_tags(&key));
+    }
 }
