@@ -10,6 +10,8 @@ SECTIONS ?=
 # The targets for `make fuzz`, such as "bulk rdb". The default is all.
 TARGETS ?=
 SECONDS_EACH ?= 600
+# The packages for `make test-bindings` and `make bench-bindings`, such as "python". The default is all.
+LANGUAGES ?=
 # The servers of `make test-matrix`, as packages of conda-forge.
 MATRIX ?= redis-server=6.2 redis-server=7.2 redis-server=8.8 valkey-server=9.1 valkey-server=9.1+io-threads
 
@@ -31,7 +33,7 @@ export PEER TOOLS
 
 .PHONY: compiler build module run demo cluster test lint lint-fuzz lint-scripts test-clients \
 	test-matrix test-peer test-arm test-alerts test-valgrind soak fuzz bench \
-	bench-filter install package clean
+	bench-filter install package clean python java node lint-bindings test-bindings bench-bindings
 
 compiler:
 	@$(SETUP) compiler
@@ -113,6 +115,22 @@ install: build
 
 package: compiler
 	scripts/package $(ARCH)
+
+python java node:
+	@$(SETUP) rust
+	scripts/package-binding $@
+
+lint-bindings:
+	@$(SETUP) rust-linters
+	cd bindings && cargo fmt --check
+	cargo clippy --locked --manifest-path bindings/Cargo.toml --target-dir "$(TARGET)" -- $(DENY_WARNINGS)
+
+test-bindings: compiler lint-bindings
+	$(WITH_SERVER) scripts/test-bindings $(LANGUAGES)
+
+bench-bindings: PORT = 6390
+bench-bindings: module
+	$(WITH_SERVER) scripts/bench-bindings "$(MODULE)" $(PORT) $(LANGUAGES)
 
 clean:
 	cargo clean

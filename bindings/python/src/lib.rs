@@ -1,0 +1,17 @@
+//! The module `bloomline._native`. The package's public classes derive from its two classes, so that
+//! `item in filter` goes from the interpreter straight to native code.
+
+mod convert;
+mod remote;
+mod standalone;
+
+use pyo3::prelude::*;
+
+/// A standalone filter relies on the global interpreter lock, and has no lock of its own.
+#[pymodule(gil_used = true)]
+fn _native(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
+    module.add_function(wrap_pyfunction!(convert::pack, module)?)?;
+    module.add_class::<remote::PyRemote>()?;
+    module.add_class::<standalone::PyStandalone>()
+}

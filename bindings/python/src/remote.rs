@@ -1,0 +1,76 @@
+//! The base class of everything that talks to a server.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use bloomline_bindings::{Error, Options, Remote, catch_panic, interruptible};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyList};
+
+use crate::convert::{dict, exception, pack, raising, with_item};
+
+/// A client, a filter on a server, a mirror or a replacement.
+#[pyclass(name = "Remote", module = "bloomline._native", frozen, subclass)]
+pub struct PyRemote(Remote);
+
+#[pymethods]
+impl PyRemote {
+    #[new]
+    fn new(py: Python, parent: Option<&Self>, method: &str, options: &[u8]) -> PyResult<Self> {
+        let options = Options::unpack(options);
+        let open = || match parent {
+            Some(parent) => parent.0.open(method, options),
+            None => Remote::connect(options),
+        };
+        waiting(py, open).map(Self)
+    }
+
+    fn __contains__(&self, item: &Bound<PyAny>) -> PyResult<bool> {
+        let py = item.py();
+        with_item(item, |item| match raising(py, || Ok(self.0.try_contains(item)))? {
+            Some(is_present) => Ok(is_present),
+            None => self.ask(py, "contains", item),
+        })
+    }
+
+    fn _one(&self, method: &str, item: &Bound<PyAny>) -> PyResult<bool> {
+        with_item(item, |bytes| self.ask(item.py(), method, bytes))
+    }
+
+    fn _each(&self, method: &str, items: &Bound<PyList>, options: &[u8]) -> PyResult<Vec<bool>> {
+        let packed = pack(items)?;
+        waiting(items.py(), || self.0.each(method, &packed, Options::unpack(options)))
+    }
+
+    fn _run<'py>(&self, py: Python<'py>, method: &str) -> PyResult<Bound<'py, PyDict>> {
+        dict(py, waiting(py, || self.0.run(method))?)
+    }
+}
+
+impl PyRemote {
+    #[inline(never)]
+    fn ask(&self, py: Python, method: &str, item: &[u8]) -> PyResult<bool> {
+        waiting(py, || self.0.one(method, item))
+    }
+}
+
+/// Runs a call while other threads may run. An exception of a signal handler, such as the
+/// `KeyboardInterrupt` of Ctrl-C, ends the call and is raised in place of its result.
+fn waiting<T: Send>(py: Python, call: impl FnOnce() -> Result<T, Error> + Send) -> PyResult<T> {
+    let (result, interruption) = py.detach(|| {
+        let interruption = Rc::new(Cell::new(None));
+        let found = Rc::clone(&interruption);
+        let should_stop = move || match Python::try_attach(|py| py.check_signals()) {
+            Some(Err(exception)) => {
+                found.set(Some(exception));
+                true
+            }
+            Some(Ok(())) | None => false,
+        };
+        (catch_panic(|| interruptible(should_stop, call)), interruption.take())
+    });
+    match interruption {
+        Some(exception) => Err(exception),
+        None => result.map_err(|why| exception(py, why)),
+    }
+}
