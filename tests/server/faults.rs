@@ -10,7 +10,7 @@ use redis::{RedisResult, Value};
 
 use crate::frozen::dump_of;
 use crate::kinds::{KINDS, Kind, lines};
-use crate::sketches::{SKETCHES, Sketch};
+use crate::sketches::{SKETCHES, Sketch, WINDOWED};
 
 const FROZEN: &str = "frozen";
 
@@ -284,8 +284,12 @@ fn endure(seed: u64, faults: usize) {
     let (mut primary, mut replica) = (launch.clone().start(), launch.start());
     replica.follow(&primary);
     primary.client().load("BF", FROZEN, &dump_of(0.001, 0, &harness::items("listed", 0..1000)));
-    let mut counters: Vec<_> =
-        SKETCHES.iter().filter(|it| it.name != "narrow-cms").map(|it| Counter(it, 0)).collect();
+    let mut counters: Vec<_> = SKETCHES
+        .iter()
+        .chain(&WINDOWED)
+        .filter(|it| it.name != "narrow-cms")
+        .map(|it| Counter(it, 0))
+        .collect();
     counters.iter().for_each(|it| it.0.create(&mut primary.client(), it.0.name));
     let (mut models, mut gauges, mut checked) = (Model::all(), BTreeMap::new(), 0);
     for round in 0..faults {

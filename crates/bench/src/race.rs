@@ -77,7 +77,7 @@ pub fn floor(like: Lane) -> (Lane, Expect) {
     let command = match like.packing {
         Packing::Batch => "BF.MEXISTS missing",
         Packing::Pipeline => "BF.EXISTS missing",
-        Packing::Bulk(_) => "SISMEMBER missing",
+        Packing::Bulk(_) | Packing::Hashed(_) => "SISMEMBER missing",
     };
     (Lane { command, ..like }, Expect::Strangers(0.0))
 }

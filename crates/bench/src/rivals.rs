@@ -64,7 +64,7 @@ impl<'a> Rivals<'a> {
         let len = match packing {
             Packing::Pipeline => MILLION / 50,
             Packing::Batch => MILLION / 10,
-            Packing::Bulk(_) => MILLION / 2,
+            Packing::Bulk(_) | Packing::Hashed(_) => MILLION / 2,
         };
         // The hits come from all over the filter's life, since layers differ in cost.
         let starts = || (0..TURNS).map(|turn| held.saturating_sub(len) * turn / (TURNS - 1));
@@ -86,7 +86,11 @@ impl<'a> Rivals<'a> {
     ) {
         let Servers { ours, peer } = self.servers;
         let ours = Lane { server: ours, command, packing, shape: self.shape };
-        let packing = if let Packing::Bulk(_) = packing { Packing::Batch } else { packing };
+        let packing = if let Packing::Bulk(_) | Packing::Hashed(_) = packing {
+            Packing::Batch
+        } else {
+            packing
+        };
         let peer =
             peer.as_ref().map(|server| Lane { server, command: peer_command, packing, ..ours });
         let expecting = |lane| (lane, expect);

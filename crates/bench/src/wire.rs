@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::ops::Range;
 
+use bloomline_core::Hashing;
 use harness::{Client, Server, Words};
 
 use crate::items::{MILLION, Shape, slices};
@@ -20,6 +21,8 @@ pub enum Packing {
     Pipeline,
     /// One command with this many lines in one argument.
     Bulk(u64),
+    /// The same, with each line sent as its XXH3-64 for the seed 0.
+    Hashed(u64),
 }
 
 /// About a megabyte of numbers, as the manual recommends.
@@ -59,7 +62,11 @@ impl<'a> Lane<'a> {
     }
 
     pub fn send(&self, items: Range<u64>) -> Sample {
-        let len = if let Packing::Bulk(lines) = self.packing { lines } else { PER_TRIP as u64 };
+        let len = if let Packing::Bulk(lines) | Packing::Hashed(lines) = self.packing {
+            lines
+        } else {
+            PER_TRIP as u64
+        };
         let trips: Vec<_> = slices(items.clone(), len).map(|items| self.encode(items)).collect();
         exchange(self.server, &trips, items.end - items.start)
     }
@@ -74,6 +81,12 @@ impl<'a> Lane<'a> {
         let (mut request, before_item, commands) = match self.packing {
             Packing::Batch => (head(count), Vec::new(), 1),
             Packing::Pipeline => (Vec::new(), head(1), count),
+            Packing::Hashed(_) => {
+                let (text, mut hashes) = (self.shape.lines(items), Vec::new());
+                let lines: Vec<_> = text.split(|&byte| byte == b'\n').take(count).collect();
+                Hashing::Narrow(0).write(&lines, &mut hashes);
+                return ((self.command, hashes).command().get_packed_command(), 1);
+            }
             Packing::Bulk(_) => {
                 return ((self.command, self.shape.lines(items)).command().get_packed_command(), 1);
             }

@@ -57,6 +57,27 @@ pub fn shapes(servers: &Servers) {
     chart::bars("headline", "Bulk commands: server CPU time for an item", &bars);
 }
 
+/// Times bulk commands that carry hashes, as the client library sends them, beside RedisBloom's batches of
+/// the items themselves.
+pub fn hashed(servers: &Servers) {
+    const ADD: Commands = ["BF.BULKADD k HASHED xxh3-64:0", MADD[1]];
+    const EXISTS: Commands = ["BF.BULKEXISTS k HASHED xxh3-64:0", MEXISTS[1]];
+    let (piece, mut groups) = (Packing::Hashed(MILLION / 10), Vec::new());
+    // A grown RedisBloom filter can err at twice its rate.
+    for (filter, reserve, rate, items) in [
+        ("sized for 10 M", [RESERVE; 2], 0.01, 3 * MILLION),
+        ("grown to 10 M", ["BF.RESERVE k 0.01 AUTO", ""], 0.02, TEN_MILLION),
+    ] {
+        for (name, shape) in
+            [("Numbers", Shape::Number), ("UUIDs", Shape::Uuid), ("URLs", Shape::Url)]
+        {
+            let rivals = Rivals::new(servers, &format!("{name}, {filter}"), rate, reserve);
+            groups.push(rivals.shaped(shape).add(ADD, piece, 0..items).read(EXISTS, piece, items));
+        }
+    }
+    table(&groups).publish("hashed");
+}
+
 /// Times a filter that does not fit in the last-level cache.
 pub fn scale(servers: &Servers) {
     const HELD: u64 = 100 * MILLION;

@@ -22,6 +22,7 @@ pub const SECTIONS: &[(&str, Section)] = &[
     ("growth", growth::all),
     ("bulk", bulk::rates),
     ("shapes", bulk::shapes),
+    ("hashed", bulk::hashed),
     ("redisbloom-format", speed::redisbloom_format),
     ("deletion", speed::deletion),
     ("window", speed::window),

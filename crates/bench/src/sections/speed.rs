@@ -93,12 +93,21 @@ pub fn fill_window(server: &Server, key: &str, per_window: u64, seconds: u64) {
 }
 
 pub fn window(servers: &Servers) {
-    let title = "1 M a window at 1% and full, beside one plain filter of 1 M";
-    let reserve = [&format!("WBF.RESERVE k 0.01 1000000 {WEEK}"), "BF.RESERVE k 0.01 1000000"];
-    let rivals = Rivals::new(servers, title, 0.01, reserve);
-    fill_window(&servers.ours, "k", MILLION, WEEK);
-    if let Some(peer) = &servers.peer {
-        Lane::new(peer, MADD[1], Packing::Batch).send(members(0..MILLION));
-    }
-    table([&rivals.read(["WBF.MEXISTS k", MEXISTS[1]], Packing::Batch, MILLION)]).publish("window");
+    let groups = [1, 10].map(|millions| {
+        let title = format!(
+            "{millions} M a window at 1% and full, beside one plain filter of {millions} M"
+        );
+        let items = millions * MILLION;
+        let reserve =
+            [format!("WBF.RESERVE k 0.01 {items} {WEEK}"), format!("BF.RESERVE k 0.01 {items}")];
+        let rivals = Rivals::new(servers, &title, 0.01, [&reserve[0], &reserve[1]]);
+        fill_window(&servers.ours, "k", items, WEEK);
+        if let Some(peer) = &servers.peer {
+            for items in slices(members(0..items), MILLION) {
+                Lane::new(peer, MADD[1], Packing::Batch).send(items);
+            }
+        }
+        rivals.read(["WBF.MEXISTS k", MEXISTS[1]], Packing::Batch, items)
+    });
+    table(&groups).publish("window");
 }
