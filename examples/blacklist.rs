@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
+use bloomline_client::{Client, Family, Settings, SharedFilter};
 use clap::Parser;
 use redis::{Connection, cmd};
 
@@ -24,17 +25,6 @@ fn number(index: u64) -> String {
     (13_000_000_000 + index).to_string()
 }
 
-/// Sends about a megabyte at a time, so that the server stays responsive.
-fn bulk(con: &mut Connection, verb: &str, numbers: &[String]) -> Result<Vec<bool>> {
-    let mut answers = Vec::new();
-    for piece in numbers.chunks(80_000) {
-        let flags: Vec<u8> =
-            cmd(verb).arg((FILTER, "REPLY", "FLAGS", piece.join("\n"))).query(con)?;
-        answers.extend(flags.iter().map(|&flag| flag == b'1'));
-    }
-    Ok(answers)
-}
-
 fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, f64)> {
     let start = Instant::now();
     Ok((work()?, start.elapsed().as_secs_f64()))
@@ -46,9 +36,25 @@ fn report(con: &mut Connection, name: &str, key: &str, load: f64, check: f64) ->
     Ok(())
 }
 
+/// Checks each number just before it is messaged, as a sender would, so that even an opt-out during
+/// the campaign is obeyed. A mirror makes that affordable.
+fn check_one_by_one(filter: &SharedFilter, campaign: &[String], expected: &[bool]) -> Result<()> {
+    let local = filter.mirror()?;
+    let (blocked, check) = timed(|| {
+        Ok(campaign.iter().map(|number| local.contains(number)).collect::<Result<Vec<_>, _>>()?)
+    })?;
+    ensure!(blocked == expected, "the mirror and the server disagree");
+    let opting_out = number(1);
+    filter.add(&opting_out)?;
+    ensure!(local.contains(&opting_out)?, "the mirror missed an opt-out");
+    println!("{:<14} checked one by one through a mirror in {check:.2} s", "");
+    Ok(())
+}
+
 fn main() -> Result<()> {
     let options = Options::parse();
-    let con = &mut redis::Client::open(options.url)?.get_connection()?;
+    let con = &mut redis::Client::open(options.url.as_str())?.get_connection()?;
+    let client = Client::connect(&options.url)?;
     let blacklist: Vec<_> = (0..options.numbers).map(|index| number(2 * index)).collect();
     // One recipient in twenty is on the list.
     let recipient =
@@ -67,30 +73,31 @@ fn main() -> Result<()> {
     report(con, "Redis set", SET, load, check)?;
     cmd("UNLINK").arg(SET).exec(con)?;
 
-    // A Bloom filter is the fastest. A cuckoo filter lets numbers leave the list again.
-    for (name, prefix) in [("Bloom filter", "BF"), ("cuckoo filter", "CF")] {
+    // A Bloom filter is the fastest, and has mirrors. A cuckoo filter lets numbers leave the list.
+    let kinds =
+        [("Bloom filter", Settings::bloom(0.0001)), ("cuckoo filter", Settings::cuckoo(0.0001))];
+    for (name, settings) in kinds {
         cmd("DEL").arg(FILTER).exec(con)?;
-        match prefix {
-            "BF" => cmd("BF.RESERVE").arg((FILTER, 0.0001, options.numbers)).exec(con)?,
-            _ => cmd("CF.RESERVE").arg((FILTER, options.numbers, "ERROR", 0.0001)).exec(con)?,
-        }
-        let (_, load) = timed(|| bulk(con, &format!("{prefix}.BULKADD"), &blacklist))?;
-        let (blocked, check) = timed(|| bulk(con, &format!("{prefix}.BULKEXISTS"), &campaign))?;
+        let filter =
+            client.create(FILTER, &Settings { capacity: Some(options.numbers), ..settings })?;
+        let (_, load) = timed(|| Ok(filter.add_many(&blacklist)?))?;
+        let (blocked, check) = timed(|| Ok(filter.contains_many(&campaign)?))?;
         report(con, name, FILTER, load, check)?;
         let count = |pair| exact.iter().zip(&blocked).filter(|&(&a, &b)| (a, b) == pair).count();
         let (missed, wronged) = (count((true, false)), count((false, true)));
         println!("{:<14} let through: {missed}, blocked by mistake: {wronged}", "");
         ensure!(missed == 0, "a blacklisted number got through");
+        if filter.family() == Family::Bloom {
+            check_one_by_one(&filter, &campaign, &blocked)?;
+        }
     }
 
     // Delete only what was added, and only once: anything else can remove another number.
     let (leaving, staying) = blacklist.split_at(blacklist.len() / 100);
-    leaving.chunks(1000).try_for_each(|batch| cmd("CF.MDEL").arg((FILTER, batch)).exec(con))?;
-    let lingering = bulk(con, "CF.BULKEXISTS", leaving)?.into_iter().filter(|&it| it).count();
-    ensure!(
-        !bulk(con, "CF.BULKEXISTS", staying)?.contains(&false),
-        "a removal took another number"
-    );
+    let filter = client.open(FILTER)?;
+    filter.delete_many(leaving)?;
+    let lingering = filter.contains_many(leaving)?.into_iter().filter(|&it| it).count();
+    ensure!(!filter.contains_many(staying)?.contains(&false), "a removal took another number");
     println!("removed {} numbers: {lingering} still blocked, all others kept", leaving.len());
     Ok(cmd("DEL").arg(FILTER).exec(con)?)
 }

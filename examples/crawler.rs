@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use anyhow::{Result, ensure};
+use bloomline_client::{Client, Settings};
 use clap::Parser;
 use redis::{Script, cmd};
 
@@ -46,23 +47,30 @@ fn links(address: &str, pages: u64) -> Result<Vec<String>> {
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    let con = &mut redis::Client::open(options.url)?.get_connection()?;
+    let con = &mut redis::Client::open(options.url.as_str())?.get_connection()?;
     cmd("DEL").arg((SEEN, QUEUE)).exec(con)?;
     // A false positive is a page never crawled, along with all that only it links to.
-    cmd("BF.RESERVE").arg((SEEN, 1e-9, options.pages)).exec(con)?;
+    let settings = Settings { capacity: Some(options.pages), ..Settings::bloom(1e-9) };
+    let seen = Client::connect(&options.url)?.create(SEEN, &settings)?.mirror()?;
     let discover = Script::new(DISCOVER);
     discover.key((SEEN, QUEUE)).arg(url(0)).invoke::<()>(con)?;
 
     let (mut crawled, mut retries, mut random) = (HashSet::new(), 0, fastrand::Rng::with_seed(1));
+    let (mut all_links, mut sent_links) = (0, 0);
     while let Some(address) = cmd("LPOP").arg(QUEUE).query::<Option<String>>(con)? {
         let found = links(&address, options.pages)?;
-        loop {
-            discover.key((SEEN, QUEUE)).arg(&found).invoke::<()>(con)?;
+        // Most links are known, and the mirror drops those without a round trip. The script decides
+        // about the others, because two crawlers may find the same new link at once.
+        let known = seen.contains_many(&found)?;
+        let unknown = found.iter().zip(known).filter(|(_, is_known)| !is_known);
+        let unknown: Vec<_> = unknown.map(|(link, _)| link).collect();
+        (all_links, sent_links) = (all_links + found.len(), sent_links + unknown.len());
+        let mut is_done = unknown.is_empty();
+        while !is_done {
+            discover.key((SEEN, QUEUE)).arg(&unknown).invoke::<()>(con)?;
             // One reply in ten is taken as lost, after the server has done the work.
-            if random.u8(..10) != 0 {
-                break;
-            }
-            retries += 1;
+            is_done = random.u8(..10) != 0;
+            retries += u32::from(!is_done);
         }
         ensure!(crawled.insert(address), "a page was queued twice");
     }
@@ -72,6 +80,7 @@ fn main() -> Result<()> {
         crawled.len(),
         options.pages
     );
+    println!("{sent_links} of {all_links} links had to go to the server");
     ensure!(crawled.len() as u64 == options.pages, "a page was lost");
     Ok(cmd("DEL").arg(SEEN).exec(con)?)
 }

@@ -1,11 +1,8 @@
 //! A filter that spares a database the lookups of keys that don't exist (docs/jobs/guard.md).
 
-use std::ops::RangeInclusive;
-
 use anyhow::{Result, ensure};
-use bloomline_core::Filter;
+use bloomline_client::{Client, Mirror, OpenOptions, ReplaceOptions};
 use clap::Parser;
-use redis::{RedisError, cmd};
 
 #[derive(Parser)]
 struct Options {
@@ -21,15 +18,9 @@ const KEY: &str = "example:guard";
 
 struct Users {
     database: rusqlite::Connection,
-    redis: redis::Connection,
-    /// A copy of the filter in this process, and the ids that it knows about.
-    snapshot: Option<(Filter, RangeInclusive<i64>)>,
+    /// It answers true while its key is missing or not ready, so the database is then asked.
+    guard: Mirror,
     queries: u32,
-}
-
-/// The filter is missing, or is being filled for the first time.
-fn is_unusable(error: &RedisError) -> bool {
-    matches!(error.detail(), Some("not found" | "not ready"))
 }
 
 impl Users {
@@ -37,63 +28,35 @@ impl Users {
         Ok(self.database.prepare_cached("SELECT 1 FROM users WHERE id = ?")?.exists([id])?)
     }
 
-    /// `BF.EXISTS` would take an evicted filter for an empty one and turn everybody away.
     fn exists(&mut self, id: i64) -> Result<bool> {
-        if let Some((filter, _)) = self.snapshot.as_ref().filter(|(_, known)| known.contains(&id)) {
-            let may_exist = filter.contains(id.to_string());
-            self.queries += u32::from(may_exist);
-            return Ok(may_exist && self.in_database(id)?);
-        }
-        match cmd("BF.CHECK").arg((KEY, id)).query(&mut self.redis) {
-            Ok((false,)) => return Ok(false),
-            Err(error) if !is_unusable(&error) => return Err(error.into()),
-            _ => {}
+        if !self.guard.contains(id.to_string())? {
+            return Ok(false);
         }
         self.queries += 1;
         self.in_database(id)
     }
 
-    /// The filter hears of a row after it is committed: a rebuild that began before has the add,
+    /// The filter hears of a row after it is committed. A load that began before then keeps the add,
     /// and one that begins later reads the row.
     fn insert(&mut self, id: i64) -> Result<()> {
         self.database.execute("INSERT INTO users VALUES (?)", [id])?;
-        // Without `NOCREATE` this would turn an evicted filter into one that knows a single row.
-        match cmd("BF.INSERT").arg((KEY, "NOCREATE", "ITEMS", id)).exec(&mut self.redis) {
-            Err(error) if !is_unusable(&error) => Err(error.into()),
-            _ => Ok(()),
-        }
+        self.guard.add(id.to_string())?;
+        Ok(())
     }
 
-    /// The first load, the recovery from an eviction and the periodic clean-up are all this.
-    fn rebuild(&mut self, meanwhile: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
-        let rows: i64 =
-            self.database.query_row("SELECT count(*) FROM users", [], |row| row.get(0))?;
-        let begin = ("BEGIN", "CAPACITY", rows + rows / 4 + 1, "ERROR", 0.01);
-        match cmd("BF.REBUILD").arg(KEY).arg(begin).exec(&mut self.redis) {
-            // A job that crashed has left its rebuild open; adding everything again finishes it.
-            Err(error) if error.detail().is_some_and(|it| it.contains("begun already")) => {}
-            begun => begun?,
-        }
+    /// Does the first load, the recovery from an eviction or a failover, and the periodic clean-up.
+    fn load(&mut self, meanwhile: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        // The table is known to be whole, so the list may shrink by any amount.
+        let options = ReplaceOptions { min_items: Some(1), ..ReplaceOptions::default() };
+        let mut fresh = self.guard.filter().replace_with(&options)?;
         let ids: Vec<String> = (self.database.prepare("SELECT CAST(id AS TEXT) FROM users")?)
             .query_map([], |row| row.get(0))?
             .collect::<Result<_, _>>()?;
         meanwhile(self)?;
-        for piece in ids.chunks(80_000) {
-            // Unlike lines, records are taken exactly, whatever an id holds.
-            let record = |id: &String| [&(id.len() as u32).to_le_bytes(), id.as_bytes()].concat();
-            let records: Vec<u8> = piece.iter().flat_map(record).collect();
-            cmd("BF.BULKADD").arg((KEY, "NOCREATE", "PACKED", records)).exec(&mut self.redis)?;
-        }
-        let commit = ("COMMIT", "MINITEMS", ids.len() * 9 / 10);
-        Ok(cmd("BF.REBUILD").arg(KEY).arg(commit).exec(&mut self.redis)?)
-    }
-
-    /// A snapshot lacks later adds, so it answers only for the ids that were in use before it.
-    fn take_snapshot(&mut self, url: &str) -> Result<()> {
-        let ends = "SELECT min(id), max(id) FROM users";
-        let known = self.database.query_row(ends, [], |row| Ok(row.get(0)?..=row.get(1)?))?;
-        self.snapshot = Some((bloomline_client::Client::connect(url)?.pull(KEY)?, known));
-        Ok(())
+        fresh.add_many(&ids)?;
+        fresh.commit()?;
+        // The answers are right without this. It only waits until they come from the copy again.
+        Ok(self.guard.sync()?)
     }
 
     /// Nine lookups in ten are for ids that never existed. Every answer is compared with the truth.
@@ -102,13 +65,14 @@ impl Users {
         let mut wrong = 0;
         self.queries = 0;
         let traffic = (0..options.lookups).map(|_| random.i64(0..10 * options.rows));
-        let later = self.snapshot.as_ref().map(|_| options.rows);
-        for id in traffic.chain(-3..0).chain(later) {
+        let asked_before = self.guard.stats().server_lookups;
+        for id in traffic.chain(-3..0) {
             wrong += u32::from(self.exists(id)? != self.in_database(id)?);
         }
         let saved = 100.0 * (1.0 - f64::from(self.queries) / f64::from(options.lookups + 3));
+        let asked = self.guard.stats().server_lookups - asked_before;
         println!(
-            "{phase:<32} {:>6} queries, {saved:>4.1}% saved, wrong answers: {wrong}",
+            "{phase:<30} {:>6} queries, {saved:>4.1}% saved, {asked:>6} calls to Redis, wrong answers: {wrong}",
             self.queries
         );
         ensure!(wrong == 0, "the guard turned away a row that exists");
@@ -126,30 +90,28 @@ fn main() -> Result<()> {
          INSERT INTO users SELECT id FROM ids",
         [options.rows],
     )?;
-    let redis = redis::Client::open(options.url.as_str())?.get_connection()?;
-    let mut users = Users { database, redis, snapshot: None, queries: 0 };
-    let evict = |users: &mut Users| cmd("DEL").arg(KEY).exec(&mut users.redis);
+    let mut redis = redis::Client::open(options.url.as_str())?.get_connection()?;
+    let mut evict = || redis::cmd("DEL").arg(KEY).exec(&mut redis);
+    evict()?;
 
-    evict(&mut users)?;
-    users.rebuild(|users| {
+    let as_guard = OpenOptions { guard: true, ..OpenOptions::default() };
+    let guard = Client::connect(&options.url)?.open_with(KEY, &as_guard)?.mirror()?;
+    let mut users = Users { database, guard, queries: 0 };
+    users.load(|users| {
         users.insert(-1).and_then(|()| users.serve("during the first load", &options))
     })?;
     users.serve("guarded", &options)?;
 
-    evict(&mut users)?;
+    evict()?;
     users.insert(-2)?;
     users.serve("after an eviction", &options)?;
-    users.rebuild(|_| Ok(()))?;
+    users.load(|_| Ok(()))?;
     users.serve("recovered", &options)?;
 
     users.database.execute("DELETE FROM users WHERE id > 0 AND id % 2 = 0", [])?;
-    users.rebuild(|users| {
-        users.insert(-3).and_then(|()| users.serve("half deleted, during a rebuild", &options))
+    users.load(|users| {
+        users.insert(-3).and_then(|()| users.serve("half deleted, during a reload", &options))
     })?;
-    users.serve("rebuilt", &options)?;
-
-    users.take_snapshot(&options.url)?;
-    users.insert(options.rows)?;
-    users.serve("from a snapshot in the process", &options)?;
-    Ok(evict(&mut users)?)
+    users.serve("reloaded", &options)?;
+    Ok(evict()?)
 }

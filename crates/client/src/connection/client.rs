@@ -5,7 +5,6 @@ use std::fmt;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::Duration;
 
 use super::address::Address;
 use super::backoff::Backoff;
@@ -84,7 +83,7 @@ impl Client {
     }
 
     /// Repeats an attempt for as long as a failover or a restart may take.
-    fn while_unavailable<T>(&self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    pub(super) fn while_unavailable<T>(&self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
         let (mut backoff, limit) = (Backoff::new(), self.retry_for());
         loop {
             match attempt() {
@@ -131,44 +130,6 @@ impl Client {
         }
         self.put_back(connection);
         Ok(primaries.into_iter().collect())
-    }
-
-    /// Asks the Sentinels again, waits for a failover that is under way, and returns the primary.
-    /// Returns `None` for a URL without Sentinels.
-    ///
-    /// A primary that Sentinels have replaced goes on acknowledging writes for several seconds, and
-    /// then loses them. A job calls this before it reports success.
-    #[doc(hidden)]
-    pub fn confirm_primary(&self) -> Result<Option<Address>> {
-        if !self.uses_sentinels() {
-            return Ok(None);
-        }
-        self.state().routes = None;
-        self.while_unavailable(|| self.address()).map(Some)
-    }
-
-    /// Returns whether the options allow another attempt after a lost connection.
-    pub(crate) fn retries_after_failures(&self) -> bool {
-        !self.retry_for().is_zero()
-    }
-
-    /// Returns a clone that waits no longer than `timeout` for a server, and retries for no longer
-    /// than `retry_for`.
-    pub(crate) fn with_limits(&self, timeout: Duration, retry_for: Duration) -> Self {
-        Self { limits: Limits { timeout, retry_for }, ..self.clone() }
-    }
-
-    /// Returns a clone that tries only once, for a question whose answer is not essential.
-    pub(crate) fn without_retries(&self) -> Self {
-        self.with_limits(self.limits.timeout, Duration::ZERO)
-    }
-
-    pub(crate) fn retry_for(&self) -> Duration {
-        self.connector().options.retry_for.min(self.limits.retry_for)
-    }
-
-    pub(super) fn connect_timeout(&self) -> Duration {
-        self.connector().options.connect_timeout.min(self.limits.timeout)
     }
 
     pub(crate) fn is_clone_of(&self, other: &Self) -> bool {
@@ -232,8 +193,7 @@ impl Client {
                 None => break self.connector().connect(node, self.connect_timeout())?.0,
             }
         };
-        let timeout = self.connector().options.reply_timeout.min(self.limits.timeout);
-        connection.set_timeout(timeout).map(|()| connection)
+        connection.set_timeout(self.reply_timeout()).map(|()| connection)
     }
 
     /// Keeps a connection whose replies have all been read.

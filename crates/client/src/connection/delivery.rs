@@ -27,7 +27,7 @@ impl Borrow<Reply> for Delivery {
 }
 
 /// A test of one item, by a command that takes a key and any number of items.
-pub struct Lookup {
+pub struct SingleLookup {
     pub command: &'static str,
     pub key: Vec<u8>,
     pub item: Vec<u8>,
@@ -42,6 +42,6 @@ pub struct Write {
 /// The single calls on their way to one node. Writes may wait for mirrors, so lookups go apart.
 #[derive(Default)]
 pub(super) struct Lanes {
-    pub lookups: Lane<Lookup, Result<bool>>,
+    pub lookups: Lane<SingleLookup, Result<bool>>,
     pub writes: Lane<Write, Delivery>,
 }

@@ -43,7 +43,8 @@ pub struct Operation {
 
 impl Operation {
     fn new(slot: Option<u16>, effect: Effect, command: &str, words: impl ToRedisArgs) -> Self {
-        let mut encoded = Cmd::new();
+        // This is room for most commands, which then need no second allocation.
+        let mut encoded = Cmd::with_capacity(8, 96);
         command.split(' ').for_each(|word| _ = encoded.arg(word));
         Self { slot, effect, bytes: encoded.arg(words).get_packed_command(), replies: 1 }
     }

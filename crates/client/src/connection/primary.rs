@@ -17,6 +17,20 @@ impl Client {
         self.shared.watches_sentinels.store(true, Relaxed);
     }
 
+    /// Asks the Sentinels again, waits for a failover that is under way, and returns the primary.
+    /// Returns `None` for a URL without Sentinels.
+    ///
+    /// A primary that Sentinels have replaced goes on acknowledging writes for several seconds, and
+    /// then loses them. A job calls this before it reports success.
+    #[doc(hidden)]
+    pub fn confirm_primary(&self) -> Result<Option<Address>> {
+        if !self.uses_sentinels() {
+            return Ok(None);
+        }
+        self.state().routes = None;
+        self.while_unavailable(|| self.address()).map(Some)
+    }
+
     /// Returns what the Sentinels say of a server. `lease` is for how long the caller relies on it.
     pub(crate) fn standing_of(&self, server: &Address, lease: Duration) -> Standing {
         if !self.uses_sentinels() {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use redis::Value;
 
 use super::client::Client;
-use super::delivery::{Delivery, Lanes, Lookup, Write};
+use super::delivery::{Delivery, Lanes, SingleLookup, Write};
 use super::operation::Operation;
 use super::reply::{Reply, parse};
 use crate::error::{Error, ErrorKind, Result};
@@ -13,7 +13,7 @@ use crate::interrupt;
 
 impl Client {
     /// Returns whether an item is present. Lookups of the same key become one command.
-    pub(crate) fn look_up_shared(&self, lookup: Lookup) -> Result<bool> {
+    pub(crate) fn look_up_shared(&self, lookup: SingleLookup) -> Result<bool> {
         let lanes = self.lanes_to(&lookup.key);
         lanes.lookups.join(lookup, |all| for_all(all.len(), || self.send_lookups(&all)))
     }
@@ -29,7 +29,7 @@ impl Client {
         Arc::clone(self.state().lanes.entry((node, self.limits)).or_default())
     }
 
-    fn send_lookups(&self, lookups: &[Lookup]) -> Vec<Result<bool>> {
+    fn send_lookups(&self, lookups: &[SingleLookup]) -> Vec<Result<bool>> {
         let target = |at: &usize| (lookups[*at].command, &lookups[*at].key);
         let mut order: Vec<_> = (0..lookups.len()).collect();
         order.sort_by_key(target);

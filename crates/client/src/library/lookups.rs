@@ -2,7 +2,7 @@
 
 use super::filter::SharedFilter;
 use super::pieces::{BULK_ITEMS, MAX_SHARED_BYTES, in_pieces, parse_flags};
-use crate::connection::{Client, Lookup, Reply};
+use crate::connection::{Client, Reply, SingleLookup};
 use crate::error::{Result, fail};
 use crate::set::{Packed, Verb};
 
@@ -15,7 +15,11 @@ impl SharedFilter {
         }
         let command = ["BF.CHECK", "CF.CHECK", "CBF.CHECK", "WBF.CHECK"][self.family as usize];
         let key = self.key(self.shards().shard_of(item));
-        match self.client().look_up_shared(Lookup { command, key: key.into(), item: item.into() }) {
+        match self.client().look_up_shared(SingleLookup {
+            command,
+            key: key.into(),
+            item: item.into(),
+        }) {
             Err(why) if self.excuses(&why) => Ok(true),
             answer => answer.map_err(|why| why.for_key(key)),
         }

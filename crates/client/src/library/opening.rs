@@ -18,7 +18,7 @@ const TIME_TO_CREATE: Duration = Duration::from_secs(1);
 const MIN_RATE: f64 = 1e-24;
 /// The rate of the families whose `RESERVE` needs one, as in the server's default settings.
 const DEFAULT_ERROR: f64 = 0.01;
-/// A window filter that starts this small follows the number of its items.
+/// `WBF.RESERVE` needs a capacity too, although the filter follows the number of its items.
 const DEFAULT_WINDOW_CAPACITY: u64 = 100;
 
 impl Client {

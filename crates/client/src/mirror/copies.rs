@@ -58,31 +58,42 @@ impl Copies {
 
     /// Tests an item, unless its shard's copy may not answer.
     #[inline(always)]
-    pub fn contains(&self, item: &[u8], tolerance: Tolerance) -> Option<bool> {
+    pub fn contains(&self, item: &[u8]) -> Option<bool> {
         let shard = self.shards.shard_of(item);
-        if !self.may_answer(shard, clock::now(), tolerance) {
+        if !self.may_answer(shard, clock::now(), Tolerance::Trusted) {
             return None;
         }
         self.filters.read(1, |filters| Some(filters[shard].as_ref()?.contains(item)))
     }
 
-    /// Does what [`Self::contains`] does for each item.
-    pub fn contains_many(&self, items: &[&[u8]], tolerance: Tolerance) -> Vec<Option<bool>> {
-        let mut answers = vec![None; items.len()];
-        for (items, answers) in items.chunks(ITEMS_PER_LOCK).zip(answers.chunks_mut(ITEMS_PER_LOCK))
-        {
-            if let [_] = *self.leases {
-                let found = self.test_shard(0, items, tolerance).into_iter().flatten();
-                answers.iter_mut().zip(found).for_each(|(answer, found)| *answer = Some(found));
+    /// Returns an answer for each item, and the positions of those whose copies may not answer.
+    pub fn contains_many(
+        &self,
+        items: &[impl AsRef<[u8]>],
+        tolerance: Tolerance,
+    ) -> (Vec<bool>, Vec<usize>) {
+        let (mut answers, mut unanswered) = (Vec::with_capacity(items.len()), Vec::new());
+        for piece in items.chunks(ITEMS_PER_LOCK) {
+            // The caller's `as_ref` must not run inside the lock.
+            let piece: Vec<&[u8]> = piece.iter().map(AsRef::as_ref).collect();
+            let start = answers.len();
+            if self.leases.len() == 1
+                && let Some(found) = self.test_shard(0, &piece, tolerance)
+            {
+                answers.extend(found);
                 continue;
             }
-            for (shard, places) in self.shards.group(items) {
-                let share: Vec<_> = places.iter().map(|&at| items[at]).collect();
-                let found = self.test_shard(shard, &share, tolerance).into_iter().flatten();
-                places.iter().zip(found).for_each(|(&at, found)| answers[at] = Some(found));
+            answers.resize(start + piece.len(), false);
+            for (shard, places) in self.shards.group(&piece) {
+                let share: Vec<_> = places.iter().map(|&at| piece[at]).collect();
+                let places = places.into_iter().map(|at| start + at);
+                match self.test_shard(shard, &share, tolerance) {
+                    Some(found) => places.zip(found).for_each(|(at, found)| answers[at] = found),
+                    None => unanswered.extend(places),
+                }
             }
         }
-        answers
+        (answers, unanswered)
     }
 
     fn test_shard(&self, shard: usize, items: &[&[u8]], tolerance: Tolerance) -> Option<Vec<bool>> {

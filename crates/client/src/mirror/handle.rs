@@ -101,7 +101,7 @@ impl Mirror {
     #[inline]
     pub fn contains(&self, item: impl AsRef<[u8]>) -> Result<bool> {
         let item = item.as_ref();
-        self.try_contains(item).map_or_else(|| self.ask_server(item), Ok)
+        self.try_contains(item).map_or_else(|| self.ask_server_about(item), Ok)
     }
 
     /// Returns the copy's answer, or `None` where [`Self::contains`] would ask the server or fail.
@@ -110,7 +110,7 @@ impl Mirror {
     /// `contains` if it gets `None`.
     #[inline]
     pub fn try_contains(&self, item: impl AsRef<[u8]>) -> Option<bool> {
-        self.0.shared().copies.contains(item.as_ref(), Tolerance::Trusted)
+        self.0.shared().copies.contains(item.as_ref())
     }
 
     /// Returns the copy's answer, and never does I/O.
@@ -120,59 +120,51 @@ impl Mirror {
     #[inline]
     pub fn contains_local(&self, item: impl AsRef<[u8]>) -> Result<bool> {
         let item = item.as_ref();
-        self.try_contains(item).map_or_else(|| self.last_resort(item, None), Ok)
+        self.try_contains(item).map_or_else(|| Ok(self.contains_many_local(&[item])?[0]), Ok)
     }
 
     /// Returns whether each item is present. On a large filter this is several times quicker than
     /// single lookups.
     pub fn contains_many(&self, items: &[impl AsRef<[u8]>]) -> Result<Vec<bool>> {
-        let items: Vec<&[u8]> = items.iter().map(AsRef::as_ref).collect();
-        let answers = self.0.start()?.copies.contains_many(&items, Tolerance::Trusted);
-        let unanswered = items.iter().zip(&answers).filter(|(_, answer)| answer.is_none());
-        let rest: Vec<&[u8]> = unanswered.map(|(item, _)| *item).collect();
-        let mut rest = match self.on_server(rest.len(), |filter| filter.contains_many(&rest)) {
-            Ok(answers) => answers,
-            Err(why) if is_outage(&why) => {
-                rest.iter().map(|item| self.last_resort(item, Some(&why))).collect::<Result<_>>()?
-            }
-            Err(why) => return Err(why),
+        let (mut answers, places) = self.0.start()?.copies.contains_many(items, Tolerance::Trusted);
+        if !places.is_empty() {
+            let rest: Vec<&[u8]> = places.iter().map(|&at| items[at].as_ref()).collect();
+            let found = self.ask_server(&rest, |filter| filter.contains_many(&rest))?;
+            places.into_iter().zip(found).for_each(|(at, found)| answers[at] = found);
         }
-        .into_iter();
-        Ok(answers.into_iter().filter_map(|answer| answer.or_else(|| rest.next())).collect())
+        Ok(answers)
+    }
+
+    /// Returns what [`Self::contains_local`] says of each item, and never does I/O.
+    pub fn contains_many_local(&self, items: &[impl AsRef<[u8]>]) -> Result<Vec<bool>> {
+        let (answers, unanswered) =
+            self.0.start()?.copies.contains_many(items, Tolerance::LastResort);
+        if !unanswered.is_empty() {
+            fail!(Stale, "the mirror of {} is not current", self.0.filter.quoted_name());
+        }
+        Ok(answers)
     }
 
     #[cold]
-    fn ask_server(&self, item: &[u8]) -> Result<bool> {
-        match self.on_server(1, |filter| filter.contains(item)) {
-            Err(why) if is_outage(&why) => self.last_resort(item, Some(&why)),
-            answer => answer,
-        }
+    fn ask_server_about(&self, item: &[u8]) -> Result<bool> {
+        Ok(self.ask_server(&[item], |filter| Ok(vec![filter.contains(item)?]))?[0])
     }
 
-    /// Runs a lookup of so many items on the primary. A replica's answer could be outdated.
-    fn on_server<T: Default>(
+    /// Looks items up on the primary, since a replica's answer could be outdated.
+    fn ask_server(
         &self,
-        items: usize,
-        look_up: impl FnOnce(&SharedFilter) -> Result<T>,
-    ) -> Result<T> {
-        if items == 0 {
-            return Ok(T::default());
-        }
+        items: &[&[u8]],
+        look_up: impl FnOnce(&SharedFilter) -> Result<Vec<bool>>,
+    ) -> Result<Vec<bool>> {
         let shared = self.0.start()?;
-        shared.server_lookups.fetch_add(items as u64, Relaxed);
-        shared.client.require_primary(shared.lease())?;
-        look_up(&self.0.fallback)
-    }
-
-    #[cold]
-    fn last_resort(&self, item: &[u8], cause: Option<&Error>) -> Result<bool> {
-        let copies = &self.0.start()?.copies;
-        copies.contains(item, Tolerance::LastResort).ok_or_else(|| {
-            let name = self.0.filter.quoted_name();
-            let cause =
-                cause.map_or(String::new(), |why| format!(", and asking the server failed: {why}"));
-            Error::new(ErrorKind::Stale, format!("the mirror of {name} is not current{cause}"))
-        })
+        shared.server_lookups.fetch_add(items.len() as u64, Relaxed);
+        match shared.client.require_primary(shared.lease()).and_then(|()| look_up(&self.0.fallback))
+        {
+            Err(why) if leaves_the_key_unknown(&why) => self
+                .contains_many_local(items)
+                .map_err(|stale| stale.followed_by(format!("Asking the server failed: {why}"))),
+            answers => answers,
+        }
     }
 
     /// Adds an item on the server, as [`SharedFilter::add`] does.
@@ -225,7 +217,7 @@ impl Mirror {
 }
 
 /// Returns whether a lookup on the server has failed without telling anything of the key.
-fn is_outage(why: &Error) -> bool {
+fn leaves_the_key_unknown(why: &Error) -> bool {
     !is_about_the_key(why) && !matches!(why.kind(), ErrorKind::Closed | ErrorKind::Interrupted)
 }
 

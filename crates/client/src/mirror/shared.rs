@@ -45,13 +45,13 @@ impl Shared {
             syncs: 0.into(),
             reloads: 0.into(),
             server_lookups: 0.into(),
-            lease_ms: 500.into(),
+            lease_ms: 800.into(),
             statuses: Mutex::new(vec![Status::default(); shards.keys().len()]),
             progress: Condvar::new(),
         }
     }
 
-    /// Returns the length of the latest lease. Before the first it is a cautious guess.
+    /// Returns the length of the latest lease. Before the first it is a little under the default.
     pub fn lease(&self) -> Duration {
         Duration::from_millis(self.lease_ms.load(Relaxed))
     }

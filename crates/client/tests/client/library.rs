@@ -261,6 +261,41 @@ fn a_replacement_keeps_concurrent_adds_and_only_a_commit_changes_the_list() {
 }
 
 #[test]
+fn a_guard_answers_true_after_a_crash_until_it_is_replaced() {
+    let mut server = launch().durable().start();
+    let client = Client::connect(&server.url()).unwrap();
+    let guard = client.create("k", &Settings { guard: true, ..sharded(2) }).unwrap();
+    let mirror = guard.mirror().unwrap();
+    guard.add("row").unwrap();
+    assert_eq!(mirror.contains_many(&["row", "other"]).unwrap(), [true, false]);
+
+    server.restart();
+    guard.add("later").unwrap();
+    assert!(guard.contains("other").unwrap() && mirror.contains("other").unwrap());
+    assert!(!guard.stats().unwrap().is_ready);
+    let mut fresh = guard.replace().unwrap();
+    fresh.add_many(&["row", "later"]).unwrap();
+    fresh.commit().unwrap();
+    assert_eq!(mirror.contains_many(&["later", "other"]).unwrap(), [true, false]);
+    assert!(guard.stats().unwrap().is_guard);
+}
+
+#[test]
+fn simultaneous_picks_never_share_an_item() {
+    let (_server, client) = start();
+    let shown = client.create("k", &Settings::window(1e-6, HOUR)).unwrap();
+    let stories = items("", 0..5000);
+    let picks: Vec<_> = thread::scope(|scope| {
+        let pick = || shown.pick_new(&stories, 1500).unwrap();
+        [(); 3].map(|()| scope.spawn(pick)).map(|picker| picker.join().unwrap()).into()
+    });
+    assert!(picks.iter().all(|picked| picked.iter().filter(|&&it| it).count() == 1500));
+    let held = shown.contains_many(&stories).unwrap();
+    assert!((0..5000).all(|at| picks.iter().filter(|it| it[at]).count() == usize::from(held[at])));
+    assert_eq!(shown.pick_new(&["new"], 0).unwrap(), [false]);
+}
+
+#[test]
 fn a_call_can_be_interrupted_between_pieces_and_during_an_outage() {
     let mut server = launch().start();
     let proxy = Proxy::to(&server);

@@ -1,6 +1,8 @@
 //! The client library, against real servers.
 
 mod connection;
+mod fork;
 mod library;
 mod mirrors;
+mod model;
 mod support;

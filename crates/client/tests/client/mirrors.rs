@@ -140,6 +140,7 @@ fn a_mirror_that_is_cut_off_is_stale_unless_the_application_allows_old_answers()
     let writer = Client::connect(&server.url()).unwrap().create("k", &sharded(2)).unwrap();
     writer.add("b").unwrap();
     assert_eq!(kind(strict.contains_local("b")), ErrorKind::Stale);
+    assert_eq!(kind(strict.contains_many_local(&["a"])), ErrorKind::Stale);
     assert_eq!(lenient.contains_many(&["a", "b"]).unwrap(), [true, false]);
     proxy.refuse(true);
     proxy.cut();
