@@ -7,6 +7,7 @@ mod footprint;
 mod frozen;
 mod growth;
 mod loading;
+mod mirrors;
 mod sketches;
 mod speed;
 mod tool;
@@ -37,5 +38,6 @@ pub const SECTIONS: &[(&str, Section)] = &[
     ("sketches", sketches::speed),
     ("sketch-sizes", sketches::sizes),
     ("frozen", frozen::all),
+    ("mirrors", mirrors::all),
     ("tool", tool::all),
 ];

@@ -19,7 +19,7 @@ const PIECE_LINES: u64 = 87_381;
 const ROUNDS: usize = 5;
 
 /// Returns the milliseconds of the slowest `PING` during `action` and the cleanup after it.
-fn longest_wait(server: &Server, action: impl FnOnce()) -> f64 {
+pub(super) fn longest_wait(server: &Server, action: impl FnOnce()) -> f64 {
     let (mut client, done) = (server.client(), AtomicBool::new(false));
     thread::scope(|scope| {
         let pinger = scope.spawn(|| {
