@@ -26,14 +26,6 @@ pub struct Piece {
 }
 
 impl Piece {
-    /// Returns the last arguments of a bulk command: the data, and the option that it needs.
-    pub fn bulk_arguments(&self) -> (Option<&'static str>, &[u8]) {
-        match &self.rows {
-            Some(rows) => (Some("PACKED"), &rows.packed),
-            None => (None, &self.block.text),
-        }
-    }
-
     /// Returns the items.
     pub fn data(&self) -> Data<'_> {
         let data = match &self.rows {
