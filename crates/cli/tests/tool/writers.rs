@@ -157,10 +157,13 @@ impl Servers {
         if !self.is_cluster() {
             old.ok("FAILOVER");
         }
+        let mut asked_at: Option<Instant> = None;
         wait_until("the roles have changed", || {
-            if self.is_cluster() && new.info("role") == "slave" {
+            // A cluster gives a manual failover up after five seconds, as it may on a busy machine.
+            let is_due = asked_at.is_none_or(|at| at.elapsed() > Duration::from_secs(6));
+            if self.is_cluster() && is_due && new.info("role") == "slave" {
                 new.say("CLUSTER FAILOVER");
-                wait_until("the replica is promoted", || new.info("role") == "master");
+                asked_at = Some(Instant::now());
             }
             new.info("role") == "master" && old.info("master_link_status") == "up"
         });
