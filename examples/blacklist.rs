@@ -71,7 +71,6 @@ fn main() -> Result<()> {
         Ok(batches.collect::<Result<Vec<Vec<bool>>, _>>()?.concat())
     })?;
     report(con, "Redis set", SET, load, check)?;
-    cmd("UNLINK").arg(SET).exec(con)?;
 
     // A Bloom filter is the fastest, and has mirrors. A cuckoo filter lets numbers leave the list.
     let kinds =
@@ -99,5 +98,5 @@ fn main() -> Result<()> {
     let lingering = filter.contains_many(leaving)?.into_iter().filter(|&it| it).count();
     ensure!(!filter.contains_many(staying)?.contains(&false), "a removal took another number");
     println!("removed {} numbers: {lingering} still blocked, all others kept", leaving.len());
-    Ok(cmd("DEL").arg(FILTER).exec(con)?)
+    Ok(cmd("UNLINK").arg((FILTER, SET)).exec(con)?)
 }

@@ -41,6 +41,18 @@ fn blocked_wait(server: &Server) -> JoinHandle<()> {
 }
 
 #[test]
+fn mirrors_that_start_together_get_turns_in_proportion_to_the_filter() {
+    let server = Server::start();
+    let mut c = server.client();
+    c.fails("BF.SCHEDULE k", "not found");
+    c.ok("BF.RESERVE k 0.01 100000000");
+    let delays: Vec<_> = (0..60).map(|_| c.field("BF.SCHEDULE k", "delay")).collect();
+    assert!(delays[0] == 0.0 && delays[20] > 5000.0, "{delays:?}");
+    assert!(delays.iter().all(|&delay| delay <= 30_000.0), "{delays:?}");
+    assert_eq!(c.field("BF.SCHEDULE k", "bytes"), c.field("BF.STATS k", "bytes"));
+}
+
+#[test]
 fn a_writer_waits_until_the_mirror_has_acknowledged_its_adds() {
     let server = server_with_long_leases();
     let (mut c, mut mirror) = (server.client(), server.client());

@@ -61,6 +61,11 @@ impl Dedicated {
         self.connection.interrupter()
     }
 
+    /// Frees the memory that a large reply has left behind.
+    pub fn release_buffer(&mut self) {
+        self.connection.release_buffer();
+    }
+
     /// Sends a batch once, and returns a reply for each operation. A redirection is an error of the
     /// kind [`ErrorKind::Unavailable`].
     pub fn send(&mut self, batch: &[Operation]) -> Vec<Reply> {

@@ -96,6 +96,11 @@ impl Connection {
         Ok(Interrupter(descriptor.map_err(|why| self.lost(&why))?.into()))
     }
 
+    /// Frees the memory that a large reply has left behind. No reply may be due.
+    pub fn release_buffer(&mut self) {
+        self.parser = Parser::new();
+    }
+
     pub fn is_broken(&self) -> bool {
         self.broken.is_some()
     }

@@ -2,9 +2,12 @@
 
 use super::filter::SharedFilter;
 use super::pieces::{BULK_ITEMS, MAX_SHARED_BYTES, in_pieces, parse_flags};
-use crate::connection::{Client, Reply, SingleLookup};
+use crate::connection::{Client, Operation, Reply, SingleLookup, parse_answers};
 use crate::error::{Result, fail};
 use crate::set::{Packed, Verb};
+
+/// Up to this many items for each shard, on average, are sent as arguments.
+const MAX_LISTED_PER_SHARD: usize = 3;
 
 impl SharedFilter {
     /// Returns true for every item that was added, and for others at no more than the filter's rate.
@@ -13,7 +16,7 @@ impl SharedFilter {
         if item.len() > MAX_SHARED_BYTES {
             return Ok(self.contains_many(&[item])?[0]);
         }
-        let command = ["BF.CHECK", "CF.CHECK", "CBF.CHECK", "WBF.CHECK"][self.family as usize];
+        let command = self.check_command();
         let key = self.key(self.shards().shard_of(item));
         match self.client().look_up_shared(SingleLookup {
             command,
@@ -30,10 +33,45 @@ impl SharedFilter {
     /// It takes one round trip, to all nodes at once, for each 32,768 items or each megabyte of them.
     pub fn contains_many(&self, items: &[impl AsRef<[u8]>]) -> Result<Vec<bool>> {
         in_pieces(items, (BULK_ITEMS, false), |piece, answers| {
+            if self.is_thinly_spread(piece) {
+                return self.look_up_listed(piece, answers);
+            }
             let packed = self.bulk.pack(&Verb::EXISTS, piece);
             let replies = self.client().send(&packed.operations);
             self.read_answers(&packed, piece, replies, answers)
         })
+    }
+
+    fn check_command(&self) -> &'static str {
+        ["BF.CHECK", "CF.CHECK", "CBF.CHECK", "WBF.CHECK"][self.family as usize]
+    }
+
+    /// Returns whether each shard gets so little that a bulk command would not repay its options.
+    fn is_thinly_spread(&self, piece: &[&[u8]]) -> bool {
+        let shards = self.shards().keys().len();
+        piece.len() <= MAX_LISTED_PER_SHARD * shards
+            && piece.iter().all(|item| item.len() <= MAX_SHARED_BYTES)
+    }
+
+    /// Sends each shard its items as arguments.
+    fn look_up_listed(&self, piece: &[&[u8]], answers: &mut Vec<bool>) -> Result<()> {
+        let (shares, start) = (self.shards().group(piece), answers.len());
+        let mut items = Vec::new();
+        let operation = |(shard, places): &(usize, Vec<usize>)| {
+            items.clear();
+            items.extend(places.iter().map(|&at| piece[at]));
+            Operation::read(self.check_command(), self.key(*shard), &items)
+        };
+        let replies = self.client().send(&shares.iter().map(operation).collect::<Vec<_>>());
+        answers.resize(start + piece.len(), true);
+        for ((shard, places), reply) in shares.iter().zip(replies) {
+            match parse_answers(reply, places.len()) {
+                Ok(found) => places.iter().zip(found).for_each(|(at, it)| answers[start + at] = it),
+                Err(why) if self.excuses(&why) => {}
+                Err(why) => return Err(why.for_key(self.key(*shard))),
+            }
+        }
+        Ok(())
     }
 
     fn read_answers(

@@ -30,10 +30,12 @@ struct Follower<'a> {
     session: Option<u64>,
     /// The session of a lost connection. Writers wait for its lease until it is ended.
     lost_session: Option<u64>,
-    /// Whether the new connection has a lease, so that no copy relies on the lost session's.
+    /// Whether no copy relies any more on the lost session's lease, or on the journal that it keeps.
     may_end_lost_session: bool,
     /// Whether the connection has just been lost, so that the same node deserves one more attempt.
     is_reconnecting: bool,
+    /// Whether the previous round had commands besides its poll, whose replies may have been large.
+    was_loading: bool,
 }
 
 /// Runs until the node has none of the mirror's keys, or the mirror is closed.
@@ -48,6 +50,7 @@ pub fn run(threads: &Arc<Threads>, node: Node) {
         lost_session: None,
         may_end_lost_session: false,
         is_reconnecting: false,
+        was_loading: false,
     };
     while threads.collect(&follower.node, &mut follower.shards) {
         if !std::mem::take(&mut follower.is_reconnecting) {
@@ -114,6 +117,9 @@ impl Follower<'_> {
         {
             self.is_reconnecting = self.session.is_some();
             return self.disconnect(&why.clone());
+        }
+        if std::mem::replace(&mut self.was_loading, !steps.is_empty()) && steps.is_empty() {
+            connection.release_buffer();
         }
         let poll = replies.pop_if(|_| polls);
         let mut replies = replies.into_iter().skip(ended.iter().len());
@@ -182,7 +188,7 @@ impl Follower<'_> {
         };
         let lease_end = start.map(|start| clock::lease_end(start, lease));
         self.shards.iter_mut().for_each(|shard| shard.note_caught_up(shared, lease_end));
-        self.may_end_lost_session = true;
+        self.may_end_lost_session = !self.shards.iter().any(Shard::waits_to_resume);
         Ok(())
     }
 

@@ -2,14 +2,15 @@
 //!
 //! A lookup takes about as long as two atomic instructions, and such instructions also keep the
 //! cache misses of successive lookups from overlapping. So a reader only raises a flag on a cache
-//! line of its own, with a plain store, and then checks that no writer is at work. A writer announces
-//! itself and then waits until no reader's flag is raised.
+//! line of its own, with a plain store, and then checks that this *fast path* is open. A writer closes
+//! it, and then waits until no reader's flag is raised.
 //!
 //! Each side's store must be visible before its load. The writer ensures that for both sides with
 //! the system call `membarrier`. Where that is missing, each reader pays for a fence.
 //!
-//! A reader that meets a writer waits on an ordinary lock. Readers of the fast path also count their
-//! lookups, since a shared counter would cost more than the lookup.
+//! While the fast path is closed, readers take an ordinary lock. Closing it costs microseconds, so it
+//! stays closed until there have been enough reads to repay that. This is the idea of BRAVO (Dice and
+//! Kogan). Readers also count their lookups here, since a shared counter would cost more than a lookup.
 
 #![allow(unsafe_code, reason = "no library has a lock that readers take without a fence")]
 
@@ -28,6 +29,9 @@ use super::thread_number;
 /// Readers' slots are allocated in blocks of this many, as threads with higher numbers arrive.
 const BLOCK: usize = 32;
 
+/// The fast path opens again after this many reads without a write.
+const READS_TO_REOPEN: u64 = 64;
+
 type Block = [CachePadded<Slot>; BLOCK];
 
 /// Only the thread with the slot's number writes to it.
@@ -40,11 +44,18 @@ struct Slot {
 /// A value that many threads read all the time, and that is changed now and then.
 pub struct ReadMostly<T> {
     value: UnsafeCell<T>,
-    is_writing: AtomicBool,
+    is_fast: AtomicBool,
     has_membarrier: bool,
     blocks: [OnceBox<Block>; thread_number::LIMIT / BLOCK],
-    /// Writers hold this, and so do readers on the slow path, whose count is beside it.
-    slow: CachePadded<(RwLock<()>, AtomicU64)>,
+    slow: CachePadded<SlowPath>,
+}
+
+#[derive(Default)]
+struct SlowPath {
+    /// Writers hold this, and so do readers while the fast path is closed.
+    lock: RwLock<()>,
+    reads_since_write: AtomicU64,
+    count: AtomicU64,
 }
 
 // SAFETY: as for `RwLock`. Readers share `&T`, and a writer on any thread has the only reference.
@@ -74,7 +85,7 @@ impl<T> ReadMostly<T> {
         blocks[0].get_or_init(Box::default);
         Self {
             value: UnsafeCell::new(value),
-            is_writing: AtomicBool::new(false),
+            is_fast: AtomicBool::new(true),
             has_membarrier: membarrier(Command::Register),
             blocks,
             slow: CachePadded::default(),
@@ -94,10 +105,10 @@ impl<T> ReadMostly<T> {
             } else {
                 fence(SeqCst)
             }
-            if !self.is_writing.load(Acquire) {
+            if self.is_fast.load(Acquire) {
                 slot.count.store(slot.count.load(Relaxed) + count, Relaxed);
-                // SAFETY: a writer that has not announced itself yet will see this reader's flag,
-                // and will wait until it is lowered.
+                // SAFETY: the writer that closes the fast path will see this reader's flag, and
+                // will wait until it is lowered.
                 return read(unsafe { &*self.value.get() });
             }
         }
@@ -107,26 +118,38 @@ impl<T> ReadMostly<T> {
     #[cold]
     #[inline(never)]
     fn read_slowly<R>(&self, count: u64, read: impl FnOnce(&T) -> R) -> R {
-        let _shared = self.slow.0.read().unwrap_or_else(PoisonError::into_inner);
+        let _shared = self.slow.lock.read().unwrap_or_else(PoisonError::into_inner);
         // No writer is looking at the blocks now, so none can miss a new one.
         thread_number::assign();
         if let Some(block) = self.blocks.get(thread_number::get() / BLOCK) {
             block.get_or_init(Box::default);
         }
-        self.slow.1.fetch_add(count, Relaxed);
+        self.slow.count.fetch_add(count, Relaxed);
+        if self.slow.reads_since_write.fetch_add(1, Relaxed) == READS_TO_REOPEN {
+            self.is_fast.store(true, Release);
+        }
         // SAFETY: a writer would hold the ordinary lock.
         read(unsafe { &*self.value.get() })
     }
 
     /// Changes the value. Readers wait meanwhile, so `write` should be short.
     pub fn write<R>(&self, write: impl FnOnce(&mut T) -> R) -> R {
-        let _exclusive = self.slow.0.write().unwrap_or_else(PoisonError::into_inner);
-        let _writing = Raised::new(&self.is_writing);
+        let _exclusive = self.slow.lock.write().unwrap_or_else(PoisonError::into_inner);
+        if self.is_fast.load(Relaxed) {
+            self.close_fast_path();
+        }
+        self.slow.reads_since_write.store(0, Relaxed);
+        // SAFETY: the fast path has no readers, and only a holder of the lock can open it.
+        write(unsafe { &mut *self.value.get() })
+    }
+
+    fn close_fast_path(&self) {
+        self.is_fast.store(false, Relaxed);
         fence(SeqCst);
-        assert!(
-            !self.has_membarrier || membarrier(Command::Fence),
-            "membarrier has been forbidden"
-        );
+        if self.has_membarrier && !membarrier(Command::Fence) {
+            self.is_fast.store(true, Release);
+            panic!("the process has lost the right to call membarrier");
+        }
         for slot in self.slots() {
             let backoff = Backoff::new();
             while slot.is_reading.load(Acquire) {
@@ -137,13 +160,12 @@ impl<T> ReadMostly<T> {
                 }
             }
         }
-        // SAFETY: earlier readers have left, and later ones see `is_writing` and wait for the lock.
-        write(unsafe { &mut *self.value.get() })
     }
 
     /// Returns the sum of the counts that readers have given.
     pub fn count(&self) -> u64 {
-        self.slots().map(|slot| slot.count.load(Relaxed)).sum::<u64>() + self.slow.1.load(Relaxed)
+        self.slots().map(|slot| slot.count.load(Relaxed)).sum::<u64>()
+            + self.slow.count.load(Relaxed)
     }
 
     fn slots(&self) -> impl Iterator<Item = &CachePadded<Slot>> {
@@ -182,17 +204,20 @@ mod tests {
             let read_until_the_end = || {
                 let is_last = |numbers: &Vec<u32>| {
                     assert!(numbers.iter().all(|number| *number == numbers[0]));
-                    numbers[0] == 200
+                    numbers[0] == 30
                 };
                 (1..).find(|_| lock.read(1, is_last)).expect("the last write")
             };
             let reads: u64 = thread::scope(|scope| {
                 let readers: Vec<_> = (0..3).map(|_| scope.spawn(read_until_the_end)).collect();
-                for _ in 0..200 {
+                for _ in 0..30 {
                     let before = lock.count();
                     lock.write(|numbers| numbers.iter_mut().for_each(|number| *number += 1));
-                    while lock.count() == before && !readers.iter().all(|it| it.is_finished()) {
-                        thread::yield_now();
+                    // Enough reads pass for the fast path to open again.
+                    while lock.count() < before + 2 * READS_TO_REOPEN
+                        && !readers.iter().all(|it| it.is_finished())
+                    {
+                        thread::sleep(Duration::from_micros(50));
                     }
                 }
                 readers.into_iter().map(|reader| reader.join().unwrap()).sum()

@@ -41,6 +41,7 @@ fn every_family_answers_as_a_set_does_with_and_without_shards() {
         let opened = client.open_with(&name, &OpenOptions { shards, guard: false }).unwrap();
         assert_eq!(opened.family(), settings.family);
         assert_eq!(opened.contains_many(&mixed).unwrap(), [true, false].repeat(300));
+        assert_eq!(opened.contains_many(&mixed[..14]).unwrap(), [true, false].repeat(7));
         assert_eq!(opened.contains_many(&odd).unwrap(), [true; 5]);
         assert!(odd.iter().all(|item| opened.contains(item).unwrap()));
         assert!(!opened.contains("a").unwrap());
@@ -122,6 +123,8 @@ fn a_missing_or_unready_key_is_an_error_and_a_guard_answers_true() {
         c.run("DEL k");
         assert_eq!(kind(filter.contains("a")), ErrorKind::NotFound);
         assert_eq!(kind(filter.contains_many(&["a"])), ErrorKind::NotFound);
+        assert_eq!(kind(filter.contains_many(&["a"; 9])), ErrorKind::NotFound);
+        assert_eq!(guard.contains_many(&["a"; 9]).unwrap(), [true; 9]);
         assert_eq!(kind(filter.add("a")), ErrorKind::NotFound);
         assert_eq!(kind(filter.add_many(&["a"])), ErrorKind::NotFound);
         assert!(guard.contains("a").unwrap() && !guard.add("a").unwrap());
@@ -150,7 +153,8 @@ fn batches_send_hashes_in_pieces_and_survive_a_change_of_seed() {
 
     c.ok("BF.REBUILD k BEGIN SEED 9");
     assert_eq!(filter.add_many(&["a", &long[0]]).unwrap(), [true, false]);
-    assert_eq!(filter.contains_many(&["a", "b", &long[1]]).unwrap(), [true, false, true]);
+    let asked = ["a", "b", &long[1], "c"];
+    assert_eq!(filter.contains_many(&asked).unwrap(), [true, false, true, false]);
     c.run("DEL k");
     c.ok("BF.RESERVE k 0.0000001 100 SEED 5");
     wait_until("hashes are sent again", || {

@@ -131,13 +131,13 @@ fn a_mirror_follows_all_that_happens_to_its_key() {
 fn a_mirror_that_is_cut_off_is_stale_unless_the_application_allows_old_answers() {
     let server = launch().start();
     let (proxy, mut c) = (Proxy::to(&server), server.client());
-    let filter = Client::connect(&proxy.url()).unwrap().create("k", &sharded(2)).unwrap();
+    let filter = Client::connect(&proxy.url()).unwrap().create("k", &sharded(8)).unwrap();
     let strict = filter.mirror().unwrap();
     let lenient = filter.mirror_with(&MirrorOptions { max_stale: Duration::MAX }).unwrap();
     strict.add("a").unwrap();
 
     proxy.black_hole();
-    let writer = Client::connect(&server.url()).unwrap().create("k", &sharded(2)).unwrap();
+    let writer = Client::connect(&server.url()).unwrap().create("k", &sharded(8)).unwrap();
     writer.add("b").unwrap();
     assert_eq!(kind(strict.contains_local("b")), ErrorKind::Stale);
     assert_eq!(kind(strict.contains_many_local(&["a"])), ErrorKind::Stale);

@@ -9,8 +9,9 @@ use std::time::{Duration, Instant};
 
 use crate::server::watch::random_id;
 
-/// The rate at which turns are given. It leaves the server about half of its time.
-const BYTES_PER_SECOND: f64 = 300e6;
+/// The rate at which turns are given. Snapshots must not pile up even where mirrors or the network
+/// are slow, so this is far below what the server can send.
+const BYTES_PER_SECOND: f64 = 150e6;
 /// No mirror waits longer, however many turns have been taken.
 const MAX_DELAY: Duration = Duration::from_secs(30);
 

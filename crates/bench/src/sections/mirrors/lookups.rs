@@ -14,7 +14,7 @@ use crate::race::{median, medians};
 use crate::rivals::times;
 
 /// The lookups of one thread in one turn. Half of them are for members.
-const LOOKUPS: u64 = 400_000;
+const LOOKUPS: u64 = 200_000;
 const ROUNDS: u64 = 21;
 
 /// Returns the wall time of a lookup in nanoseconds, while so many threads all make them.

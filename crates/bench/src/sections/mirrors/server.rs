@@ -4,7 +4,9 @@ use std::sync::Barrier;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use bloomline_client::{Client, Result, SharedFilter};
 use harness::Server;
+use harness::proxy::Proxy;
 
 use super::{connect, filled, mirror, spelled};
 use crate::items::{MILLION, members, strangers};
@@ -55,11 +57,31 @@ pub fn delays(table: &mut Table) {
         row(&format!("The library's `add` with {name}"), time);
     }
 
+    table.row(over_a_slow_link(server));
+
     let (before, start) = (plain.info_number("total_commands_processed"), Instant::now());
     thread::sleep(Duration::from_secs(2));
     let calls = (plain.info_number("total_commands_processed") - before) as f64;
     let rate = calls / start.elapsed().as_secs_f64() / mirrors.len() as f64;
     table.row(format!("An idle mirror | {rate:.1} calls a second | | "));
+}
+
+/// Measures an add with ten more mirrors, where a round trip is spent on the network. On loopback it
+/// is all CPU time, for which ten mirrors have to take turns.
+fn over_a_slow_link(server: &Server) -> String {
+    let proxy = Proxy::to(server);
+    let open = || Client::connect(&proxy.url()).and_then(|it| it.open("k")).expect("a filter");
+    let _mirrors: Vec<_> = (0..10).map(|_| open().mirror().expect("a mirror")).collect();
+    let (filter, items) = (open(), spelled(members(20 * MILLION..20 * MILLION + 200)));
+    proxy.delay(Duration::from_micros(500));
+    let time = |call: fn(&SharedFilter, &[u8]) -> Result<bool>| {
+        median(items.iter().map(|item| microseconds(|| _ = call(&filter, item).expect("a reply"))))
+    };
+    let (trip, add) = (time(|it, item| it.contains(item)), time(|it, item| it.add(item)));
+    format!(
+        "The same over a link that adds 1 ms | {add:.0} µs | A round trip: {trip:.0} µs | {}",
+        times(add / trip)
+    )
 }
 
 /// Measures the server's CPU time for adds in batches of 1,000.

@@ -17,7 +17,7 @@ impl Shard {
     /// Returns when the shard has commands to send, or `None` if it only needs polls.
     pub fn due(&self) -> Option<Instant> {
         match self.load {
-            _ if self.feed.is_some() && !self.is_followed() => Some(self.not_before),
+            _ if self.waits_to_resume() => Some(self.not_before),
             Load::Idle | Load::Running(Snapshot::Complete(_)) => None,
             Load::NeedsTurn => Some(self.not_before),
             Load::Running(_) => Some(self.not_before.max(self.turn)),

@@ -101,6 +101,11 @@ impl Shard {
         self.feed.as_ref().is_some_and(|feed| feed.is_followed)
     }
 
+    /// Returns whether it has a cursor from which the present connection has yet to continue.
+    pub fn waits_to_resume(&self) -> bool {
+        self.feed.as_ref().is_some_and(|feed| !feed.is_followed)
+    }
+
     fn fail_load(&mut self, shared: &Shared, why: Error) {
         match self.held {
             Held::Nothing => self.start_again(shared),

@@ -137,10 +137,8 @@ impl Fault {
 fn overflow(world: &World) {
     let mut c = world.servers[0].client();
     let reloads = c.info_number("bf_mirror_reloads");
-    c.ok("CONFIG SET bf-max-mirror-bytes 100000");
     world.filter.add_many(&items("filler", 0..20_000)).unwrap();
     assert!(c.info_number("bf_mirror_reloads") > reloads);
-    c.ok("CONFIG SET bf-max-mirror-bytes 64000000");
 }
 
 /// Promotes the replica. The old primary stays a primary until the mirrors have moved.

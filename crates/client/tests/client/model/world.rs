@@ -38,7 +38,10 @@ pub struct World {
 impl World {
     pub fn start(topology: Topology) -> Self {
         let (servers, shards) = match topology {
-            Topology::Alone => (vec![launch().durable().start()], None),
+            Topology::Alone => {
+                let launch = launch().settings("bf-mirror-lease 300 bf-max-mirror-bytes 150000");
+                (vec![launch.durable().start()], None)
+            }
             Topology::Sentinel => (vec![launch().start(), launch().start()], Some(2)),
             Topology::Cluster => (cluster(vec![launch(), launch(), launch()], 2), Some(4)),
         };
