@@ -28,7 +28,7 @@ thread_local! {
 /// ```
 /// use std::sync::atomic::{AtomicBool, Ordering};
 /// # use bloomline_client::{Client, Settings, interruptible};
-/// # let server = harness::Launch::bloomline().settings("bf-mirror-lease 200").start();
+/// # let server = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/server.rs"));
 /// # let seen = Client::connect(&server.url())?.create("seen", &Settings::bloom(0.01))?;
 ///
 /// static IS_SHUTTING_DOWN: AtomicBool = AtomicBool::new(false);

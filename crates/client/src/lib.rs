@@ -6,7 +6,7 @@
 //!
 //! ```
 //! use bloomline_client::{Client, Settings};
-//! # let server = harness::Launch::bloomline().settings("bf-mirror-lease 200").start();
+//! # let server = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/server.rs"));
 //! # let url = &server.url();
 //!
 //! let client = Client::connect(url)?;

@@ -99,7 +99,7 @@ impl SharedFilter {
     /// ```
     /// # use std::time::Duration;
     /// # use bloomline_client::{Client, Settings};
-    /// # let server = harness::Server::start();
+    /// # let server = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/server.rs"));
     /// # let client = Client::connect(&server.url())?;
     /// let week = Duration::from_secs(7 * 86_400);
     /// let shown = client.create("shown:42", &Settings::window(0.001, week))?;
@@ -137,7 +137,7 @@ impl SharedFilter {
     ///
     /// ```
     /// # use bloomline_client::{Client, Settings};
-    /// # let server = harness::Server::start();
+    /// # let server = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/server.rs"));
     /// # let client = Client::connect(&server.url())?;
     /// let sessions = client.create("sessions", &Settings::cuckoo(0.001))?;
     /// sessions.add("4f2a")?;

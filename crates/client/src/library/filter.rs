@@ -17,7 +17,7 @@ use crate::set::{Bulk, Set, Shards};
 ///
 /// ```
 /// # use bloomline_client::{Client, Settings};
-/// # let server = harness::Launch::bloomline().settings("bf-mirror-lease 200").start();
+/// # let server = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/server.rs"));
 /// # let client = Client::connect(&server.url())?;
 /// let seen = client.create("seen", &Settings::bloom(0.001))?;
 /// assert!(seen.add("https://example.org/")?);

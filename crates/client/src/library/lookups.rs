@@ -101,7 +101,7 @@ impl Client {
     ///
     /// ```
     /// # use bloomline_client::{Client, Settings};
-    /// # let server = harness::Launch::bloomline().settings("bf-mirror-lease 200").start();
+    /// # let server = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/server.rs"));
     /// # let client = Client::connect(&server.url())?;
     /// let spam = client.create("spam", &Settings::bloom(0.0001))?;
     /// let fraud = client.create("fraud", &Settings::bloom(0.0001))?;

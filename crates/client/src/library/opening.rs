@@ -30,7 +30,7 @@ impl Client {
     ///
     /// ```
     /// # use bloomline_client::{Client, ErrorKind, Settings};
-    /// # let server = harness::Launch::bloomline().settings("bf-mirror-lease 200").start();
+    /// # let server = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/server.rs"));
     /// # let client = Client::connect(&server.url())?;
     /// client.create("seen", &Settings::bloom(0.001))?.add("a")?;
     /// assert!(client.create("seen", &Settings::bloom(0.001))?.contains("a")?);
@@ -58,7 +58,7 @@ impl Client {
     ///
     /// ```
     /// # use bloomline_client::{Client, ErrorKind};
-    /// # let server = harness::Server::start();
+    /// # let server = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/server.rs"));
     /// # let client = Client::connect(&server.url())?;
     /// assert_eq!(client.open("phones").unwrap_err().kind(), ErrorKind::NotFound);
     /// # Ok::<(), bloomline_client::Error>(())
@@ -71,7 +71,7 @@ impl Client {
     ///
     /// ```
     /// # use bloomline_client::{Client, OpenOptions};
-    /// # let server = harness::Server::start();
+    /// # let server = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/server.rs"));
     /// # let client = Client::connect(&server.url())?;
     /// let users = client.open_with("users", &OpenOptions { guard: true, shards: None })?;
     /// // Nothing has been loaded yet, so the database must be asked about every user.

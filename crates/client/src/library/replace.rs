@@ -28,7 +28,7 @@ pub struct ReplaceOptions {
 ///
 /// ```
 /// # use bloomline_client::{Client, Settings};
-/// # let server = harness::Launch::bloomline().settings("bf-mirror-lease 200").start();
+/// # let server = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/server.rs"));
 /// # let client = Client::connect(&server.url())?;
 /// let phones = client.create("phones", &Settings::bloom(0.0001))?;
 /// phones.add("old")?;

@@ -112,7 +112,7 @@ impl SharedFilter {
     ///
     /// ```
     /// # use bloomline_client::{Client, Settings};
-    /// # let server = harness::Launch::bloomline().settings("bf-mirror-lease 200").start();
+    /// # let server = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/server.rs"));
     /// # let client = Client::connect(&server.url())?;
     /// let ids = client.create("ids", &Settings { shards: Some(4), ..Settings::bloom(0.001) })?;
     /// ids.add_many(&["1", "2", "3"])?;
