@@ -119,10 +119,7 @@ impl Remote {
             (Self::Mirror(mirror), "add", _) => mirror.add_many(&items)?,
             (Self::Mirror(mirror), "contains", [item]) => vec![mirror.contains(item)?],
             (Self::Mirror(mirror), "contains", _) => mirror.contains_many(&items)?,
-            (Self::Mirror(mirror), "contains_local", _) => items
-                .iter()
-                .map(|item| mirror.contains_local(item))
-                .collect::<bloomline_client::Result<_>>()?,
+            (Self::Mirror(mirror), "contains_local", _) => mirror.contains_many_local(&items)?,
             (Self::Replacement(slot), "add", _) => {
                 lock(slot).as_mut().ok_or_else(replacement_has_ended)?.add_many(&items)?;
                 Vec::new()

@@ -2,6 +2,7 @@
 //! `item in filter` goes from the interpreter straight to native code.
 
 mod convert;
+mod lookup;
 mod remote;
 mod standalone;
 
@@ -12,6 +13,6 @@ use pyo3::prelude::*;
 fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(convert::pack, module)?)?;
-    module.add_class::<remote::PyRemote>()?;
-    module.add_class::<standalone::PyStandalone>()
+    module.add("Remote", lookup::subclass::<remote::PyRemote>(module.py())?)?;
+    module.add("Standalone", lookup::subclass::<standalone::PyStandalone>(module.py())?)
 }

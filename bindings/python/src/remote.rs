@@ -1,6 +1,7 @@
 //! The base class of everything that talks to a server.
 
 use std::cell::Cell;
+use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
 use bloomline_bindings::{Error, Options, Remote, catch_panic, interruptible};
@@ -8,10 +9,11 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
 
 use crate::convert::{dict, exception, pack, raising, with_item};
+use crate::lookup::Lookup;
 
 /// A client, a filter on a server, a mirror or a replacement.
-#[pyclass(name = "Remote", module = "bloomline._native", frozen, subclass)]
-pub struct PyRemote(Remote);
+#[pyclass(name = "RemoteBase", module = "bloomline._native", frozen, subclass)]
+pub struct PyRemote(ManuallyDrop<Remote>);
 
 #[pymethods]
 impl PyRemote {
@@ -22,7 +24,7 @@ impl PyRemote {
             Some(parent) => parent.0.open(method, options),
             None => Remote::connect(options),
         };
-        waiting(py, open).map(Self)
+        Ok(Self(ManuallyDrop::new(waiting(py, open)?)))
     }
 
     fn __contains__(&self, item: &Bound<PyAny>) -> PyResult<bool> {
@@ -47,10 +49,28 @@ impl PyRemote {
     }
 }
 
+impl Lookup for PyRemote {
+    const SUBCLASS: &std::ffi::CStr = c"bloomline._native.Remote";
+
+    #[inline(always)]
+    fn try_contains(&self, item: &[u8]) -> Option<bool> {
+        self.0.try_contains(item)
+    }
+}
+
 impl PyRemote {
     #[inline(never)]
     fn ask(&self, py: Python, method: &str, item: &[u8]) -> PyResult<bool> {
         waiting(py, || self.0.one(method, item))
+    }
+}
+
+/// A mirror or a replacement that was never closed talks to the server now, so other threads may run.
+impl Drop for PyRemote {
+    fn drop(&mut self) {
+        // SAFETY: nothing uses the field after this.
+        let remote = unsafe { ManuallyDrop::take(&mut self.0) };
+        Python::try_attach(|py| py.detach(|| drop(remote)));
     }
 }
 

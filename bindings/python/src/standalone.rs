@@ -7,17 +7,27 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
 
 use crate::convert::{dict, exception, pack, raising, with_item};
+use crate::lookup::Lookup;
 
 /// A filter in this process.
 ///
 /// Every use of it holds the global interpreter lock. So a lookup needs no atomic instruction, and a
 /// `fork` on another thread never finds it half changed.
-#[pyclass(name = "Standalone", module = "bloomline._native", frozen, subclass)]
+#[pyclass(name = "StandaloneBase", module = "bloomline._native", frozen, subclass)]
 pub struct PyStandalone(RefCell<Standalone>);
 
 // SAFETY: the module declares that it needs the global interpreter lock. No method releases that lock
 // or runs Python code while it borrows the filter.
 unsafe impl Sync for PyStandalone {}
+
+impl Lookup for PyStandalone {
+    const SUBCLASS: &std::ffi::CStr = c"bloomline._native.Standalone";
+
+    #[inline(always)]
+    fn try_contains(&self, item: &[u8]) -> Option<bool> {
+        self.0.borrow().contains(item).ok()
+    }
+}
 
 #[pymethods]
 impl PyStandalone {
