@@ -20,8 +20,17 @@ impl Writer for Rdb {
     }
 
     fn string(&mut self, bytes: &[u8]) {
+        // Redis 6.2 tries to parse a string of up to 11 bytes as a number, and reads on until it finds a
+        // byte that is no digit. So a short string, even an empty one, must have a NUL behind it.
+        let mut padded = [0; 12];
+        let start = if bytes.len() < padded.len() {
+            padded[..bytes.len()].copy_from_slice(bytes);
+            padded.as_ptr()
+        } else {
+            bytes.as_ptr()
+        };
         // SAFETY: as above.
-        unsafe { api!(RedisModule_SaveStringBuffer)(self.0, bytes.as_ptr().cast(), bytes.len()) };
+        unsafe { api!(RedisModule_SaveStringBuffer)(self.0, start.cast(), bytes.len()) };
     }
 }
 
