@@ -90,7 +90,7 @@ impl<'a> Answers<'a> {
 pub fn exists(call: &Call, dialect: &'static Dialect) -> Result {
     let (request, _) = parse(call, EXISTS_OPTIONS)?;
     let (data, limits) = (data(call, &request)?, Limits::of(call));
-    let mut key = call.read_key(1, dialect.family)?;
+    let mut key = call.read_key(dialect.family)?;
     let (filter, now) = (read::trusted(&mut key)?, read::time_for(call, dialect));
     if let Some(given) = request.hashed {
         require_hashing(given, filter.hashing().filter(|_| filter.can_test_hashed()))?;

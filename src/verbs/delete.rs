@@ -52,7 +52,7 @@ pub fn mdel(call: &Call, dialect: &'static Dialect) -> Result {
 }
 
 pub fn count(call: &Call, dialect: &'static Dialect) -> Result {
-    let copies = match call.read_key(1, dialect.family)?.find()? {
+    let copies = match call.read_key(dialect.family)?.find()? {
         Some(filter) => removal(filter)?.count(call.arg(2)),
         None => 0,
     };

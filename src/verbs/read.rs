@@ -39,7 +39,7 @@ fn lets_all_through(filter: &dyn FilterValue) -> bool {
 
 pub fn exists(call: &Call, dialect: &'static Dialect) -> Result {
     let mut found = [false];
-    if let Some(filter) = call.read_key(1, dialect.family)?.find()? {
+    if let Some(filter) = call.read_key(dialect.family)?.find()? {
         filter.test(&[call.arg(2)], time_for(call, dialect), &mut found);
         found[0] = found[0] || lets_all_through(filter);
     }
@@ -48,7 +48,7 @@ pub fn exists(call: &Call, dialect: &'static Dialect) -> Result {
 }
 
 pub fn mexists(call: &Call, dialect: &'static Dialect) -> Result {
-    match call.read_key(1, dialect.family)?.find()? {
+    match call.read_key(dialect.family)?.find()? {
         Some(filter) if lets_all_through(filter) => {
             call.reply().bools((2..call.arity()).map(|_| true));
         }
@@ -59,7 +59,7 @@ pub fn mexists(call: &Call, dialect: &'static Dialect) -> Result {
 }
 
 pub fn check(call: &Call, dialect: &'static Dialect) -> Result {
-    reply_each(call, dialect, trusted(&mut call.read_key(1, dialect.family)?)?)
+    reply_each(call, dialect, trusted(&mut call.read_key(dialect.family)?)?)
 }
 
 fn reply_each(call: &Call, dialect: &Dialect, filter: &dyn FilterValue) -> Result {
@@ -81,7 +81,7 @@ pub fn stats(call: &Call, dialect: &'static Dialect) -> Result {
         3 if call.arg(2).eq_ignore_ascii_case(b"HASHING") => hashing,
         _ => return Err(Error::WrongArity),
     };
-    reply_with(call, dialect, call.read_key(1, dialect.family)?.filter()?);
+    reply_with(call, dialect, call.read_key(dialect.family)?.filter()?);
     Ok(())
 }
 

@@ -21,7 +21,7 @@ pub const PLAN: Syntax = Syntax {
 };
 
 pub fn card(call: &Call) -> Result {
-    let mut key = call.read_key(1, FAMILY)?;
+    let mut key = call.read_key(FAMILY)?;
     call.reply().count(key.find()?.map_or(0, |filter| as_layered(filter).cardinality()));
     Ok(())
 }
@@ -31,7 +31,7 @@ pub fn info(call: &Call) -> Result {
     if call.arity() > 3 {
         return Err(Error::WrongArity);
     }
-    let mut key = call.read_key(1, FAMILY)?;
+    let mut key = call.read_key(FAMILY)?;
     let filter = key.filter()?;
     let (stats, expansion) = (filter.stats(0), as_layered(filter).settings().expansion);
     let fields = [
@@ -65,7 +65,7 @@ pub fn info(call: &Call) -> Result {
 }
 
 pub fn debug(call: &Call) -> Result {
-    let mut key = call.read_key(1, FAMILY)?;
+    let mut key = call.read_key(FAMILY)?;
     let filter = as_layered(key.filter()?);
     let (layers, reply) = (filter.layer_reports(), call.reply());
     reply.array(1 + layers.len());

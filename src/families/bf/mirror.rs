@@ -41,7 +41,7 @@ fn require_blocking(call: &Call) -> Result {
 
 fn schedule(call: &Call) -> Result {
     require_primary(call)?;
-    let bytes = trusted(&mut call.read_key(1, FAMILY)?)?.bytes();
+    let bytes = trusted(&mut call.read_key(FAMILY)?)?.bytes();
     let reply = call.reply();
     reply.map(2);
     reply.field("delay").count(mirrors::take_turn(bytes).as_millis() as u64);
@@ -62,7 +62,7 @@ fn follow(call: &Call) -> Result {
         return Err("ERR a script has no connection with which to follow a key".into());
     }
     require_primary(call)?;
-    let mut key = call.read_key(1, FAMILY)?;
+    let mut key = call.read_key(FAMILY)?;
     let filter = trusted(&mut key)?;
     let hashing = filter.hashing().expect("every Bloom filter takes hashes");
     let (session, cursor) = mirrors::follow(call, filter.stamp().identity(), hashing, cursor)?;
@@ -89,7 +89,7 @@ fn poll(call: &Call) -> Result {
 fn wait(call: &Call) -> Result {
     require_blocking(call)?;
     // Opening the key refuses another type, and tells the mirrors if the key has expired.
-    drop(call.read_key(1, FAMILY)?);
+    drop(call.read_key(FAMILY)?);
     mirrors::wait(call);
     Ok(())
 }

@@ -64,7 +64,7 @@ pub fn compact(call: &Call) -> Result {
 
 /// Replies with RedisBloom's fields and no others, because several clients break on more.
 pub fn info(call: &Call) -> Result {
-    let mut key = call.read_key(1, FAMILY)?;
+    let mut key = call.read_key(FAMILY)?;
     let filter = key.filter()?;
     let report = as_cuckoo(filter).report();
     let fields = [
@@ -85,7 +85,7 @@ pub fn info(call: &Call) -> Result {
 
 pub fn debug(call: &Call) -> Result {
     let Report { buckets, tables, items, deletes, bucket_size, expansion, max_iterations } =
-        as_cuckoo(call.read_key(1, FAMILY)?.filter()?).report();
+        as_cuckoo(call.read_key(FAMILY)?.filter()?).report();
     let line = format!(
         "bktsize:{bucket_size} buckets:{buckets} items:{items} deletes:{deletes} filters:{tables} \
          max_iterations:{max_iterations} expansion:{expansion}"

@@ -47,8 +47,8 @@ pub struct Key<'a> {
 impl Call<'_> {
     /// Opens the command's first key, which must be missing or belong to `family`.
     #[inline(always)]
-    pub fn read_key(&self, index: usize, family: Family) -> Result<Key<'_>> {
-        Key::open(self, index, family, READ)
+    pub fn read_key(&self, family: Family) -> Result<Key<'_>> {
+        Key::open(self, 1, family, READ)
     }
 
     /// Opens the command's first key for a change. It must be missing or belong to `family`.

@@ -11,7 +11,7 @@ pub fn scandump(call: &Call, dialect: &'static Dialect) -> Result {
     if let (None | Some(..0), Some(invalid)) = (iterator, texts.invalid_iterator) {
         return Err(invalid.into());
     }
-    let mut key = call.read_key(1, dialect.family)?;
+    let mut key = call.read_key(dialect.family)?;
     let (filter, iterator) = (&*key.filter()?, iterator.ok_or(texts.iterator_not_numeric)?);
     let chunk = chunks::scan(filter, iterator).map_err(Error::of_working_memory)?;
     // A sealed chunk carries the stamp, and `LOADCHUNK` compares it.

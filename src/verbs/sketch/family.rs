@@ -80,7 +80,7 @@ pub fn existing<'k, S: Sketch>(key: &'k mut Key) -> Result<&'k mut S> {
 /// Runs a command that only reads its key, which must exist.
 #[inline(always)]
 pub fn read<S: Sketch>(call: &Call, answer: impl FnOnce(&mut S) -> Result) -> Result {
-    answer(existing(&mut call.read_key(1, S::FAMILY)?)?)
+    answer(existing(&mut call.read_key(S::FAMILY)?)?)
 }
 
 /// Propagates the running command as it came, and closes the key that it has changed.

@@ -45,7 +45,7 @@ pub fn existing<'k, S: HasWindow>(key: &'k mut Key) -> Result<AnySketch<'k, S>> 
 /// Runs a command that only reads its key, which must exist.
 #[inline(always)]
 pub fn read<S: HasWindow>(call: &Call, answer: impl FnOnce(AnySketch<S>) -> Result) -> Result {
-    answer(existing(&mut call.read_key(1, S::FAMILY)?)?)
+    answer(existing(&mut call.read_key(S::FAMILY)?)?)
 }
 
 /// Returns the timeline of a key's sketch, or `None` if it has no window.

@@ -125,14 +125,15 @@ impl Regions for Window {
         &self.frame.stamp
     }
 
-    /// Layers are allocated when they are first written to. But a filter that could never hold five
-    /// generations of them is better refused now than a window later.
+    /// A generation takes memory only when it is written to. But a filter that could never hold five
+    /// generations of the items that it expects is better refused now than a window later.
     fn allocate(&mut self, budget: &dyn Budget) -> Result<(), Refusal> {
         let generation = match self.generations {
             Generations::V1(_) => layer::bytes(&[self.frame.layer(0)?]),
-            Generations::V2(_) => 0,
+            Generations::V2(_) => self.frame.expected_table_bytes(),
         };
-        budget.allow(self.bytes() + GENERATIONS as u64 * generation, generation)
+        let all = generation.saturating_mul(GENERATIONS as u64);
+        budget.allow(all.saturating_add(self.bytes()), generation)
     }
 }
 

@@ -25,6 +25,12 @@ impl Frame {
     pub(super) fn precision(&self) -> Precision {
         Precision::for_rate(self.generation_error())
     }
+
+    /// Returns about what one generation takes if the window gets as many adds as its capacity says.
+    pub(super) fn expected_table_bytes(&self) -> u64 {
+        let items = self.capacity / (GENERATIONS as u64 - 1);
+        items.saturating_mul(u64::from(self.precision().slot_width(0)) + 2) / 8
+    }
 }
 
 fn bytes_of(tables: &[Elastic]) -> u64 {
