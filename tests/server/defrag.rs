@@ -5,6 +5,8 @@ use harness::{Client, Need, Server, require, wait_until};
 /// Commands that make a small key of each type, with `K` for its name.
 const TYPES: &[&[&str]] = &[
     &["BF.INSERT K CAPACITY 2 ITEMS a b c"],
+    &["BF.INSERT K CAPACITY 2 FORMAT V1 ITEMS a b c"],
+    &["BF.MADD K a b c d e f"],
     &["BF.INSERT K FORMAT REDISBLOOM ITEMS a"],
     &["BF.ADD K a", "BF.REBUILD K BEGIN"],
     &["COPY frozen K", "BF.ADD K a"],
@@ -16,7 +18,10 @@ const TYPES: &[&[&str]] = &[
     &["CMS.INITBYDIM K 20 3", "CMS.INCRBY K a 1"],
     &["TOPK.RESERVE K 3", "TOPK.ADD K a b c"],
     &["TDIGEST.CREATE K", "TDIGEST.ADD K 1 2 3"],
-    &["WBF.INSERT K WINDOW 100000 ITEMS a"],
+    &["WBF.INSERT K WINDOW 100000 ITEMS a b c d e f"],
+    &["WBF.INSERT K WINDOW 100000 FORMAT V1 ITEMS a"],
+    &["TOPK.RESERVE K 3 8 2 0.9 WINDOW 9999", "TOPK.ADD K a b c"],
+    &["TDIGEST.CREATE K WINDOW 9999", "TDIGEST.ADD K 1 2 3"],
 ];
 
 const MAKE_KEYS: &str = "for key = 1, ARGV[1] do for index = 2, #ARGV do local words = {} \

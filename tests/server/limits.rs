@@ -47,7 +47,7 @@ fn the_size_and_capacity_limits_bind_creation_and_headers() {
     let mut c = server.client();
     c.fails("BF.RESERVE k 0.01 51", "capacity must be in the range [1, 50]");
     c.fails("CF.RESERVE k 51", "[2 * BUCKETSIZE, 50]");
-    c.fails("BF.ADD k a", "above bf-max-capacity");
+    c.fails("BF.INSERT k FORMAT V1 ITEMS a", "above bf-max-capacity");
 }
 
 #[test]

@@ -14,7 +14,7 @@ use bloomline_core::filter::bloom::{self, Bloom, ClassicBloom, Settings, frozen}
 use bloomline_core::filter::counting::Counting;
 use bloomline_core::filter::cuckoo::{ClassicCuckoo, Cuckoo};
 use bloomline_core::filter::window::Window;
-use bloomline_core::filter::{AddOptions, FilterValue, Outcome, Partial};
+use bloomline_core::filter::{AddOptions, FilterValue, Insert, Outcome, Partial};
 use bloomline_core::sketch::tdigest::{Compression, TDigest};
 use bloomline_core::sketch::{cms, topk};
 
@@ -149,6 +149,7 @@ fn filters() {
     check_kind(|| Cuckoo::skeleton(0.01, 10, 2, 0));
     check_kind(|| Counting::skeleton(1e-9, 1000, 0));
     check_kind(|| Ok::<_, ()>(Window::skeleton(0.01, 10, 60, 0)));
+    check_kind(|| Window::v2(0.01, 10, 60, 0));
     check_kind(|| ClassicBloom::skeleton(0.01, 10, 2, true));
     check_kind(|| ClassicCuckoo::skeleton(64, 2, 100, 1));
     let builder = frozen::Builder::new(0.01, 0).unwrap();
@@ -198,4 +199,22 @@ fn decoding() {
         let (count, has_failed) = failing(nth, count);
         assert_eq!(count.ok(), (!has_failed).then_some(2));
     }
+}
+
+#[test]
+fn elastic_tails() {
+    check_kind(|| Bloom::v2_skeleton(0.01, 0, 0));
+    check_kind(|| Bloom::v2_skeleton(0.01, 10, 0));
+
+    // Pages split with the new item in either half or in neither. Then hashes that are aimed at one page
+    // fill it, and overflow.
+    const AIM: u64 = 0xf1de_83e1_9937_733d;
+    let mut filter = allocated(Bloom::v2_skeleton(1e-6, 0, 0)).unwrap();
+    let mut random = fastrand::Rng::with_seed(1);
+    for zeros in [0; 1700].into_iter().chain([12; 1300]) {
+        let hash = (random.u64(..) >> zeros).wrapping_mul(AIM).to_le_bytes();
+        let how = AddOptions { is_hashed: true, ..AddOptions::PLAIN };
+        change_is_atomic(&mut filter, |it| it.add(&[&hash], &how, &mut [Outcome::Present]).is_ok());
+    }
+    check_filter(filter);
 }
