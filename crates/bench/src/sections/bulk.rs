@@ -76,6 +76,7 @@ pub fn hashed(servers: &Servers) {
         }
     }
     table(&groups).publish("hashed");
+    publish("hashed-range", &range_of_speed_ups(groups[..3].iter().flat_map(|it| &it.rows), 0));
 }
 
 /// Times a filter that does not fit in the last-level cache.
