@@ -1,14 +1,9 @@
-//! `INFO bf`: gauges that follow every change of a value, so that no key is ever scanned, and counters.
+//! Gauges that follow every change of a value, so that no key is ever scanned, and counters.
 
-use std::ffi::c_int;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bloomline_core::codec::value::{Family, Gauges, Value};
-use redis_module::raw::RedisModuleInfoCtx;
-
-use super::watch::{claims, mirrors};
-use super::{c_text, catch_panic, format, guards};
 
 pub static REFUSED_ADDS: Counter = Counter(AtomicU64::new(0));
 pub static EXPANSIONS: Counter = Counter(AtomicU64::new(0));
@@ -102,43 +97,16 @@ pub(super) fn bytes() -> u64 {
     overall(BYTES)
 }
 
-pub(super) unsafe extern "C" fn report(info: *mut RedisModuleInfoCtx, for_crash_report: c_int) {
-    // SAFETY: the server's own argument; it copies each name and puts `bf_` before it.
-    catch_panic(|| unsafe {
-        let field = |name: &str, value| {
-            api!(RedisModule_InfoAddFieldULongLong)(info, c_text(name).as_ptr(), value);
-        };
-        api!(RedisModule_InfoAddSection)(info, c"".as_ptr());
-        let (format, reason) = format::decide();
-        for (name, text) in [
-            (c"bloomline_version", env!("CARGO_PKG_VERSION")),
-            (c"format", format.name()),
-            (c"format_reason", reason.name()),
-        ] {
-            api!(RedisModule_InfoAddFieldCString)(info, name.as_ptr(), c_text(text).as_ptr());
+/// Calls `field` with the name and the value of each gauge and counter.
+pub(super) fn for_each(field: impl Fn(&str, u64)) {
+    for &(family, shows_totals) in FAMILIES.get().into_iter().flatten() {
+        for (gauge, name) in NAMES[..if shows_totals { OVERALL } else { TOTALS }].iter().enumerate()
+        {
+            field(&format!("{}_{name}", family.name), read(family.tag.into(), gauge));
         }
-        for &(family, shows_totals) in FAMILIES.get().into_iter().flatten() {
-            for (gauge, name) in
-                NAMES[..if shows_totals { OVERALL } else { TOTALS }].iter().enumerate()
-            {
-                field(&format!("{}_{name}", family.name), read(family.tag.into(), gauge));
-            }
-        }
-        (OVERALL..NAMES.len()).for_each(|gauge| field(NAMES[gauge], overall(gauge)));
-        field("refused_adds", REFUSED_ADDS.0.load(Relaxed));
-        field("expansions", EXPANSIONS.0.load(Relaxed));
-        field("upstream_failures", UPSTREAM_FAILURES.0.load(Relaxed));
-        // A crash may have happened while one of their locks was held.
-        if for_crash_report == 0 {
-            let ((replacements, record_bytes), mirrors) = (claims::gauges(), mirrors::counts());
-            field("num_guards", guards::counts().all);
-            field("num_guards_in_doubt", guards::counts().in_doubt);
-            field("num_replacements", replacements);
-            field("replacement_bytes", record_bytes);
-            field("num_mirrors", mirrors.mirrors);
-            field("mirror_journal_bytes", mirrors.journal_bytes);
-            field("mirror_lapses", mirrors.lapses);
-            field("mirror_reloads", mirrors.reloads);
-        }
-    });
+    }
+    (OVERALL..NAMES.len()).for_each(|gauge| field(NAMES[gauge], overall(gauge)));
+    field("refused_adds", REFUSED_ADDS.0.load(Relaxed));
+    field("expansions", EXPANSIONS.0.load(Relaxed));
+    field("upstream_failures", UPSTREAM_FAILURES.0.load(Relaxed));
 }

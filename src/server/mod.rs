@@ -58,6 +58,7 @@ pub mod number;
 mod options;
 mod replicate;
 mod reply;
+mod report;
 mod rewrite;
 pub mod settings;
 mod topology;

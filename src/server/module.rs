@@ -12,7 +12,7 @@ use super::options::signal_on_close;
 use super::settings::{self, Setting};
 use super::{
     ERR, OK, background, callbacks, catch_panic, config, datatype, dispatch, events, format,
-    limits, metrics, topology, watch,
+    limits, metrics, report, topology, watch,
 };
 
 /// Clients look for this name, and for a version from 2.4.0 up to but not including 8.0.0.
@@ -63,7 +63,7 @@ pub unsafe fn load(
             dispatch::register(ctx, families)?;
             topology::detect(ctx);
             events::subscribe(ctx);
-            api!(RedisModule_RegisterInfoFunc)(ctx, Some(metrics::report));
+            api!(RedisModule_RegisterInfoFunc)(ctx, Some(report::write_info));
         }
         std::panic::set_hook(Box::new(|panic| log(&format!("internal error: {panic}"))));
         Ok(())

@@ -5,14 +5,12 @@ use std::hint::select_unpredictable;
 use super::Growth;
 use super::directory::{Directory, Page, index_of};
 use super::overflow::{self, Overflow};
-use super::precision::Precision;
+use super::precision::{ENTRIES_PER_PAGE, Precision};
 use super::recode::FULL_AT_ENTRIES;
 use super::small::Small;
 use crate::base::budget::Refusal;
 use crate::base::cpu::{Cpu, accelerated};
 
-/// The mean number of entries in a page. Pages then split at about 360 entries.
-pub const ENTRIES_PER_PAGE: u64 = 265;
 /// What a large table counts for beside its pages. Replies show it, so it does not follow the struct.
 pub const FIXED_BYTES: u64 = 120;
 

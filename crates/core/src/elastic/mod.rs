@@ -41,8 +41,7 @@ mod tests;
 pub use codec::{END, Piece};
 use large::Large;
 pub use loader::{LoadError, Loader};
-pub use precision::{MIN_RATE, Precision};
-pub use small::MAX_SMALL_ITEMS;
+pub use precision::{MAX_SMALL_ITEMS, MIN_RATE, Precision};
 use small::{Small, Tiny};
 pub use whole::UnionError;
 

@@ -9,9 +9,12 @@
 
 use std::f64::consts::LN_2;
 
-use super::large::ENTRIES_PER_PAGE;
 use super::page::QUOTIENT_BITS;
-use super::small::MAX_SMALL_ITEMS;
+
+/// The most items of a table without a directory.
+pub const MAX_SMALL_ITEMS: usize = 128;
+/// The mean number of entries in a page. Pages then split at about 360 entries.
+pub const ENTRIES_PER_PAGE: u64 = 265;
 
 /// The lowest rate that a table can be made for. The 64-bit hash limits such a table to a million
 /// items. At 1e-10 the limit is 139 million, and at 1e-6 it is 142 billion.

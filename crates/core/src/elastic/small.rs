@@ -3,14 +3,12 @@
 use super::Growth;
 use super::bits::Word;
 use super::page::{Landmark, Layout, allocate};
-use super::precision::Precision;
+use super::precision::{MAX_SMALL_ITEMS, Precision};
 use super::recode::{build, entry_of};
 use crate::base::blocks::Blocks;
 use crate::base::budget::Refusal;
 use crate::base::cpu::Cpu;
 
-/// The most items of a table without a directory.
-pub const MAX_SMALL_ITEMS: usize = 128;
 const QUOTIENT_BITS: u32 = 7;
 const MAX_TINY_ITEMS: usize = 5;
 

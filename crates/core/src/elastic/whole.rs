@@ -1,9 +1,10 @@
 //! What is asked of whole tables: the union of small ones, and the size that one will have.
 
 use super::directory::PAGE_OVERHEAD;
-use super::large::{ENTRIES_PER_PAGE, FIXED_BYTES};
+use super::large::FIXED_BYTES;
 use super::page::{Layout, QUOTIENT_BITS};
-use super::small::{MAX_SMALL_ITEMS, Small, Tiny};
+use super::precision::{ENTRIES_PER_PAGE, MAX_SMALL_ITEMS};
+use super::small::{Small, Tiny};
 use super::{Elastic, Form, Precision};
 use crate::base::budget::{Refusal, list};
 
