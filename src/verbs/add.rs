@@ -17,12 +17,12 @@ pub fn reserve(call: &Call, dialect: &'static Dialect) -> Result {
     if let Some(respell) = dialect.respell.filter(|_| rules.upstream) {
         words = (respell.reserve)(call.arg(1), &words).into();
     }
-    let request = Options::parse(&words, &dialect.reserve, rules)?;
-    (dialect.check)(&request, rules)?;
+    let options = Options::parse(&words, &dialect.reserve, rules)?;
+    (dialect.check)(&options, rules)?;
 
     let limits = Limits::of(call);
     let mut target = Target::open(call, dialect, &limits)?;
-    target.create(&request, rules)?;
+    target.create(&options, rules)?;
     target.commit(true, |_| {});
     call.reply().ok();
     Ok(())
@@ -61,25 +61,25 @@ impl Added {
 fn add_items(
     call: &Call,
     dialect: &'static Dialect,
-    request: &Options,
+    options: &Options,
     items: Items,
 ) -> Result<Added> {
     let mut added = Added { outcomes: answers(items.len(), Outcome::Present)?, refusals: vec![] };
     let limits = Limits::of(call);
     let mut target = Target::open(call, dialect, &limits)?;
-    target.prepare(request, &items, false)?;
+    target.prepare(options, &items, false)?;
     if !target.admits_list() {
         target.commit(true, |_| {});
         return Err(refusal::of_add(dialect, Refusal::TooManyTables));
     }
 
-    let (mut done, mut wanted) = (0, request.limit.map_or(usize::MAX, |limit| limit as usize));
+    let (mut done, mut wanted) = (0, options.limit.map_or(usize::MAX, |limit| limit as usize));
     while done < items.len() && wanted > 0 {
         // Even if all of these are new, they do not pass the limit.
         let end = items.len().min(done.saturating_add(wanted));
         let pushed = target.push(&items[done..end], &mut added.outcomes[done..end]);
         let taken = done..pushed.map_or_else(|refused| done + refused.at, |()| end);
-        if request.limit.is_some() {
+        if options.limit.is_some() {
             wanted -= Outcome::count_added(&added.outcomes[taken.clone()]) as usize;
         }
         done = taken.end;
@@ -94,7 +94,7 @@ fn add_items(
     }
 
     // A RedisBloom replica would drop a command with words that only Bloomline has.
-    let is_portable = !request.has_own_words || !target.format().redisbloom_can_hold();
+    let is_portable = !options.has_own_words || !target.format().redisbloom_can_hold();
     target.commit(added.refusals.is_empty() && is_portable, |target| {
         propagate(call, dialect, target, call.arity() - items.len(), &added.outcomes);
     });
@@ -105,18 +105,18 @@ fn add_items(
 #[inline(never)]
 fn propagate(call: &Call, dialect: &Dialect, target: &Target, first: usize, outcomes: &[Outcome]) {
     let ((command, before_items), time) = (dialect.add_command, target.time_words());
-    let options = time.iter().map(String::as_str).chain(before_items.iter().copied());
+    let leading = time.iter().map(String::as_str).chain(before_items.iter().copied());
     let stored = (first..).zip(outcomes).filter(|(_, outcome)| outcome.changed_state());
     let stored = stored.map(|(index, _)| Word::Argument(index));
-    call.replicate(command, options.map(Word::from).chain(stored));
+    call.replicate(command, leading.map(Word::from).chain(stored));
 }
 
 /// Adds the one item of the command.
-pub fn add_one(call: &Call, dialect: &'static Dialect, request: &Options) -> Result<Outcome> {
+pub fn add_one(call: &Call, dialect: &'static Dialect, options: &Options) -> Result<Outcome> {
     let (limits, mut outcome) = (Limits::of(call), [Outcome::Present]);
     let mut target = Target::open(call, dialect, &limits)?;
     let item: Items = &[call.arg(2)];
-    target.prepare(request, &item, false)?;
+    target.prepare(options, &item, false)?;
     let added = target.push(item, &mut outcome);
     target.commit(true, |target| propagate(call, dialect, target, 2, &outcome));
     added.map(|()| outcome[0]).map_err(|refused| refusal::of_add(dialect, refused.why))
@@ -128,13 +128,13 @@ pub fn add_listed(call: &Call, dialect: &'static Dialect, only_new: bool) -> Res
     if let Some(respell) = dialect.respell.filter(|_| rules.upstream) {
         words = (respell.insert)(&words).into();
     }
-    let (mut request, items) = Options::parse_insert(&words, &dialect.insert, rules)?;
-    (dialect.check)(&request, rules)?;
-    request.only_new |= only_new;
-    if request.limit.is_some() && !request.only_new {
+    let (mut options, items) = Options::parse_insert(&words, &dialect.insert, rules)?;
+    (dialect.check)(&options, rules)?;
+    options.only_new |= only_new;
+    if options.limit.is_some() && !options.only_new {
         return Err("ERR LIMIT counts the items that are new, so it needs NX".into());
     }
-    add_items(call, dialect, &request, items)
+    add_items(call, dialect, &options, items)
 }
 
 pub fn add(call: &Call, dialect: &'static Dialect) -> Result {

@@ -88,19 +88,19 @@ impl<'a> Answers<'a> {
 }
 
 pub fn exists(call: &Call, dialect: &'static Dialect) -> Result {
-    let (request, _) = parse(call, EXISTS_OPTIONS)?;
-    let (data, limits) = (data(call, &request)?, Limits::of(call));
+    let (options, _) = parse(call, EXISTS_OPTIONS)?;
+    let (data, limits) = (data(call, &options)?, Limits::of(call));
     let mut key = call.read_key(dialect.family)?;
     let (filter, now) = (read::trusted(&mut key)?, read::time_for(call, dialect));
-    if let Some(given) = request.hashed {
+    if let Some(given) = options.hashed {
         require_hashing(given, filter.hashing().filter(|_| filter.can_test_hashed()))?;
     }
     readiness::for_lookups(call, filter, &data)?;
-    let (mut answers, mut found) = (Answers::new(&data, request.reply, true), [false; BATCH]);
+    let (mut answers, mut found) = (Answers::new(&data, options.reply, true), [false; BATCH]);
     data.try_for_each_batch(|batch| {
         answers.make_room(batch, &limits)?;
         let found = &mut found[..batch.items.len()];
-        match request.hashed {
+        match options.hashed {
             Some(_) => filter.test_hashed(batch.items, now, found),
             None => filter.test(batch.items, now, found),
         }
@@ -111,16 +111,16 @@ pub fn exists(call: &Call, dialect: &'static Dialect) -> Result {
 }
 
 pub fn add(call: &Call, dialect: &'static Dialect) -> Result {
-    let (request, rules) = parse(call, &add_options(dialect))?;
-    (dialect.check)(&request, rules)?;
-    let (data, limits) = (data(call, &request)?, Limits::of(call));
+    let (options, rules) = parse(call, &add_options(dialect))?;
+    (dialect.check)(&options, rules)?;
+    let (data, limits) = (data(call, &options)?, Limits::of(call));
     let mut target = Target::open(call, dialect, &limits)?;
-    target.prepare(&request, &data, true)?;
+    target.prepare(&options, &data, true)?;
     target.tell_repeats();
     claims::note_use(call);
 
     // Nobody reads the reply to a primary's command.
-    let form = if rules.upstream { ReplyForm::Count } else { request.reply };
+    let form = if rules.upstream { ReplyForm::Count } else { options.reply };
     let (mut answers, mut taken) = (Answers::new(&data, form, false), 0);
     let (mut outcomes, mut positive) = ([Outcome::Present; BATCH], [false; BATCH]);
     let stopped = data.try_for_each_batch(|batch| {
@@ -142,10 +142,10 @@ pub fn add(call: &Call, dialect: &'static Dialect) -> Result {
     });
 
     target.commit(stopped.is_ok(), |target| {
-        let mut options = target.time_words();
-        options.extend(request.only_new.then(|| Opt::Nx.keyword().to_owned()));
+        let mut leading = target.time_words();
+        leading.extend(options.only_new.then(|| Opt::Nx.keyword().to_owned()));
         let accepted = stopped.is_err().then_some(taken);
-        propagate(call, dialect.family, options, (&request, &data), accepted);
+        propagate(call, dialect.family, leading, (&options, &data), accepted);
     });
     let sent = stopped.and_then(|()| answers.send(call));
     sent.map_err(|cause| stopped_early(&cause, taken, answers.count))

@@ -13,14 +13,14 @@ use crate::server::{Call, Error, Result, Word};
 pub const FORMS: [Opt; 3] = [Opt::Encoding, Opt::Width, Opt::Packed];
 
 /// Reads the options between the key and the data.
-pub fn parse(call: &Call, options: &[Opt]) -> Result<(Options, Rules)> {
-    let (syntax, words) = (Syntax::plain(&[], options), call.args_from(2)?);
+pub fn parse(call: &Call, known: &[Opt]) -> Result<(Options, Rules)> {
+    let (syntax, words) = (Syntax::plain(&[], known), call.args_from(2)?);
     let rules = Rules::of(call, &syntax);
     Ok((Options::parse(&words[..words.len() - 1], &syntax, rules)?, rules))
 }
 
 /// Returns the command's last argument, after checking all of it.
-pub fn data<'a>(call: &Call<'a>, request: &Options) -> Result<Data<'a>> {
+pub fn data<'a>(call: &Call<'a>, options: &Options) -> Result<Data<'a>> {
     let (bytes, limit) = (call.arg(call.arity() - 1), MAX_BULK_BYTES.get());
     if bytes.len() as u64 > limit && !call.is_upstream() {
         return Err(format!(
@@ -30,10 +30,10 @@ pub fn data<'a>(call: &Call<'a>, request: &Options) -> Result<Data<'a>> {
         )
         .into());
     }
-    if let Some(hashing) = request.hashed {
-        return hashes(bytes, hashing, request);
+    if let Some(hashing) = options.hashed {
+        return hashes(bytes, hashing, options);
     }
-    let data = match (request.packed, request.width, request.encoding) {
+    let data = match (options.packed, options.width, options.encoding) {
         (false, None, encoding) => {
             let longest_line = if call.is_upstream() { usize::MAX } else { MAX_DECODED_LINE };
             Data::text_within(bytes, encoding.unwrap_or(encoding_rs::UTF_8), longest_line)
@@ -55,8 +55,8 @@ pub fn data<'a>(call: &Call<'a>, request: &Options) -> Result<Data<'a>> {
     })
 }
 
-fn hashes<'a>(bytes: &'a [u8], hashing: Hashing, request: &Options) -> Result<Data<'a>> {
-    if request.packed || request.width.is_some() || request.encoding.is_some() {
+fn hashes<'a>(bytes: &'a [u8], hashing: Hashing, options: &Options) -> Result<Data<'a>> {
+    if options.packed || options.width.is_some() || options.encoding.is_some() {
         return Err(
             "ERR HASHED data is records of its own width; drop PACKED, WIDTH and ENCODING".into()
         );
@@ -77,27 +77,27 @@ pub fn require_hashing(given: Hashing, wanted: Option<Hashing>) -> Result {
     }
 }
 
-/// Propagates the running `BULKADD`, after these `options`. If it was stopped, only the first
+/// Propagates the running `BULKADD`, after the `leading` words. If it was stopped, only the first
 /// `accepted` items are sent.
 pub fn propagate(
     call: &Call,
     family: Family,
-    mut options: Vec<String>,
-    (request, data): (&Options, &Data),
+    mut leading: Vec<String>,
+    (options, data): (&Options, &Data),
     accepted: Option<usize>,
 ) {
-    options.extend(form_words(request));
+    leading.extend(form_words(options));
     let data = accepted.map_or(Word::Argument(call.arity() - 1), |it| Word::Bytes(data.prefix(it)));
-    let words = options.iter().map(|word| word.as_str().into()).chain([data]);
+    let words = leading.iter().map(|word| word.as_str().into()).chain([data]);
     call.replicate(&format!("{}.BULKADD", family.prefix), words);
 }
 
 /// Returns the options with which a replica reads the data in the same way.
-fn form_words(request: &Options) -> Vec<String> {
-    let width = request.width.map(|width| [Opt::Width.keyword().to_owned(), width.to_string()]);
+fn form_words(options: &Options) -> Vec<String> {
+    let width = options.width.map(|width| [Opt::Width.keyword().to_owned(), width.to_string()]);
     let encoding =
-        request.encoding.map(|it| [Opt::Encoding.keyword(), it.name()].map(str::to_owned));
-    let packed = request.packed.then(|| Opt::Packed.keyword().to_owned());
-    let hashed = request.hashed.map(|it| [Opt::Hashed.keyword().to_owned(), it.to_string()]);
+        options.encoding.map(|it| [Opt::Encoding.keyword(), it.name()].map(str::to_owned));
+    let packed = options.packed.then(|| Opt::Packed.keyword().to_owned());
+    let hashed = options.hashed.map(|it| [Opt::Hashed.keyword().to_owned(), it.to_string()]);
     width.or(encoding).or(hashed).into_iter().flatten().chain(packed).collect()
 }

@@ -83,14 +83,14 @@ pub fn debug(call: &Call) -> Result {
 
 pub fn plan(call: &Call) -> Result {
     let rules = Rules { wording: PLAN.wording, upstream: false };
-    let request = Options::parse(&call.args_from(1)?, &PLAN, rules)?;
-    check(&request, rules)?;
-    if request.format.is_some_and(Format::redisbloom_can_hold) {
+    let options = Options::parse(&call.args_from(1)?, &PLAN, rules)?;
+    check(&options, rules)?;
+    if options.format.is_some_and(Format::redisbloom_can_hold) {
         return Err("ERR PLAN describes native filters; drop FORMAT REDISBLOOM".into());
     }
-    let format = choose_format(&request, false)?.unwrap_or(Native::V1);
-    let settings = settings_of(&request, format, rules)?;
-    let items = request.items.unwrap_or(settings.capacity);
+    let format = choose_format(&options, false)?.unwrap_or(Native::V1);
+    let settings = settings_of(&options, format, rules)?;
+    let items = options.items.unwrap_or(settings.capacity);
     let planned = format.skeleton(settings).and_then(|skeleton| skeleton.plan(items));
     let Plan { bytes, layers, error_now } = planned.map_err(|why| match why {
         Refusal::Full => "ERR a non-scaling filter cannot hold more ITEMS than its capacity".into(),

@@ -63,7 +63,7 @@ fn room_for(count: u64, error: f64) -> u64 {
 
 /// Completes the options from the settings and the count of the key's filter, if it has one.
 fn fresh_settings(
-    request: &Options,
+    options: &Options,
     old: Option<(Settings, u64)>,
     rules: Rules,
 ) -> Result<(Native, Settings)> {
@@ -72,8 +72,8 @@ fn fresh_settings(
         Some((Settings { error, expansion: 0, seed, .. }, _)) => (error, DEFAULT_EXPANSION, seed),
         Some((Settings { error, expansion, seed, .. }, _)) => (error, expansion, seed),
     };
-    let error = request.error.unwrap_or(old_error.min(MAX_RATE));
-    let format = match request.format {
+    let error = options.error.unwrap_or(old_error.min(MAX_RATE));
+    let format = match options.format {
         Some(Format::V2) => require_v2_rate(error).map(|()| Native::V2)?,
         None if !rules.upstream => Native::preferred(error, expansion != DEFAULT_EXPANSION),
         Some(Format::V1 | Format::RedisBloom) | None => Native::V1,
@@ -83,8 +83,8 @@ fn fresh_settings(
         (0, ..=DEFAULT_CAPACITY) => 0,
         (capacity, _) => capacity.max(room_for(count, settings.error).min(rules.max_capacity())),
     });
-    let capacity = format.capacity(request.capacity.or(fitted), rules)?;
-    Ok((format, Settings { error, capacity, expansion, seed: request.seed.unwrap_or(seed) }))
+    let capacity = format.capacity(options.capacity.or(fitted), rules)?;
+    Ok((format, Settings { error, capacity, expansion, seed: options.seed.unwrap_or(seed) }))
 }
 
 /// Makes the filter that takes the adds during a rebuild of `key`. Also returns the options that
@@ -92,10 +92,10 @@ fn fresh_settings(
 pub fn fresh_filter(
     call: &Call,
     key: &mut Key,
-    request: &Options,
+    options: &Options,
 ) -> Result<(Box<Bloom>, Vec<String>)> {
     let rules = Rules::of(call, &BEGIN);
-    if request.format.is_some_and(Format::redisbloom_can_hold) {
+    if options.format.is_some_and(Format::redisbloom_can_hold) {
         return Err("ERR a rebuild makes a native filter; drop FORMAT REDISBLOOM".into());
     }
     if !rules.upstream && call.is_out_of_memory() {
@@ -113,15 +113,15 @@ pub fn fresh_filter(
         }
         None => (None, 0),
     };
-    let (format, settings) = fresh_settings(request, old, rules)?;
+    let (format, settings) = fresh_settings(options, old, rules)?;
     let mut fresh =
-        format.skeleton_with(settings, request).and_then(boxed).map_err(refusal::of_creation)?;
+        format.skeleton_with(settings, options).and_then(boxed).map_err(refusal::of_creation)?;
     fresh.allocate(&Beside(Limits::of(call), old_bytes)).map_err(refusal::of_creation)?;
     let capacity = if settings.capacity == 0 { AUTO.into() } else { settings.capacity.to_string() };
     let (error, format) = (rate_word(settings.error), format.format());
     let seed = settings.seed.to_string();
     let words = ["CAPACITY", &capacity, "ERROR", &error, "SEED", &seed, "FORMAT", format.keyword()];
-    let guard = request.is_guard.then(|| Opt::Guard.keyword());
+    let guard = options.is_guard.then(|| Opt::Guard.keyword());
     Ok((fresh, words.into_iter().chain(guard).map(str::to_owned).collect()))
 }
 

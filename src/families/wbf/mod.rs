@@ -64,20 +64,20 @@ pub static DIALECT: Dialect = Dialect {
     events: events!("window"),
 };
 
-fn check(request: &Options, rules: Rules) -> Result {
-    if request.ttl_seconds.is_some() {
+fn check(options: &Options, rules: Rules) -> Result {
+    if options.ttl_seconds.is_some() {
         return Err("ERR a window filter takes no TTL: WBF.INSERT gives a new key the expiry at \
             which it has forgotten everything"
             .into());
     }
-    is_v2(request, rules).map(drop)
+    is_v2(options, rules).map(drop)
 }
 
 /// Returns whether a new filter has the format V2.
-fn is_v2(request: &Options, rules: Rules) -> Result<bool> {
-    let suits_v2 = request.error.unwrap_or(defaults::ERROR_RATE.rate()) >= MIN_V2_RATE;
-    match request.format {
-        Some(Format::RedisBloom) => request.require_v1().map(|()| false),
+fn is_v2(options: &Options, rules: Rules) -> Result<bool> {
+    let suits_v2 = options.error.unwrap_or(defaults::ERROR_RATE.rate()) >= MIN_V2_RATE;
+    match options.format {
+        Some(Format::RedisBloom) => options.require_v1().map(|()| false),
         Some(Format::V1) => Ok(false),
         Some(Format::V2) if suits_v2 || rules.upstream => Ok(true),
         Some(Format::V2) => {
@@ -91,12 +91,12 @@ fn is_v2(request: &Options, rules: Rules) -> Result<bool> {
     }
 }
 
-fn design(request: &Options, rules: Rules) -> Result<Option<Design>> {
-    let Some(seconds) = request.window else { return Ok(None) };
-    let error = request.error.unwrap_or(defaults::ERROR_RATE.rate());
-    let capacity = request.capacity_or(&defaults::INITIAL_SIZE, rules)?;
-    let seed = request.seed.unwrap_or(0);
-    let (skeleton, format) = match is_v2(request, rules)? {
+fn design(options: &Options, rules: Rules) -> Result<Option<Design>> {
+    let Some(seconds) = options.window else { return Ok(None) };
+    let error = options.error.unwrap_or(defaults::ERROR_RATE.rate());
+    let capacity = options.capacity_or(&defaults::INITIAL_SIZE, rules)?;
+    let seed = options.seed.unwrap_or(0);
+    let (skeleton, format) = match is_v2(options, rules)? {
         true => (Window::v2(error, capacity, seconds, seed), Format::V2),
         false => (Ok(Window::skeleton(error, capacity, seconds, seed)), Format::V1),
     };

@@ -127,9 +127,9 @@ impl Options {
         if rules.wording.options_bound_capacity && words.len() % 2 == 1 {
             return Err(Error::WrongArity);
         }
-        let mut request = Self::NONE;
+        let mut options = Self::NONE;
         for (&option, value) in syntax.positional.iter().zip(values) {
-            request.set(option, value, rules)?;
+            options.set(option, value, rules)?;
         }
         let (mut scanner, mut given) =
             (Scanner { words, syntax, seen: 0 }, SmallVec::<[_; 8]>::new());
@@ -141,12 +141,12 @@ impl Options {
             // RedisBloom's `RESERVE` reports this contradiction before an expansion that is out of
             // range.
             if option == Opt::Expansion && !syntax.positional.is_empty() {
-                request
+                options
                     .refuse_fixed_growth(number::integer(value).is_some_and(|n| n != 0), rules)?;
             }
-            request.set(option, value, rules)?;
+            options.set(option, value, rules)?;
         }
-        Ok(request)
+        Ok(options)
     }
 
     /// Reads options from left to right up to `ITEMS`, and returns the items as well.
@@ -155,17 +155,17 @@ impl Options {
         syntax: &'a Syntax,
         rules: Rules,
     ) -> Result<(Self, &'a [&'a [u8]])> {
-        let (mut request, mut scanner) = (Self::NONE, Scanner { words, syntax, seen: 0 });
+        let (mut options, mut scanner) = (Self::NONE, Scanner { words, syntax, seen: 0 });
         loop {
             match scanner.words {
                 [keyword] if Opt::Items.is_spelled(keyword) => return Err(Error::WrongArity),
                 [keyword, items @ ..] if Opt::Items.is_spelled(keyword) => {
-                    return Ok((request, items));
+                    return Ok((options, items));
                 }
                 _ => {
                     let (option, value) = scanner.next_option()?.ok_or(Error::WrongArity)?;
-                    request.set(option, value, rules)?;
-                    request.has_own_words |= syntax.own_options.contains(&option);
+                    options.set(option, value, rules)?;
+                    options.has_own_words |= syntax.own_options.contains(&option);
                 }
             }
         }

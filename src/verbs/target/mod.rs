@@ -64,15 +64,15 @@ impl<'a> Target<'a> {
     #[inline(always)]
     pub fn prepare(
         &mut self,
-        request: &Options,
+        options: &Options,
         incoming: &impl Incoming,
         fits_them: bool,
     ) -> Result {
         if let Some(clock) = &self.dialect.clock {
-            self.time = Some((clock.time_of_add)(self.call, request)?);
+            self.time = Some((clock.time_of_add)(self.call, options)?);
         }
-        self.only_new = request.only_new;
-        if let Some(given) = request.hashed {
+        self.only_new = options.only_new;
+        if let Some(given) = options.hashed {
             self.accept_hashes(given)?;
         }
         if let Some(limit) = self.dialect.admission.table_limit {
@@ -80,7 +80,7 @@ impl<'a> Target<'a> {
         }
         let now = self.time.unwrap_or(0);
         let Some(filter) = self.key.find()? else {
-            return self.create_for_adds(request, incoming, fits_them);
+            return self.create_for_adds(options, incoming, fits_them);
         };
         self.ready = readiness::for_adds(self.call, filter, incoming, now)?;
         Ok(())
