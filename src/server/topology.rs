@@ -28,9 +28,12 @@ pub(super) fn is_cluster_replica(call: &Call) -> bool {
     // SAFETY: the context is valid for the call, and every result but the flags may be left out.
     is_in_cluster()
         && unsafe {
-            let id = api!(RedisModule_GetMyClusterID)();
+            // The id comes without a NUL behind it, but Redis 7.0 measures it as a C string.
+            const LENGTH: usize = raw::REDISMODULE_NODE_ID_LEN as usize;
+            let mut id = [0; LENGTH + 1];
+            api!(RedisModule_GetMyClusterID)().copy_to_nonoverlapping(id.as_mut_ptr(), LENGTH);
             let info = api!(RedisModule_GetClusterNodeInfo);
-            info(call.ctx, id, none, none, std::ptr::null_mut(), &raw mut flags) == OK
+            info(call.ctx, id.as_ptr(), none, none, std::ptr::null_mut(), &raw mut flags) == OK
         }
         && flags as u32 & raw::REDISMODULE_NODE_SLAVE != 0
 }
