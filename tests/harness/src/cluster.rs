@@ -44,16 +44,18 @@ pub fn cluster(launches: Vec<Launch>, primaries: usize) -> Vec<Server> {
     nodes
 }
 
-/// Waits until all nodes are linked, and know the same primaries, epochs and slots. An election before that can
-/// fail, and the next one is not tried for four times `cluster-node-timeout`.
+/// Waits until all nodes are linked, and know the same primaries, replicas, epochs and slots. An election before
+/// that can fail, and the next one is not tried for four times `cluster-node-timeout`.
 pub fn wait_for_agreement(nodes: &[Server]) {
     let view = |node: &Server| {
         let map: String = node.client().get("CLUSTER NODES");
         let lines = map.lines().map(|line| line.split(' ').collect::<Vec<_>>());
-        let primaries = lines.filter(|words| words[2].contains("master"));
-        primaries
-            .map(|words| [&words[..1], &words[6..]].concat().join(" "))
-            .collect::<BTreeSet<_>>()
+        let describe = |words: Vec<&str>| match words[2].contains("master") {
+            true => [&words[..1], &words[6..]].concat().join(" "),
+            // A node votes for a replica only if it knows that replica's primary.
+            false => format!("{} follows {}", words[0], words[3]),
+        };
+        lines.map(describe).collect::<BTreeSet<_>>()
     };
     let is_linked = |node: &Server| !node.client().say("CLUSTER NODES").contains("disconnected");
     wait_until("the nodes are linked", || nodes.iter().all(is_linked));

@@ -154,7 +154,9 @@ impl Servers {
         wait_until("the replica is online", || {
             old.info("slave0").contains("state=online") && new.info("master_link_status") == "up"
         });
-        if !self.is_cluster() {
+        if self.is_cluster() {
+            wait_for_agreement(&self.0);
+        } else {
             old.ok("FAILOVER");
         }
         let mut asked_at: Option<Instant> = None;
