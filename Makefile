@@ -76,7 +76,7 @@ lint-scripts:
 
 test-clients: compiler lint-scripts
 	$(call with_conda,redis-server=8.8) PYTHON="$(TOOLS)/python/bin/python" \
-		PATH="$(TOOLS)/nodejs-22/bin:$$PATH" cargo test --locked --test '*' -- --include-ignored client
+		PATH="$(TOOLS)/nodejs-22/bin:$$PATH" cargo test --locked --test '*' -- --include-ignored examples::
 
 test-matrix: module
 	BLOOMLINE_MODULE="$(MODULE)" scripts/matrix $(MATRIX)

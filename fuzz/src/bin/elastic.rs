@@ -9,7 +9,12 @@ const RATES: [f64; 4] = [0.25, 0.01, 1e-6, 1e-10];
 /// The inverse of the multiplier that turns a hash into a key, with which hashes can be aimed at one page.
 const AIM: u64 = 0xf1de_83e1_9937_733d;
 
-fn add(table: &mut Elastic, precision: Precision, (count, zeros): (u16, u8)) -> Vec<u64> {
+/// How many items to add, and how many leading bits their keys share.
+type Adds = (u16, u8);
+/// A step adds items, takes a piece of at most so many bytes, and may alter it.
+type Step = (Adds, u16, Option<Edit>);
+
+fn add(table: &mut Elastic, precision: Precision, (count, zeros): Adds) -> Vec<u64> {
     let hash = |number: u64| {
         let random = xxhash_rust::xxh3::xxh3_64(&(number + table.items()).to_le_bytes());
         (random >> (zeros % 16)).wrapping_mul(AIM)
@@ -24,8 +29,7 @@ fn stored(table: &Elastic, precision: Precision) -> Vec<Vec<u8>> {
     table.pieces(700, precision).map(|piece| piece.unwrap().bytes).collect()
 }
 
-// Each step adds items, takes the next piece, and may alter it.
-libfuzzer_sys::fuzz_target!(|input: (u8, (u16, u8), Vec<((u16, u8), u16, Option<Edit>)>)| {
+libfuzzer_sys::fuzz_target!(|input: (u8, Adds, Vec<Step>)| {
     let (rate, later, steps) = input;
     let precision = Precision::for_rate(RATES[usize::from(rate) % RATES.len()]);
     let (mut source, mut loader) = (Elastic::default(), Loader::new(precision));
