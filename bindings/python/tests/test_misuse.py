@@ -102,6 +102,9 @@ def test_a_forked_child_has_a_working_client_and_mirror(server):
 
 def test_ctrl_c_ends_a_call_that_waits_while_other_threads_run(own_server):
     code = """
+        import signal
+        # Python keeps Ctrl-C ignored if the tests were started as a background job.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         print("ready", flush=True)
         input()
         try:
