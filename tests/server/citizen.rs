@@ -88,7 +88,7 @@ fn every_command_is_described_to_the_server_and_in_the_manual() {
     );
     for name in c.get::<Vec<String>>("COMMAND LIST FILTERBY MODULE bf") {
         let docs = c.call(("COMMAND DOCS", &name));
-        let has_arguments = harness::text(&docs).contains("arguments");
+        let has_arguments = harness::text(&docs).contains("arguments [[");
         assert!(matches!(docs, Value::Array(_)) && has_arguments == (name != "bf.doubt"), "{name}");
         let (name, verb) = (name.to_uppercase(), name.split_once('.').unwrap().1.to_uppercase());
         assert!(reference.contains(&name) || reference.contains(&format!("X.{verb}")), "{name}");

@@ -32,7 +32,7 @@ fn a_replica_stops_rather_than_drop_a_write() {
         .map(|(reserve, add)| (reserve, format!("{add} {}", items("i", 0..30_000).join(" "))));
     let others = [
         ("PING", "BF.RESERVE k 0.01 1000000000".to_owned()),
-        ("PING", "WBF.INSERT k WINDOW 60 CAPACITY 1000000000 ITEMS a".to_owned()),
+        ("PING", "WBF.INSERT k WINDOW 60 CAPACITY 1000000000 FORMAT V1 ITEMS a".to_owned()),
         ("CBF.RESERVE k 0.01 20000000", "COPY k a".to_owned()),
     ];
     for (first, fatal) in growth.into_iter().chain(others) {
@@ -87,7 +87,7 @@ fn a_refused_filter_leaves_the_server_its_memory() {
         ("PING", "BF.RESERVE k 0.01 1000000000", None),
         ("PING", "CMS.INITBYDIM k 200000000 4", None),
         ("PING", "BF.BULKADD k CAPACITY 1000000000", Some(&piece)),
-        ("WBF.RESERVE k 0.01 1000000000 60", "WBF.BULKADD k", Some(&piece)),
+        ("WBF.RESERVE k 0.01 1000000000 60 FORMAT V1", "WBF.BULKADD k", Some(&piece)),
         (GROWING[0].0, "BF.BULKADD k", Some(&piece)),
         (GROWING[1].0, "BF.BULKADD k", Some(&piece)),
         (GROWING[2].0, "CF.BULKADD k", Some(&piece)),

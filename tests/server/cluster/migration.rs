@@ -74,7 +74,9 @@ fn writes_never_run(c: &mut Client) -> BTreeSet<String> {
     let writes: BTreeSet<String> = c.get("COMMAND LIST FILTERBY ACLCAT write");
     assert!(writes.contains("bf.add"));
     let was_run = |name: &String| statistics.contains(&format!("cmdstat_{name}:"));
-    all.into_iter().filter(|name| writes.contains(name) && !was_run(name)).collect()
+    // No client may send `BF.DOUBT`. It follows a start or a promotion, and no migration outlives those.
+    let is_a_clients_write = |name: &String| writes.contains(name) && name != "bf.doubt";
+    all.into_iter().filter(|name| is_a_clients_write(name) && !was_run(name)).collect()
 }
 
 #[test]
