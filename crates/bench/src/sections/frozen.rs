@@ -22,7 +22,11 @@ use crate::{Servers, chart};
 const RATES: [f64; 4] = [1e-2, 1e-3, 1e-4, 1e-6];
 
 fn freeze(server: &Server, list: &Path, rate: f64) {
-    run(tool(&format!("load k --replace --frozen --error {rate} --url {}", server.url())).arg(list));
+    run(tool(&format!(
+        "load k --replace --frozen --min-items 0 --error {rate} --url {}",
+        server.url()
+    ))
+    .arg(list));
 }
 
 pub fn all(servers: &Servers) {
