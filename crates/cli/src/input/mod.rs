@@ -34,7 +34,7 @@ use source::Source;
 use crate::report;
 
 /// A server answers no one else while it works on a piece, which at this size takes milliseconds.
-const PIECE_BYTES: usize = 1 << 20;
+const PIECE_BYTES: usize = 1 << 19;
 
 /// All the input of one run of the tool.
 pub struct Input {

@@ -1,4 +1,4 @@
-//! Pieces: about a megabyte of a file, as its items and the rows that they came from.
+//! Pieces: about half a megabyte of a file, as its items and the rows that they came from.
 
 use std::ops::Range;
 use std::sync::Arc;

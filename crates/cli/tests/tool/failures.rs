@@ -16,11 +16,11 @@ const ITEMS: usize = 40_000;
 /// This many bytes end in the middle of the second piece, if it is sent as hashes of eight bytes.
 const IN_SECOND_PIECE: usize = 200_000;
 /// The same for a sketch, which is sent the items.
-const IN_SECOND_PIECE_OF_TEXT: usize = 1_500_000;
+const IN_SECOND_PIECE_OF_TEXT: usize = 750_000;
 
-/// Returns lines of sixty-four bytes.
+/// Returns lines of thirty-two bytes.
 fn list(numbers: std::ops::Range<usize>) -> String {
-    numbers.map(|number| format!("{number:063}\n")).collect()
+    numbers.map(|number| format!("{number:031}\n")).collect()
 }
 
 fn tool_with_list(url: String) -> Tool {

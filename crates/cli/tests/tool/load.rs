@@ -123,8 +123,8 @@ fn shards_go_by_crc32_and_their_number_is_checked() {
 fn a_failed_load_says_how_far_it_got_and_whether_to_repeat_it() {
     let server = Server::start();
     let (tool, mut c) = (Tool::on(&server), server.client());
-    // Sixty-four bytes a line, so that a piece is 16,384 of them.
-    tool.write("list", (0..40_000).map(|number| format!("{number:063}\n")).collect::<String>());
+    // Thirty-two bytes a line, so that a piece is 16,384 of them.
+    tool.write("list", (0..40_000).map(|number| format!("{number:031}\n")).collect::<String>());
     for (family, advice) in [("bf", "again is safe"), ("cbf", "not safe: a CBF would count")] {
         c.ok(format!("{family}.RESERVE {family} 0.01 40000"));
         // A piece's hashes take 131,072 bytes.
