@@ -1,6 +1,7 @@
 //! Servers joined into a Redis Cluster.
 
 use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
 
 use crate::{Launch, Server, wait_until};
 
@@ -65,6 +66,20 @@ pub fn wait_for_agreement(nodes: &[Server]) {
 impl Server {
     pub fn node_id(&self) -> String {
         self.client().get("CLUSTER MYID")
+    }
+
+    /// Promotes this replica by a manual failover, and waits until it is a primary.
+    pub fn take_over(&self) {
+        let (mut c, mut asked_at) = (self.client(), None::<Instant>);
+        wait_until("the replica is promoted", || {
+            let is_primary = c.info("role") == "master";
+            // A cluster gives a manual failover up after five seconds, as it may on a busy machine.
+            if !is_primary && asked_at.is_none_or(|at| at.elapsed() > Duration::from_secs(6)) {
+                c.say("CLUSTER FAILOVER");
+                asked_at = Some(Instant::now());
+            }
+            is_primary
+        });
     }
 }
 

@@ -156,17 +156,11 @@ impl Servers {
         });
         if self.is_cluster() {
             wait_for_agreement(&self.0);
+            self.0[replica].take_over();
         } else {
             old.ok("FAILOVER");
         }
-        let mut asked_at: Option<Instant> = None;
         wait_until("the roles have changed", || {
-            // A cluster gives a manual failover up after five seconds, as it may on a busy machine.
-            let is_due = asked_at.is_none_or(|at| at.elapsed() > Duration::from_secs(6));
-            if self.is_cluster() && is_due && new.info("role") == "slave" {
-                new.say("CLUSTER FAILOVER");
-                asked_at = Some(Instant::now());
-            }
             new.info("role") == "master" && old.info("master_link_status") == "up"
         });
         self.0.swap(0, replica);

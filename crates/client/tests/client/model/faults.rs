@@ -1,6 +1,6 @@
 //! What can happen to the mirrors, their connections, their key and their servers.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bloomline_client::ReplaceOptions;
 use bloomline_client::connection::Operation;
@@ -118,15 +118,9 @@ impl Fault {
             Self::ClusterFailover => {
                 wait_for_agreement(&world.servers);
                 world.servers[2].catch_up(&world.servers[0]);
-                let (mut old, mut asked_at) = (world.servers[0].client(), None::<Instant>);
-                wait_until("the primary has stepped down", || {
-                    // The cluster gives a manual failover up after five seconds.
-                    if asked_at.is_none_or(|at| at.elapsed() > Duration::from_secs(6)) {
-                        world.servers[2].client().say("CLUSTER FAILOVER");
-                        asked_at = Some(Instant::now());
-                    }
-                    old.info("role") == "slave"
-                });
+                world.servers[2].take_over();
+                let mut old = world.servers[0].client();
+                wait_until("the primary has stepped down", || old.info("role") == "slave");
                 world.servers.swap(0, 2);
             }
             Self::MoveSlot => {
