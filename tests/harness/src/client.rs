@@ -160,8 +160,13 @@ impl Client {
 
     /// Returns one field of `INFO`, or empty text if there is no such field.
     pub fn info(&mut self, field: &str) -> String {
-        let section = if field.starts_with("bf_") { "INFO bf" } else { "INFO" };
-        let info: String = self.get(section);
+        let is_ours = field.starts_with("bf_");
+        if is_ours {
+            // The module's gauges count a flushed value until the server has freed it, which
+            // Valkey does in the background by default.
+            wait_until("flushed values are freed", || self.info("lazyfree_pending_objects") == "0");
+        }
+        let info: String = self.get(if is_ours { "INFO bf" } else { "INFO" });
         let value = info.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
         value.unwrap_or_default().to_owned()
     }
