@@ -59,11 +59,14 @@ fn defragment(commands: &[&str], keys: u32, tolerated: f64) -> [f64; 3] {
     c.ok(format!("CONFIG SET active-defrag-ignore-bytes {}", (before * tolerated) as u64));
     c.ok("CONFIG SET activedefrag yes");
     wait_until("defragmentation has begun", || c.info_number("active_defrag_hits") > 0);
+    let mut after = before;
     wait_until(&format!("defragmentation rests after {commands:?}"), || {
-        c.info("active_defrag_running") == "0" && wasted(&mut c) < before * tolerated
+        let rests = c.info("active_defrag_running") == "0";
+        after = wasted(&mut c);
+        rests && after < before * tolerated
     });
     assert_eq!(c.digest(), digest, "{commands:?}");
-    [before, wasted(&mut c), c.info("allocator_frag_ratio").parse().unwrap()]
+    [before, after, c.info("allocator_frag_ratio").parse().unwrap()]
 }
 
 #[test]

@@ -23,7 +23,7 @@ fn follow(c: &mut Client) -> (u64, u64) {
 
 /// A server whose start is longer ago than its first lease, with leases that no test outlasts.
 fn server_with_long_leases() -> Server {
-    let server = Launch::bloomline().settings("bf-mirror-lease 2000").start();
+    let server = Launch::bloomline().settings("bf-mirror-lease 4000").start();
     server.client().run("BF.ADD k first");
     server.client().ok("BF.WAIT k");
     server

@@ -12,6 +12,7 @@ mod client;
 mod cluster;
 mod memory;
 mod need;
+mod port;
 pub mod proxy;
 pub mod sentinel;
 mod server;
@@ -21,7 +22,8 @@ use std::time::{Duration, Instant};
 pub use client::{Client, Dump, Words, text};
 pub use cluster::{AtomicMigration, cluster, move_slot, wait_for_agreement};
 pub use need::{Need, require};
-pub use server::{Launch, Server, free_port, module_path, peer_path, server_program};
+pub use port::free_port;
+pub use server::{Launch, Server, module_path, peer_path, server_program};
 
 /// Polls until `done`, and panics if that takes unreasonably long.
 #[track_caller]

@@ -1,13 +1,13 @@
 //! A server process in a directory of its own, killed when dropped.
 
-use std::net::{TcpListener, TcpStream, UdpSocket};
+use std::net::{TcpStream, UdpSocket};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::atomic::{AtomicU32, Ordering};
 use std::{env, fs};
 
 use tempfile::TempDir;
 
+use crate::port::{claim_port, is_free};
 use crate::{Client, wait_until};
 
 pub fn server_program() -> PathBuf {
@@ -24,27 +24,6 @@ pub fn module_path() -> PathBuf {
 pub fn peer_path() -> Option<PathBuf> {
     let path = PathBuf::from(env::var_os("PEER").filter(|path| !path.is_empty())?);
     Some(path.canonicalize().unwrap_or_else(|why| panic!("PEER={}: {why}", path.display())))
-}
-
-/// Claims a free port whose cluster bus port is free too. Both are below the range that the system hands
-/// to outgoing connections, so the port is still free when a server restarts. The UDP socket of the
-/// same number keeps other test processes from choosing it meanwhile.
-fn claim_port() -> (u16, UdpSocket) {
-    static TAKEN: AtomicU32 = AtomicU32::new(0);
-    let is_free = |port: u16| TcpListener::bind(("127.0.0.1", port)).is_ok();
-    let next = || (std::process::id() * 613 + TAKEN.fetch_add(1, Ordering::Relaxed)) % 10_000;
-    std::iter::repeat_with(|| 12_000 + next() as u16)
-        .take(10_000)
-        .filter_map(|port| Some((port, UdpSocket::bind(("127.0.0.1", port)).ok()?)))
-        .find(|&(port, _)| is_free(port) && is_free(port + 10_000))
-        .expect("a free port")
-}
-
-/// Returns a free port, which no other test process will choose until this one ends.
-pub fn free_port() -> u16 {
-    let (port, claim) = claim_port();
-    std::mem::forget(claim);
-    port
 }
 
 /// How to start a server.
@@ -233,6 +212,8 @@ impl Server {
 
     pub fn try_restart(&mut self) -> Result<(), String> {
         self.kill();
+        // A child that the server has just forked may still hold its sockets.
+        wait_until("the ports are free", || is_free(self.port));
         self.spawn()
     }
 

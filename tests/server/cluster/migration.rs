@@ -96,7 +96,7 @@ fn every_write_command_follows_a_slot_that_is_moving() {
     c.ok(if is_valkey {
         "DEBUG SLOTMIGRATION PREVENT-PAUSE 1"
     } else {
-        "CONFIG SET rdb-key-save-delay 40000"
+        "CONFIG SET rdb-key-save-delay 200000"
     });
     let migration = AtomicMigration::start(SLOT, from, to);
     wait_until("the snapshot has begun", || c.info_number("total_forks") > 0);

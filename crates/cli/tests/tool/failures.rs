@@ -85,7 +85,7 @@ fn a_connection_that_the_server_closes_as_idle_is_opened_again() {
     wait_until("the server has hung up", || !is_connected());
     child.stdin.as_ref().unwrap().write_all(b"a\nb\n").unwrap();
     assert_eq!(Run::of(child).ok(), "2 items, 2 of them new\n");
-    assert_eq!(count(&mut c, "CBF", "k"), 2);
+    assert_eq!(count(&mut server.client(), "CBF", "k"), 2);
 }
 
 #[test]

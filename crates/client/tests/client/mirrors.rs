@@ -1,6 +1,5 @@
 //! The promises of mirrors, one situation at a time.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::Duration;
 
@@ -71,21 +70,27 @@ fn a_copy_taken_under_adds_has_them_all_and_becomes_exact() {
     let settings = Settings { capacity: Some(300_000), ..Settings::bloom(0.05) };
     let filter = writer.create("k", &settings).unwrap();
     filter.add_many(&items("early", 0..250_000)).unwrap();
-    proxy.delay(Duration::from_millis(10));
-    let (remote, is_loaded) = (Client::connect(&proxy.url()).unwrap(), AtomicBool::new(false));
+    let (remote, mut c) = (Client::connect(&proxy.url()).unwrap(), server.client());
+    let hold_next_reply = || proxy.after(0, Direction::ToClient, Fault::Stall);
+    hold_next_reply();
     let (mirror, added) = thread::scope(|scope| {
-        let (mut c, is_loaded) = (server.client(), &is_loaded);
-        let adder = scope.spawn(move || {
-            let until_loaded = (0..).take_while(|_| !is_loaded.load(Relaxed));
-            until_loaded.inspect(|number| c.run(format!("BF.ADD k late{number}"))).count()
-        });
-        let mirror = remote.open("k").unwrap().mirror().unwrap();
-        is_loaded.store(true, Relaxed);
-        (mirror, adder.join().unwrap())
+        let loader = scope.spawn(|| remote.open("k").unwrap().mirror().unwrap());
+        let mut added = 0;
+        // Adds come between any two steps of the download.
+        loop {
+            proxy.wait_for_stall();
+            c.run(("BF.MADD k", items("late", added..added + 200)));
+            added += 200;
+            if loader.is_finished() {
+                proxy.resume();
+                break (loader.join().unwrap(), added);
+            }
+            hold_next_reply();
+            proxy.resume();
+        }
     });
     server.client().ok("BF.WAIT k");
     assert!(mirror.contains_many(&items("late", 0..added)).unwrap().iter().all(|&it| it));
-    proxy.delay(Duration::ZERO);
     wait_until("the quiet key is loaded again", || mirror.stats().reloads > 0);
     assert_exact(&mirror);
     assert_eq!(mirror.stats().items, filter.stats().unwrap().items);
@@ -135,6 +140,8 @@ fn a_mirror_that_is_cut_off_is_stale_unless_the_application_allows_old_answers()
     let strict = filter.mirror().unwrap();
     let lenient = filter.mirror_with(&MirrorOptions { max_stale: Duration::MAX }).unwrap();
     strict.add("a").unwrap();
+    // The add also returns if a mirror's lease has lapsed.
+    lenient.sync().unwrap();
 
     proxy.black_hole();
     let writer = Client::connect(&server.url()).unwrap().create("k", &sharded(8)).unwrap();
