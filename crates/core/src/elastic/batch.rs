@@ -1,18 +1,21 @@
 //! Batches of tests and adds.
 //!
-//! A lookup reads the directory and then its page, and either may miss the caches. So each item
-//! goes through three steps, a burst of items apart: prefetching its place in the directory,
-//! prefetching its part of the page, and the search. Prefetches that miss the TLB overlap only if
-//! they are issued close together, so each step is a loop of its own over the burst.
+//! A lookup reads the directory, then its page's bitmap, and then the slots of its run. Each may miss
+//! the caches, so each is prefetched a burst of items before it is read. An add moves most of its page,
+//! and prefetches that at once. Prefetches that miss the TLB overlap only if they are issued close
+//! together, so each step is a loop of its own over the burst.
 
 use std::ops::Range;
 
 use super::large::{Large, Place};
+use super::run::{Landmark, Run};
 use super::{Elastic, Form, Growth, key_of};
 use crate::base::budget::Refused;
 use crate::base::cpu::{Cache, Cpu, accelerated, prefetch};
 
-const BURST: usize = 16;
+/// An add prefetches several times as many lines as a lookup, so fewer adds are under way.
+const LOOKUP_BURST: usize = 32;
+const ADD_BURST: usize = 16;
 /// The bursts that are under way. It is a power of two, which makes the ring cheap to index.
 const RING: usize = 4;
 
@@ -75,7 +78,7 @@ impl Elastic {
 
 /// Returns the burst that is `behind` bursts behind the one at `turn`, or an empty one.
 #[inline(always)]
-fn burst(turn: usize, behind: usize, len: usize) -> Range<usize> {
+fn burst<const BURST: usize>(turn: usize, behind: usize, len: usize) -> Range<usize> {
     let start = turn.checked_sub(behind).map_or(len, |burst| (burst * BURST).min(len));
     start..(start + BURST).min(len)
 }
@@ -90,20 +93,35 @@ impl Place {
 impl Large {
     #[inline(always)]
     fn mark_present<const WIDTH: usize>(&self, hashes: &[u64], found: &mut [bool], cpu: Cpu) {
-        let mut ring = [[(self.directory.page(0), Place::default()); BURST]; RING];
+        let mut places = [[(self.directory.page(0), Place::default()); LOOKUP_BURST]; RING];
+        let (mut landmarks, mut runs) =
+            ([Landmark::default(); LOOKUP_BURST], [Run::default(); LOOKUP_BURST]);
         let len = hashes.len();
-        for turn in 0..len.div_ceil(BURST) + 2 {
-            for (item, &hash) in ring[turn % RING].iter_mut().zip(&hashes[burst(turn, 0, len)]) {
+        // The steps run from last to first, so each reads what the one before left in the last turn.
+        for turn in 0..len.div_ceil(LOOKUP_BURST) + 3 {
+            let due = |behind: usize| {
+                &places[turn.wrapping_sub(behind) % RING]
+                    [..burst::<LOOKUP_BURST>(turn, behind, len).len()]
+            };
+            for ((found, (page, place)), &run) in
+                found[burst::<LOOKUP_BURST>(turn, 3, len)].iter_mut().zip(due(3)).zip(&runs)
+            {
+                *found |= page.search_run(place.key, place.width::<WIDTH>(), run).found;
+            }
+            for (((page, place), &landmark), run) in due(2).iter().zip(&landmarks).zip(&mut runs) {
+                *run = page.run_from(landmark, place.key, cpu);
+                page.prefetch_run(place.width::<WIDTH>(), *run);
+            }
+            for ((page, place), landmark) in due(1).iter().zip(&mut landmarks) {
+                *landmark = page.landmark(place.key);
+                page.prefetch_bitmap(*landmark);
+            }
+            for (item, &hash) in
+                places[turn % RING].iter_mut().zip(&hashes[burst::<LOOKUP_BURST>(turn, 0, len)])
+            {
                 let place = self.place(key_of(hash));
                 *item = (self.directory.page(place.index), place);
                 prefetch(std::ptr::from_ref(item.0).cast(), Cache::First);
-            }
-            for (page, place) in &ring[turn.wrapping_sub(1) % RING][..burst(turn, 1, len).len()] {
-                page.prefetch(place.key, place.width::<WIDTH>());
-            }
-            let items = &ring[turn.wrapping_sub(2) % RING];
-            for (found, (page, place)) in found[burst(turn, 2, len)].iter_mut().zip(items) {
-                *found |= page.search(place.key, place.width::<WIDTH>(), cpu).found;
             }
         }
         if self.overflow.len() > 0 {
@@ -122,11 +140,13 @@ impl Large {
         growth: &Growth,
         cpu: Cpu,
     ) -> Result<usize, Refused> {
-        let (mut ring, len) = ([[(0, Place::default()); BURST]; RING], hashes.len());
+        let (mut ring, len) = ([[(0, Place::default()); ADD_BURST]; RING], hashes.len());
         // How many pages the table had when the places of each burst were found.
         let mut pages_then = [0; RING];
-        for turn in 0..len.div_ceil(BURST) + 2 {
-            for (item, &hash) in ring[turn % RING].iter_mut().zip(&hashes[burst(turn, 0, len)]) {
+        for turn in 0..len.div_ceil(ADD_BURST) + 2 {
+            for (item, &hash) in
+                ring[turn % RING].iter_mut().zip(&hashes[burst::<ADD_BURST>(turn, 0, len)])
+            {
                 *item = (key_of(hash), self.place(key_of(hash)));
                 prefetch(
                     std::ptr::from_ref(self.directory.page(item.1.index)).cast(),
@@ -134,12 +154,14 @@ impl Large {
                 );
             }
             pages_then[turn % RING] = self.directory.len();
-            for (_, place) in &ring[turn.wrapping_sub(1) % RING][..burst(turn, 1, len).len()] {
+            for (_, place) in
+                &ring[turn.wrapping_sub(1) % RING][..burst::<ADD_BURST>(turn, 1, len).len()]
+            {
                 let page = self.directory.page(place.index);
                 page.prefetch_for_add(place.key, place.width::<WIDTH>());
             }
             let due = turn.wrapping_sub(2) % RING;
-            for (at, &(key, mut place)) in burst(turn, 2, len).zip(&ring[due]) {
+            for (at, &(key, mut place)) in burst::<ADD_BURST>(turn, 2, len).zip(&ring[due]) {
                 if self.directory.len() != pages_then[due] {
                     if WIDTH != ANY_WIDTH && self.only_width() != Some(WIDTH) {
                         return Ok(at);

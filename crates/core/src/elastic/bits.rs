@@ -21,9 +21,20 @@ pub const fn low_mask(count: usize) -> u64 {
 /// Returns the bits from position `at` on. Those past the end of `words` have any value.
 #[inline(always)]
 pub fn read(words: &[Word], at: usize) -> u64 {
-    let bytes: &[u8] = cast_slice(words);
-    let start = (at / 8).min(bytes.len().checked_sub(8).expect("a page has words"));
-    word_at(bytes, start).wrapping_shr((at - 8 * start) as u32)
+    match bytes_at(words, at) {
+        Some(bytes) => u64::from_le_bytes(*bytes) >> (at % 8),
+        None => {
+            std::hint::cold_path();
+            let last = u64::from_le_bytes(*words.last().expect("a page has words"));
+            last >> (at % 64)
+        }
+    }
+}
+
+/// Returns the bytes from the one that has position `at` on, if `words` has so many.
+#[inline(always)]
+pub fn bytes_at<const N: usize>(words: &[Word], at: usize) -> Option<&[u8; N]> {
+    cast_slice::<_, u8>(words).get(at / 8..at / 8 + N)?.first_chunk()
 }
 
 /// Returns the position of the set bit that has `rank` set bits below it. There must be one.
@@ -62,7 +73,7 @@ const STEP: usize = 32;
 pub const SHORT_BITMAP: usize = 8 + 3 * STEP;
 
 #[inline(always)]
-fn word_at(bytes: &[u8], start: usize) -> u64 {
+pub fn word_at(bytes: &[u8], start: usize) -> u64 {
     u64::from_le_bytes(*bytes[start..].first_chunk().expect("eight bytes"))
 }
 

@@ -3,7 +3,8 @@
 use std::hint::select_unpredictable;
 
 use super::Growth;
-use super::directory::{Directory, Page, index_of};
+use super::directory::{Directory, index_of};
+use super::large_page::Page;
 use super::overflow::{self, Overflow};
 use super::precision::{ENTRIES_PER_PAGE, Precision};
 use super::recode::FULL_AT_ENTRIES;

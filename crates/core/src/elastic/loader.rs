@@ -3,8 +3,9 @@
 //! Every page is checked in full, so that searches and splits can trust it.
 
 use super::codec::{END, KEYS, OVERFLOW, PAGES, Piece, WHOLE, pieces_until};
-use super::directory::{Page, depth_at, index_of};
+use super::directory::{depth_at, index_of};
 use super::large::Large;
+use super::large_page::Page;
 use super::page::{Layout, QUOTIENT_BITS, allocate};
 use super::precision::{MAX_DEPTH, MAX_SMALL_ITEMS, Precision};
 use super::recode::MAX_ENTRIES;

@@ -15,9 +15,9 @@
 //! | File | Job |
 //! |---|---|
 //! | `precision.rs` | How long fingerprints are, and the error rate that follows |
-//! | `bits.rs`, `page.rs`, `recode.rs` | One page: searching it, adding to it, and splitting it |
+//! | `bits.rs`, `run.rs`, `page.rs`, `recode.rs` | One page: searching it, adding to it, and splitting it |
 //! | `small.rs` | The forms of a table of up to 128 items |
-//! | `directory.rs`, `large.rs`, `overflow.rs` | A table of many pages |
+//! | `large_page.rs`, `directory.rs`, `large.rs`, `overflow.rs` | A table of many pages |
 //! | `batch.rs` | Prefetching for batches |
 //! | `whole.rs` | The union of small tables, and the size that a table will have |
 //! | `codec.rs`, `loader.rs` | Writing a table in pieces, and reading them |
@@ -27,11 +27,13 @@ mod bits;
 mod codec;
 mod directory;
 mod large;
+mod large_page;
 mod loader;
 mod overflow;
 mod page;
 mod precision;
 mod recode;
+mod run;
 mod small;
 mod whole;
 

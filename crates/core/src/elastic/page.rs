@@ -11,11 +11,9 @@
 //!
 //! Keys here are relative to the page: the bits that chose the page have been shifted out.
 
-use std::hint::select_unpredictable;
-
-use super::bits::{self, READ_BITS, Word, low_mask, read, select};
+use super::bits::{self, READ_BITS, Word, low_mask, read};
+use super::run::Run;
 use crate::base::budget::{Refusal, list};
-use crate::base::cpu::Cpu;
 
 /// The bits of a quotient in a page of a large table.
 pub const QUOTIENT_BITS: u32 = 8;
@@ -29,15 +27,8 @@ pub struct Layout {
     pub count: usize,
 }
 
-/// A place between two runs, from which a search can start.
-#[derive(Clone, Copy, Default)]
-pub struct Landmark {
-    pub quotient: usize,
-    pub entries_before: usize,
-}
-
 /// What a search found out about a key.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Search {
     pub found: bool,
     /// The position of the key's run in the bitmap.
@@ -116,22 +107,21 @@ impl Layout {
         64 * self.bitmap_words() + index * self.width
     }
 
-    /// Looks for an entry that is a prefix of `key`. The landmark must not lie after the key's run.
+    /// Looks for an entry that is a prefix of `key`, given the run of the key's quotient.
     #[inline(always)]
-    pub fn search(self, words: &[Word], key: u64, from: Landmark, cpu: Cpu) -> Search {
-        let (quotient, width) = (self.quotient(key), self.width);
-        let run = run_position(words, quotient, from, cpu);
+    pub fn search(self, words: &[Word], key: u64, run: Run) -> Search {
+        let width = self.width;
         let slot = (key << self.quotient_bits) >> (64 - width) | 1;
 
         // Several slots are compared at once, each in its own lane of a word.
         let (lanes, lowest) = lanes(width);
         let (highest, wanted) = (lowest << (width - 1), slot * lowest);
-        let mut search = Search { found: false, run, index: run - quotient, slot };
-        let mut at = run;
+        let mut search =
+            Search { found: false, run: run.first + self.quotient(key), index: run.first, slot };
+        let Run { mut first, len: mut left } = run;
         loop {
-            let left = read(words, at).trailing_ones() as usize;
             let in_run = highest & low_mask(left.min(lanes) * width);
-            let slots = read(words, self.slot_position(at - quotient));
+            let slots = read(words, self.slot_position(first));
             // Subtracting 1 flips a slot's ending 1 and the zeros below it, which are not compared.
             let differing = (slots ^ wanted) & !(slots ^ slots.wrapping_sub(lowest));
             search.found |= differing.wrapping_sub(lowest) & !differing & in_run != 0;
@@ -141,7 +131,7 @@ impl Layout {
             if left <= lanes {
                 return search;
             }
-            at += lanes;
+            (first, left) = (first + lanes, left - lanes);
         }
     }
 
@@ -157,27 +147,4 @@ impl Layout {
         let at = grown.slot_position(search.index);
         bits::insert(&mut words[..grown.used_words()], at, self.width, search.slot);
     }
-}
-
-/// Returns the position in the bitmap at which the run of `quotient` starts.
-#[inline(always)]
-pub fn run_position(words: &[Word], quotient: usize, from: Landmark, cpu: Cpu) -> usize {
-    const STRIDE: usize = READ_BITS - 1;
-    // A run starts at the landmark and after each 0. This marks the starts in one stride.
-    let starts_at = |at: usize| !read(words, at - 1) & low_mask(STRIDE);
-    let (mut at, mut to_skip) = (from.quotient + from.entries_before, quotient - from.quotient);
-    let mut starts = (!read(words, at) << 1 | 1) & low_mask(STRIDE);
-
-    // The run is often in the second stride and rarely further, so that step has no branch.
-    let passed = starts.count_ones() as usize;
-    let is_further = to_skip >= passed;
-    starts = select_unpredictable(is_further, starts_at(at + STRIDE), starts);
-    to_skip -= select_unpredictable(is_further, passed, 0);
-    at += select_unpredictable(is_further, STRIDE, 0);
-    while to_skip >= starts.count_ones() as usize {
-        to_skip -= starts.count_ones() as usize;
-        at += STRIDE;
-        starts = starts_at(at);
-    }
-    at + select(starts, to_skip, cpu)
 }

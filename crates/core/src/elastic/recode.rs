@@ -7,7 +7,8 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::bits::{READ_BITS, Word, low_mask, read};
-use super::page::{Landmark, Layout, QUOTIENT_BITS, allocate, lanes};
+use super::page::{Layout, QUOTIENT_BITS, allocate, lanes};
+use super::run::Landmark;
 use crate::base::budget::Refusal;
 
 /// A page takes no more adds once it has so many entries. Ordinary pages stay below 500.
@@ -67,7 +68,7 @@ impl Layout {
     /// Returns the entries from a landmark up to the one at index `end`.
     #[inline(always)]
     pub fn entries(self, words: &[Word], from: Landmark, end: usize) -> Entries<'_> {
-        let start = from.quotient + from.entries_before;
+        let start = from.position();
         Entries {
             layout: self,
             words,

@@ -2,9 +2,10 @@
 
 use super::Growth;
 use super::bits::Word;
-use super::page::{Landmark, Layout, allocate};
+use super::page::{Layout, Search, allocate};
 use super::precision::{MAX_SMALL_ITEMS, Precision};
 use super::recode::{build, entry_of};
+use super::run::{Landmark, Run};
 use crate::base::blocks::Blocks;
 use crate::base::budget::Refusal;
 use crate::base::cpu::Cpu;
@@ -125,15 +126,20 @@ impl Small {
     }
 
     #[inline(always)]
+    fn search(&self, key: u64, cpu: Cpu) -> Search {
+        let run = Run::find(&self.words, self.page().quotient(key), Landmark::default(), cpu);
+        self.page().search(&self.words, key, run)
+    }
+
+    #[inline(always)]
     pub fn contains(&self, key: u64, cpu: Cpu) -> bool {
-        self.page().search(&self.words, key, Landmark::default(), cpu).found
+        self.search(key, cpu).found
     }
 
     /// Adds a key unless it tests positive. There must be room.
     #[inline(always)]
     pub fn add(&mut self, key: u64, growth: &Growth, cpu: Cpu) -> Result<bool, Refusal> {
-        let layout = self.page();
-        let search = layout.search(&self.words, key, Landmark::default(), cpu);
+        let (layout, search) = (self.page(), self.search(key, cpu));
         if search.found {
             return Ok(false);
         }

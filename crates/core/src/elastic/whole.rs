@@ -1,7 +1,7 @@
 //! What is asked of whole tables: the union of small ones, and the size that one will have.
 
-use super::directory::PAGE_OVERHEAD;
 use super::large::FIXED_BYTES;
+use super::large_page::PAGE_OVERHEAD;
 use super::page::{Layout, QUOTIENT_BITS};
 use super::precision::{ENTRIES_PER_PAGE, MAX_SMALL_ITEMS};
 use super::small::{Small, Tiny};
