@@ -137,14 +137,26 @@ pub fn accelerated<R>(work: impl FnOnce(Cpu) -> R) -> R {
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
 fn has_avx2() -> bool {
+    use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
     #[cfg(test)]
     if FORCE_PORTABLE.get() {
         return false;
     }
-    is_x86_feature_detected!("avx2")
-        && is_x86_feature_detected!("bmi1")
-        && is_x86_feature_detected!("bmi2")
-        && is_x86_feature_detected!("popcnt")
+    // One flag is quicker to read than the four that the standard library keeps.
+    static IS_KNOWN_TO_HAVE: AtomicBool = AtomicBool::new(false);
+    #[cold]
+    fn detect() -> bool {
+        let has_all = is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("bmi1")
+            && is_x86_feature_detected!("bmi2")
+            && is_x86_feature_detected!("popcnt");
+        if has_all {
+            IS_KNOWN_TO_HAVE.store(true, Relaxed);
+        }
+        has_all
+    }
+    IS_KNOWN_TO_HAVE.load(Relaxed) || detect()
 }
 
 #[cfg(test)]

@@ -15,6 +15,11 @@ pub trait Query {
     /// Sets `found[i]` to whether `items[i]` tests positive at `now` (Unix milliseconds).
     fn test(&self, items: Items, now: u64, found: &mut [bool]);
 
+    /// Returns what [`Self::test`] says of one item.
+    fn test_one(&self, item: &[u8], now: u64) -> bool {
+        test_as_batch(self, item, now)
+    }
+
     /// Returns how the filter hashes the items that are added, or `None` if it takes no hashes.
     fn hashing(&self) -> Option<Hashing> {
         None
@@ -50,6 +55,14 @@ pub trait Query {
     fn layered(&self) -> Option<&dyn Layered> {
         None
     }
+}
+
+/// Tests one item as a batch of one.
+#[inline(never)]
+pub(super) fn test_as_batch(filter: &(impl Query + ?Sized), item: &[u8], now: u64) -> bool {
+    let mut found = [false];
+    filter.test(&[item], now, &mut found);
+    found[0]
 }
 
 pub trait Insert {

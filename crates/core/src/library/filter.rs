@@ -67,9 +67,7 @@ impl Filter {
     /// this machine's clock.
     #[inline]
     pub fn contains(&self, item: impl AsRef<[u8]>) -> bool {
-        let mut found = [false];
-        self.stored.test(&[item.as_ref()], self.now(), &mut found);
-        found[0]
+        self.stored.test_one(item.as_ref(), self.now())
     }
 
     /// Returns what [`contains`](Self::contains) says of each item. On a filter that is too large

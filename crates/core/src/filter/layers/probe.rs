@@ -130,10 +130,17 @@ fn stack_holds(layers: &[Layer], hash: Hash, cpu: Cpu) -> bool {
 pub fn test(layers: &[Layer], hasher: Hasher, items: Items, found: &mut [bool]) {
     // One item in one layer has nothing to overlap, so it skips all that sets up a batch.
     let ([only], [item]) = (layers, items) else { return test_batch(layers, hasher, items, found) };
-    found[0] = accelerated(
+    found[0] = test_one(only, hasher, item);
+}
+
+/// Returns whether the layer holds the item.
+#[inline(always)]
+pub fn test_one(layer: &Layer, hasher: Hasher, item: &[u8]) -> bool {
+    let hash = hasher.hash(item);
+    accelerated(
         #[inline(always)]
-        move |cpu| holds(&only.bits, only.geometry, hasher.hash(item), cpu),
-    );
+        move |cpu| holds(&layer.bits, layer.geometry, hash, cpu),
+    )
 }
 
 #[inline(never)]

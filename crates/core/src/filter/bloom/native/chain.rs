@@ -170,7 +170,7 @@ impl Chain {
     }
 
     /// Returns the gauges, in which the bytes are those of the layers and the tail alone.
-    #[inline]
+    #[inline(always)]
     pub fn gauges(&self) -> Gauges {
         let (tail, items) = (self.tail_in_use(), self.body.items());
         let of_layers = self.body.layers().iter().map(|layer| layer.capacity);

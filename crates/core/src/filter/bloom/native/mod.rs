@@ -8,6 +8,7 @@ mod plan;
 mod previous;
 mod rebuild;
 
+use body::Body;
 pub use chain::{Chain, DEFAULT_CAPACITY, DEFAULT_EXPANSION, MIN_V2_RATE};
 pub use plan::Plan;
 use previous::Previous;
@@ -22,7 +23,7 @@ use crate::filter::layered::{
 };
 use crate::filter::layers::{layer, probe};
 use crate::filter::stack::either;
-use crate::filter::traits::{AddOptions, Insert, Outcome, Query, Stats};
+use crate::filter::traits::{AddOptions, Insert, Outcome, Query, Stats, test_as_batch};
 
 /// What a filter counts for beside its contents. Replies show it, so it does not follow the struct.
 const FIXED_BYTES: u64 = 48;
@@ -88,6 +89,16 @@ impl Bloom {
 impl Query for Bloom {
     fn test(&self, items: Items, _now: u64, found: &mut [bool]) {
         self.test_both(items, false, found);
+    }
+
+    /// A mirror's lookups come this way, and most of their time would go to setting up a batch.
+    fn test_one(&self, item: &[u8], now: u64) -> bool {
+        let hasher = self.chain.hasher();
+        match (&self.chain.body, self.previous()) {
+            (Body::Single { layer, .. }, None) => probe::test_one(layer, hasher, item),
+            (Body::Tail(tail), None) => tail.contains(hasher.hash_narrow(item).low),
+            _ => test_as_batch(self, item, now),
+        }
     }
 
     fn hashing(&self) -> Option<Hashing> {
@@ -216,7 +227,7 @@ impl Mergeable for Bloom {
 
     fn sole_part_mut(&mut self) -> PartMut<'_> {
         match &mut self.chain.body {
-            body::Body::Tail(tail) => PartMut::Tail(tail),
+            Body::Tail(tail) => PartMut::Tail(tail),
             body => {
                 let layer = &mut body.layers_mut()[0];
                 PartMut::Layer { bits: &mut layer.bits, count: &mut layer.count }

@@ -49,6 +49,7 @@ pub struct Cuckoo {
 
 impl Cuckoo {
     /// Returns an empty filter whose table is sized but not yet allocated.
+    #[inline]
     pub fn skeleton(error: f64, capacity: u64, expansion: u16, seed: u64) -> Result<Self, Refusal> {
         let error = sizing::clamp_rate(error);
         let first = Table::first(capacity, Growth { error, expansion }.error_of(0))?;
