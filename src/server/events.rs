@@ -1,7 +1,7 @@
 //! The events of the server as a whole that the module follows.
 //!
 //! All arrive on the main thread. Those of a save and of a slot migration can also arrive in a forked
-//! child, so their handlers take no lock.
+//! child, where their handlers take no lock.
 
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -23,6 +23,8 @@ const ALL_DATABASES: i32 = -1;
 
 /// The event at the end of a load does not say what was loaded.
 static IS_LOADING_AOF: AtomicBool = AtomicBool::new(false);
+/// The event at the end of a save does not say whether it arrives in a forked child.
+static IS_SAVING_IN_FOREGROUND: AtomicBool = AtomicBool::new(false);
 
 /// # Safety
 /// `ctx` must be that of the module's load.
@@ -73,9 +75,20 @@ unsafe extern "C" fn on_event(
         }
         raw::REDISMODULE_EVENT_FORK_CHILD if step == raw::REDISMODULE_SUBEVENT_FORK_CHILD_DIED => {
             followers::check_soon(call);
+            guards::note_save_end(call);
         }
-        raw::REDISMODULE_EVENT_FORK_CHILD | raw::REDISMODULE_EVENT_PERSISTENCE => {
-            followers::expect()
+        raw::REDISMODULE_EVENT_FORK_CHILD => {
+            followers::expect();
+            guards::note_save_start(call);
+        }
+        raw::REDISMODULE_EVENT_PERSISTENCE => {
+            followers::expect();
+            let is_start = step == raw::REDISMODULE_SUBEVENT_PERSISTENCE_SYNC_RDB_START;
+            match (IS_SAVING_IN_FOREGROUND.swap(is_start, Relaxed), is_start) {
+                (_, true) => guards::note_save_start(call),
+                (true, false) => guards::note_save_end(call),
+                (false, false) => {}
+            }
         }
         raw::REDISMODULE_EVENT_SHUTDOWN => guards::note_shutdown(call),
         raw::REDISMODULE_EVENT_FLUSHDB => {

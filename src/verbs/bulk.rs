@@ -6,7 +6,7 @@ use bloomline_core::filter::Outcome;
 
 use super::data::{FORMS, data, parse, propagate, require_hashing};
 use super::dialect::Dialect;
-use super::options::{Opt, ReplyForm};
+use super::options::{Opt, ReplyForm, Syntax, Wording};
 use super::target::Target;
 use super::{read, readiness, refusal};
 use crate::server::watch::claims;
@@ -88,10 +88,10 @@ impl<'a> Answers<'a> {
 }
 
 pub fn exists(call: &Call, dialect: &'static Dialect) -> Result {
-    let (options, _) = parse(call, EXISTS_OPTIONS)?;
+    let (options, _) = parse(call, &Syntax::plain(&[], EXISTS_OPTIONS))?;
     let (data, limits) = (data(call, &options)?, Limits::of(call));
     let mut key = call.read_key(dialect.family)?;
-    let (filter, now) = (read::trusted(&mut key)?, read::time_for(call, dialect));
+    let (filter, now) = (read::trusted(call, &mut key)?, read::time_for(call, dialect));
     if let Some(given) = options.hashed {
         require_hashing(given, filter.hashing().filter(|_| filter.can_test_hashed()))?;
     }
@@ -111,7 +111,10 @@ pub fn exists(call: &Call, dialect: &'static Dialect) -> Result {
 }
 
 pub fn add(call: &Call, dialect: &'static Dialect) -> Result {
-    let (options, rules) = parse(call, &add_options(dialect))?;
+    let takes_auto = dialect.insert.wording.takes_auto_capacity;
+    let wording = if takes_auto { &Wording::WITH_AUTO } else { &Wording::PLAIN };
+    let known = add_options(dialect);
+    let (options, rules) = parse(call, &Syntax { wording, ..Syntax::plain(&[], &known) })?;
     (dialect.check)(&options, rules)?;
     let (data, limits) = (data(call, &options)?, Limits::of(call));
     let mut target = Target::open(call, dialect, &limits)?;

@@ -13,10 +13,9 @@ use crate::server::{Call, Error, Result, Word};
 pub const FORMS: [Opt; 3] = [Opt::Encoding, Opt::Width, Opt::Packed];
 
 /// Reads the options between the key and the data.
-pub fn parse(call: &Call, known: &[Opt]) -> Result<(Options, Rules)> {
-    let (syntax, words) = (Syntax::plain(&[], known), call.args_from(2)?);
-    let rules = Rules::of(call, &syntax);
-    Ok((Options::parse(&words[..words.len() - 1], &syntax, rules)?, rules))
+pub fn parse(call: &Call, syntax: &Syntax) -> Result<(Options, Rules)> {
+    let (words, rules) = (call.args_from(2)?, Rules::of(call, syntax));
+    Ok((Options::parse(&words[..words.len() - 1], syntax, rules)?, rules))
 }
 
 /// Returns the command's last argument, after checking all of it.

@@ -7,7 +7,7 @@ use smallvec::{SmallVec, smallvec};
 use super::dialect::Dialect;
 use super::readiness;
 use crate::server::watch::claims;
-use crate::server::{Call, Error, Key, Result};
+use crate::server::{Call, Error, Key, Result, guards};
 
 /// Returns the time for a lookup. Reading the clock has a cost, so a family that ignores it gets 0.
 pub fn time_for(call: &Call, dialect: &Dialect) -> u64 {
@@ -25,31 +25,34 @@ pub fn answers<A: Copy>(len: usize, first: A) -> Result<SmallVec<[A; 16]>> {
     Ok(answers.into())
 }
 
-/// Returns the filter, or an error if "absent" from it could not be trusted.
-pub fn trusted<'k>(key: &'k mut Key) -> Result<&'k dyn FilterValue> {
+/// Returns whether "absent" from the filter can be trusted.
+fn is_ready(call: &Call, filter: &dyn FilterValue) -> bool {
+    filter.is_ready() && !(filter.guard().is_some() && guards::is_cut_off(call))
+}
+
+/// Returns the filter, or an error if it is not ready.
+pub fn trusted<'k>(call: &Call, key: &'k mut Key) -> Result<&'k dyn FilterValue> {
     let filter = key.filter()?;
-    if filter.is_ready() { Ok(filter) } else { Err("ERR not ready".into()) }
+    if is_ready(call, filter) { Ok(filter) } else { Err("ERR not ready".into()) }
 }
 
 /// A guard that is not ready answers true to everything, so that every lookup reaches the database.
 #[inline]
-fn lets_all_through(filter: &dyn FilterValue) -> bool {
-    !filter.is_ready() && filter.guard().is_some()
+fn lets_all_through(call: &Call, filter: &dyn FilterValue) -> bool {
+    filter.guard().is_some() && !is_ready(call, filter)
 }
 
 pub fn exists(call: &Call, dialect: &'static Dialect) -> Result {
-    let mut found = [false];
-    if let Some(filter) = call.read_key(dialect.family)?.find()? {
-        filter.test(&[call.arg(2)], time_for(call, dialect), &mut found);
-        found[0] = found[0] || lets_all_through(filter);
-    }
-    call.reply().bool(found[0]);
+    let found = call.read_key(dialect.family)?.find()?.is_some_and(|filter| {
+        filter.test_one(call.arg(2), time_for(call, dialect)) || lets_all_through(call, filter)
+    });
+    call.reply().bool(found);
     Ok(())
 }
 
 pub fn mexists(call: &Call, dialect: &'static Dialect) -> Result {
     match call.read_key(dialect.family)?.find()? {
-        Some(filter) if lets_all_through(filter) => {
+        Some(filter) if lets_all_through(call, filter) => {
             call.reply().bools((2..call.arity()).map(|_| true));
         }
         Some(filter) => reply_each(call, dialect, filter)?,
@@ -59,7 +62,7 @@ pub fn mexists(call: &Call, dialect: &'static Dialect) -> Result {
 }
 
 pub fn check(call: &Call, dialect: &'static Dialect) -> Result {
-    reply_each(call, dialect, trusted(&mut call.read_key(dialect.family)?)?)
+    reply_each(call, dialect, trusted(call, &mut call.read_key(dialect.family)?)?)
 }
 
 fn reply_each(call: &Call, dialect: &Dialect, filter: &dyn FilterValue) -> Result {
@@ -101,9 +104,12 @@ fn usual_fields(call: &Call, dialect: &Dialect, filter: &dyn FilterValue) {
     reply.field("error_target").double(stats.error_target);
     reply.field("error_now").double(stats.error_now);
     for (name, value) in stats.details {
-        // A replacement is built elsewhere, so the filter itself knows nothing of it.
-        let is_being_replaced = name == "rebuilding" && claims::is_claimed(call);
-        reply.field(name).count(if is_being_replaced { 1 } else { value });
+        // The filter itself knows nothing of a replacement, or of the link to a primary.
+        reply.field(name).count(match name {
+            "rebuilding" if claims::is_claimed(call) => 1,
+            "ready" => is_ready(call, filter).into(),
+            _ => value,
+        });
     }
 }
 

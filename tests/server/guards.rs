@@ -1,5 +1,6 @@
 //! A guard never turns an existing row away, whatever the server has lost.
 
+use harness::proxy::Proxy;
 use harness::{Client, Launch, Server, cluster, items, wait_for_agreement, wait_until};
 
 fn rows() -> Vec<String> {
@@ -20,12 +21,17 @@ fn assert_ready(c: &mut Client) {
 }
 
 #[track_caller]
-fn assert_in_doubt(c: &mut Client) {
+fn assert_not_ready(c: &mut Client) {
     c.fails("BF.CHECK guard stranger", "not ready");
     c.fails("BF.BULKEXISTS guard stranger", "not ready");
     assert_eq!(c.say("BF.MEXISTS guard row1 stranger"), "[1 1]");
     assert_eq!(c.int("BF.EXISTS guard stranger"), 1);
     assert_eq!(c.field("BF.STATS guard", "ready"), 0.0);
+}
+
+#[track_caller]
+fn assert_in_doubt(c: &mut Client) {
+    assert_not_ready(c);
     assert_eq!(c.info_number("bf_num_guards_in_doubt"), 1);
 }
 
@@ -99,6 +105,73 @@ fn an_older_snapshot_or_an_unsaved_add_puts_a_guard_in_doubt() {
     std::fs::copy(&older, &snapshot).unwrap();
     server.restart();
     assert_in_doubt(&mut server.client());
+}
+
+#[test]
+fn a_clean_shutdown_vouches_only_for_the_servers_own_snapshot() {
+    let mut server = Server::start();
+    load(&mut server.client());
+    server.client().run("BGSAVE");
+    server.client().wait_for_children();
+    // The second shutdown vouches for the snapshot that the server has loaded.
+    for _ in 0..2 {
+        shut_down_and_restart(&mut server, "SHUTDOWN NOSAVE");
+        assert_ready(&mut server.client());
+    }
+    let (snapshot, older) = (server.dir().join("dump.rdb"), server.dir().join("older.rdb"));
+    std::fs::copy(&snapshot, &older).unwrap();
+    server.client().run("BF.ADD guard later");
+    server.client().ok("SAVE");
+    std::fs::copy(&older, &snapshot).unwrap();
+    server.client().rewrite_aof();
+    shut_down_and_restart(&mut server, "SHUTDOWN NOSAVE");
+    assert_in_doubt(&mut server.client());
+
+    // A server that has started from its AOF knows nothing of the snapshot beside it.
+    let mut server = Launch::bloomline().durable().start();
+    load(&mut server.client());
+    server.client().ok("SAVE");
+    server.client().run("BF.ADD guard later");
+    server.client().rewrite_aof();
+    shut_down_and_restart(&mut server, "SHUTDOWN NOSAVE");
+    server.launch = Launch::bloomline();
+    shut_down_and_restart(&mut server, "SHUTDOWN NOSAVE");
+    assert_in_doubt(&mut server.client());
+}
+
+#[test]
+fn a_guard_is_not_ready_on_a_replica_that_has_lost_its_primary() {
+    let (primary, replica) = (Server::start(), Server::start());
+    let link = Proxy::to(&primary);
+    load(&mut primary.client());
+    primary.client().run("BF.ADD plain a");
+    let mut c = replica.client();
+    c.ok(format!("REPLICAOF 127.0.0.1 {}", link.port));
+    replica.catch_up(&primary);
+    assert_ready(&mut c);
+
+    link.refuse(true);
+    link.cut();
+    wait_until("the link is down", || c.info("master_link_status") == "down");
+    assert_not_ready(&mut c);
+    assert_eq!(c.say("BF.CHECK plain a stranger"), "[1 0]");
+    link.refuse(false);
+    replica.catch_up(&primary);
+    assert_ready(&mut c);
+}
+
+#[test]
+fn a_new_union_of_guards_is_a_guard_and_a_claimed_key_is_not_made_one() {
+    let server = Server::start();
+    let mut c = server.client();
+    c.run("BF.INSERT guard CAPACITY 100 GUARD ITEMS a");
+    c.ok("BF.MERGE union guard");
+    assert_eq!((c.field("BF.STATS union", "guard"), c.info_number("bf_num_guards")), (1.0, 2));
+
+    c.run("BF.ADD k a");
+    let token = c.fields("BF.REBUILD k CLAIM")["token"].clone();
+    c.fails("BF.REBUILD k GUARD", "another loader");
+    c.ok(format!("BF.REBUILD k RENEW {token}"));
 }
 
 #[test]

@@ -162,3 +162,15 @@ fn a_wrong_swap_is_refused_and_the_claim_holds() {
     assert_eq!(c.int(format!("{swap} FROM up MINITEMS 10")), 0);
     assert_eq!(c.expiry("k"), None);
 }
+
+#[test]
+fn a_short_upload_is_judged_against_the_old_list_of_an_open_rebuild() {
+    let server = Server::start();
+    let mut c = server.client();
+    c.trues("BF.MADD k", &items("old", 0..1000));
+    c.ok("BF.REBUILD k BEGIN");
+    c.run("BF.ADD upload new");
+    let token = c.fields("BF.REBUILD k CLAIM HASHED xxh3-64:0")["token"].clone();
+    c.fails(format!("BF.REBUILD k SWAP {token} FROM upload"), "under half");
+    assert_eq!(c.say("BF.CHECK k old7"), "[1]");
+}

@@ -248,3 +248,30 @@ fn a_reset_frees_the_tail_and_a_rebuild_sizes_a_base() {
         assert!(c.field("BF.STATS k", "layers") == 1.0 && c.field("BF.STATS k", "bytes") < grown);
     }
 }
+
+#[test]
+fn auto_is_a_capacity_wherever_a_filter_can_grow() {
+    let server = Launch::bloomline().settings("bf-max-filter-bytes 1048576").start();
+    let (mut c, lines) = (server.client(), items("", 0..200_000).join("\n"));
+    for (command, format) in [
+        ("BF.BULKADD k CAPACITY AUTO", "v2"),
+        ("BF.BULKADD k CAPACITY AUTO FORMAT V1", "v1"),
+        ("WBF.BULKADD k WINDOW 3600 CAPACITY AUTO", "v2"),
+        ("WBF.BULKADD k WINDOW 3600", "v2"),
+    ] {
+        assert!(c.int((command, &lines)) > 195_000, "{command}");
+        let stats =
+            c.fields(command.replace("BULKADD", "STATS").split_inclusive('k').next().unwrap());
+        assert_eq!((&stats["format"][..], &stats["layers"][..]), (format, "1"), "{command}");
+        c.run("DEL k");
+    }
+    c.ok("WBF.RESERVE window 0.01 AUTO 60");
+    c.run("WBF.INSERT other WINDOW 60 CAPACITY AUTO ITEMS a");
+    for fixed in [
+        "BF.RESERVE k 0.01 AUTO NONSCALING",
+        "BF.INSERT k CAPACITY AUTO EXPANSION 0 ITEMS a",
+        "BF.PLAN 0.01 AUTO NONSCALING",
+    ] {
+        c.fails(fixed, "needs a capacity");
+    }
+}

@@ -50,6 +50,7 @@ impl Native {
         }
     }
 
+    #[inline(always)]
     pub fn skeleton(self, settings: Settings) -> std::result::Result<Bloom, Refusal> {
         match self {
             Self::V1 => Bloom::skeleton(settings),
@@ -58,6 +59,7 @@ impl Native {
     }
 
     /// As [`Self::skeleton`], for a filter that is a guard if the options say so.
+    #[inline(always)]
     pub fn skeleton_with(
         self,
         settings: Settings,
@@ -98,6 +100,11 @@ fn has_chosen_growth(options: &Options) -> bool {
 
 /// Refuses options that contradict each other.
 pub fn check(options: &Options, _: Rules) -> Result {
+    if options.capacity == Some(0) && (options.non_scaling || options.expansion == Some(0)) {
+        return Err(
+            "ERR a filter that cannot grow needs a capacity; give one in place of AUTO".into()
+        );
+    }
     if matches!(options.format(false)?, FormatChoice::Exactly(Format::V2))
         && has_chosen_growth(options)
     {
@@ -110,6 +117,7 @@ pub fn check(options: &Options, _: Rules) -> Result {
 }
 
 /// Returns the native format of a new filter, or `None` for RedisBloom's.
+#[inline(always)]
 pub fn choose_format(options: &Options, upstream: bool) -> Result<Option<Native>> {
     let preferred = || Native::preferred(error_of(options), has_chosen_growth(options));
     Ok(match options.format(false)? {

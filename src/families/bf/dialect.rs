@@ -10,13 +10,11 @@ use crate::verbs::dialect::{Admission, Respell, Texts, events};
 use crate::verbs::options::{Opt, Syntax, Wording};
 use crate::verbs::{Dialect, lax};
 
-pub const WORDING: Wording = Wording { takes_auto_capacity: true, ..Wording::PLAIN };
-
 pub static DIALECT: Dialect = Dialect {
     family: FAMILY,
     reserve: Syntax {
         skips_numbers: true,
-        wording: &WORDING,
+        wording: &Wording::WITH_AUTO,
         ..Syntax::plain(
             &[Opt::Error, Opt::Capacity],
             &[Opt::Expansion, Opt::NonScaling, Opt::Ttl, Opt::Seed, Opt::Guard, Opt::Format],
@@ -32,7 +30,7 @@ pub static DIALECT: Dialect = Dialect {
             capacity_not_numeric: "Bad capacity",
             capacity_out_of_range: |_| "Bad capacity".to_owned(),
             bad_number: |_, _| "Bad expansion".to_owned(),
-            ..WORDING
+            ..Wording::WITH_AUTO
         },
         ..Syntax::plain(
             &[],

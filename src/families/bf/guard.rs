@@ -4,6 +4,7 @@ use bloomline_core::base::budget::Refusal;
 use bloomline_core::filter::bloom::FAMILY;
 use bloomline_core::filter::{FilterValue, Guard, Trust};
 
+use crate::server::watch::claims;
 use crate::server::{Call, Error, Result, guards};
 use crate::verbs::refusal;
 
@@ -49,6 +50,7 @@ pub fn mark(call: &Call) -> Result {
         return Err(Error::WrongArity);
     }
     let mut key = call.write_key(FAMILY)?;
+    claims::refuse_if_claimed(call)?;
     make_guard(key.filter()?)?;
     call.replicate_verbatim();
     key.close_changed(&[c"bloom.rebuild"]);

@@ -5,15 +5,14 @@ use bloomline_core::codec::format::Format;
 use bloomline_core::filter::bloom::{FAMILY, LayerReport, Plan};
 
 use super::design::{Native, check, choose_format, settings_of};
-use super::dialect::WORDING;
 use super::kinds::as_layered;
 use crate::server::number::general_format;
 use crate::server::{Call, Error, Result};
-use crate::verbs::options::{Opt, Options, Rules, Syntax};
+use crate::verbs::options::{Opt, Options, Rules, Syntax, Wording};
 use crate::verbs::refusal;
 
 pub const PLAN: Syntax = Syntax {
-    wording: &WORDING,
+    wording: &Wording::WITH_AUTO,
     ..Syntax::plain(
         &[Opt::Error, Opt::Capacity],
         &[Opt::Expansion, Opt::NonScaling, Opt::Items, Opt::Format],

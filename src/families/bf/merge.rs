@@ -57,6 +57,9 @@ fn empty_like(
     let mut empty = catalog::skeleton_of(source).map_err(out_of_memory)?;
     empty.allocate(&Limits::of(call)).map_err(refusal::of_creation)?;
     as_bloom(&mut *empty)?.forget_source();
+    if source.guard().is_some() {
+        empty.set_guard(Guard::default()).map_err(refusal::of_creation)?;
+    }
     Ok(empty)
 }
 

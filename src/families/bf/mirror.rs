@@ -41,7 +41,7 @@ fn require_blocking(call: &Call) -> Result {
 
 fn schedule(call: &Call) -> Result {
     require_primary(call)?;
-    let bytes = trusted(&mut call.read_key(FAMILY)?)?.bytes();
+    let bytes = trusted(call, &mut call.read_key(FAMILY)?)?.bytes();
     let reply = call.reply();
     reply.map(2);
     reply.field("delay").count(mirrors::take_turn(bytes).as_millis() as u64);
@@ -63,7 +63,7 @@ fn follow(call: &Call) -> Result {
     }
     require_primary(call)?;
     let mut key = call.read_key(FAMILY)?;
-    let filter = trusted(&mut key)?;
+    let filter = trusted(call, &mut key)?;
     let hashing = filter.hashing().expect("every Bloom filter takes hashes");
     let (session, cursor) = mirrors::follow(call, filter.stamp().identity(), hashing, cursor)?;
     let reply = call.reply();

@@ -11,17 +11,16 @@ use bloomline_core::filter::bloom::{
 };
 
 use super::design::{AUTO, Native, require_v2_rate};
-use super::dialect::WORDING;
 use super::guard;
 use super::kinds::as_bloom;
 use crate::server::number::rate_word;
 use crate::server::watch::claims;
 use crate::server::{Call, Error, Key, Limits, Result, Word};
-use crate::verbs::options::{Opt, Options, Rules, Syntax};
+use crate::verbs::options::{Opt, Options, Rules, Syntax, Wording};
 use crate::verbs::{defaults, refusal};
 
 pub const BEGIN: Syntax = Syntax {
-    wording: &WORDING,
+    wording: &Wording::WITH_AUTO,
     ..Syntax::plain(&[], &[Opt::Capacity, Opt::Error, Opt::Seed, Opt::Guard, Opt::Format])
 };
 pub const COMMIT: Syntax = Syntax::plain(&[], &[Opt::MinItems, Opt::Token]);

@@ -6,17 +6,17 @@ use bloomline_core::codec::lines::{BATCH, Data};
 use bloomline_core::filter::bloom::{Bloom, FAMILY};
 use bloomline_core::filter::{AddOptions, FilterValue, Outcome};
 
-use super::dialect::{DIALECT, WORDING};
+use super::dialect::DIALECT;
 use super::guard;
 use super::kinds::as_layered;
 use super::rebuild::{EVENT, fresh_filter, propagate, require_enough};
 use crate::server::watch::claims;
 use crate::server::{Call, Error, Key, Limits, OtherKeys, Result, Word};
-use crate::verbs::options::{Opt, Options, Rules, Syntax};
+use crate::verbs::options::{Opt, Options, Rules, Syntax, Wording};
 use crate::verbs::refusal;
 
 pub const CLAIM: Syntax = Syntax {
-    wording: &WORDING,
+    wording: &Wording::WITH_AUTO,
     ..Syntax::plain(
         &[],
         &[Opt::Hashed, Opt::Capacity, Opt::Error, Opt::Seed, Opt::Guard, Opt::Format],
@@ -162,7 +162,10 @@ fn judge_upload(
     } else if !fresh.is_ready() {
         return Err("ERR the upload is not ready".into());
     }
-    let (fresh, old) = (as_layered(fresh).cardinality(), as_layered(old).cardinality());
+    // During a rebuild, the key still answers for its old list.
+    let previous = old.downcast().map_or(0, Bloom::previous_items);
+    let (fresh, old) =
+        (as_layered(fresh).cardinality(), as_layered(old).cardinality().max(previous));
     require_enough(call, options, fresh, old).map_err(|cause| format!("ERR {cause}"))?;
     Ok(recorded)
 }

@@ -17,6 +17,7 @@ enum CuckooFormat {
     V1,
 }
 
+#[inline(always)]
 fn choose_format(options: &Options, upstream: bool) -> Result<CuckooFormat> {
     Ok(match options.format(true)? {
         FormatChoice::Exactly(Format::V2) => {

@@ -12,6 +12,8 @@ use crate::verbs::sketch::{self, FIRST_SOURCE, MERGED_KEYS, is_keyword, window};
 const OVERRIDE: &str = "OVERRIDE";
 const WINDOWED_DESTINATION: &str =
     error!("a digest with a WINDOW can be a source of a merge, but not its destination");
+const TOO_EARLY: &str =
+    error!("AT is before a source's latest add, and a window cannot be read as it stood earlier");
 
 pub const PARAMS: &[Param] = &[
     MERGED_KEYS[0],
@@ -106,6 +108,10 @@ fn merged(
         let (compression, bytes) = match input(destination, &mut sources, position)? {
             Plain(source) => (source.compression(), source.bytes()),
             Windowed(source) => {
+                let latest_start = source.timeline().start_of(source.timeline().latest());
+                if options.at.is_some_and(|(at, _)| at < latest_start) && !call.is_upstream() {
+                    return Err(TOO_EARLY.into());
+                }
                 has_window = true;
                 (source.compression(), source.bytes())
             }

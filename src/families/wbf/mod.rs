@@ -7,7 +7,7 @@ use crate::server::Access::{Insert, Read};
 use crate::server::Term::{Number, Rate};
 use crate::server::{Declaration, Result};
 use crate::verbs::dialect::{Admission, Clock, Design, Texts, events};
-use crate::verbs::options::{Opt, Options, Rules, Syntax};
+use crate::verbs::options::{Opt, Options, Rules, Syntax, Wording};
 use crate::verbs::sketch::window::time_of_add;
 use crate::verbs::table::ONLY_KEY;
 use crate::verbs::{Dialect, add, defaults, read};
@@ -27,30 +27,35 @@ pub(crate) fn declare() -> Declaration {
 pub static DIALECT: Dialect = Dialect {
     family: FAMILY,
     // `TTL` is listed to be refused with its reason.
-    reserve: Syntax::plain(
-        &[Opt::Error, Opt::Capacity, Opt::Window],
-        &[Opt::Ttl, Opt::Seed, Opt::Format],
-    ),
-    insert: Syntax::plain(
-        &[],
-        &[
-            Opt::Window,
-            Opt::Capacity,
-            Opt::Error,
-            Opt::NoCreate,
-            Opt::Nx,
-            Opt::Limit,
-            Opt::At,
-            Opt::Ttl,
-            Opt::Seed,
-            Opt::Format,
-        ],
-    ),
+    reserve: Syntax {
+        wording: &Wording::WITH_AUTO,
+        ..Syntax::plain(
+            &[Opt::Error, Opt::Capacity, Opt::Window],
+            &[Opt::Ttl, Opt::Seed, Opt::Format],
+        )
+    },
+    insert: Syntax {
+        wording: &Wording::WITH_AUTO,
+        ..Syntax::plain(
+            &[],
+            &[
+                Opt::Window,
+                Opt::Capacity,
+                Opt::Error,
+                Opt::NoCreate,
+                Opt::Nx,
+                Opt::Limit,
+                Opt::At,
+                Opt::Ttl,
+                Opt::Seed,
+                Opt::Format,
+            ],
+        )
+    },
     respell: None,
     check,
     design,
-    // A capacity is for a whole window, and these items all fall into one quarter of it.
-    capacity_for: |_, items| (4 * items).max(defaults::INITIAL_SIZE.get()),
+    capacity_for,
     admission: Admission::DEFAULT,
     clock: Some(Clock {
         time_of_add: |call, options| time_of_add(call, options.at),
@@ -70,25 +75,32 @@ fn check(options: &Options, rules: Rules) -> Result {
             which it has forgotten everything"
             .into());
     }
-    is_v2(options, rules).map(drop)
+    is_v2(options, rules.upstream).map(drop)
 }
 
 /// Returns whether a new filter has the format V2.
-fn is_v2(options: &Options, rules: Rules) -> Result<bool> {
+fn is_v2(options: &Options, upstream: bool) -> Result<bool> {
     let suits_v2 = options.error.unwrap_or(defaults::ERROR_RATE.rate()) >= MIN_V2_RATE;
     match options.format {
         Some(Format::RedisBloom) => options.require_v1().map(|()| false),
         Some(Format::V1) => Ok(false),
-        Some(Format::V2) if suits_v2 || rules.upstream => Ok(true),
+        Some(Format::V2) if suits_v2 || upstream => Ok(true),
         Some(Format::V2) => {
             Err(format!("ERR FORMAT V2 takes error rates from {MIN_V2_RATE:e} up; drop FORMAT V2")
                 .into())
         }
         None => Ok(match defaults::format() {
             Format::V1 => false,
-            Format::V2 | Format::RedisBloom => suits_v2 && !rules.upstream,
+            Format::V2 | Format::RedisBloom => suits_v2 && !upstream,
         }),
     }
+}
+
+/// Returns the capacity of a filter that a bulk command creates for so many items. Only V1 needs one.
+fn capacity_for(options: &Options, items: u64) -> u64 {
+    // A capacity is for a whole window, and these items all fall into one quarter of it.
+    let needed = if matches!(is_v2(options, false), Ok(true)) { 0 } else { 4 * items };
+    needed.max(defaults::INITIAL_SIZE.get())
 }
 
 fn design(options: &Options, rules: Rules) -> Result<Option<Design>> {
@@ -96,7 +108,7 @@ fn design(options: &Options, rules: Rules) -> Result<Option<Design>> {
     let error = options.error.unwrap_or(defaults::ERROR_RATE.rate());
     let capacity = options.capacity_or(&defaults::INITIAL_SIZE, rules)?;
     let seed = options.seed.unwrap_or(0);
-    let (skeleton, format) = match is_v2(options, rules)? {
+    let (skeleton, format) = match is_v2(options, rules.upstream)? {
         true => (Window::v2(error, capacity, seconds, seed), Format::V2),
         false => (Ok(Window::skeleton(error, capacity, seconds, seed)), Format::V1),
     };

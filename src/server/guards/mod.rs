@@ -12,7 +12,8 @@ use std::time::Duration;
 
 use bloomline_core::base::budget::Refusal;
 use bloomline_core::filter::{FilterValue, Guard, Trust};
-pub(super) use shutdown::Source;
+use redis_module::raw;
+pub(super) use shutdown::{Source, note_save_end};
 
 use super::call::Call;
 use super::keyspace::may_write_unprompted;
@@ -104,6 +105,18 @@ pub(super) fn note_promotion(call: &Call) {
     if counts().all > 0 {
         raise_doubt(call, "it has been promoted");
     }
+}
+
+/// Notes that the server has forked, or has begun to save without a fork.
+pub(super) fn note_save_start(call: &Call) {
+    if counts().all > 0 {
+        shutdown::note_save_start(call);
+    }
+}
+
+/// Returns whether this is a replica that has lost its primary, and so lacks the latest adds.
+pub fn is_cut_off(call: &Call) -> bool {
+    call.has_flag(raw::REDISMODULE_CTX_FLAGS_REPLICA_IS_STALE)
 }
 
 pub(super) fn note_shutdown(call: &Call) {

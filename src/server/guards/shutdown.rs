@@ -8,6 +8,7 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::server::call::Call;
 use crate::server::info::Info;
@@ -20,10 +21,40 @@ pub enum Source {
     Aof,
 }
 
+/// The server counts the changes since its last save, but someone may have put another file in the
+/// place of that save. So these descriptions tell which snapshot the count refers to.
+struct Snapshots {
+    /// The snapshot that this process last loaded or saved.
+    own: Option<String>,
+    /// What was in its place when the running save began.
+    before_save: Option<String>,
+}
+
+static SNAPSHOTS: Mutex<Snapshots> = Mutex::new(Snapshots { own: None, before_save: None });
+
+fn snapshots() -> MutexGuard<'static, Snapshots> {
+    SNAPSHOTS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Notes the start of anything that may write a snapshot.
+pub fn note_save_start(call: &Call) {
+    let before = describe(call, Source::Snapshot).unwrap_or_default();
+    snapshots().before_save = Some(before);
+}
+
+/// Takes the snapshot for the server's own if it has changed since [`note_save_start`].
+pub fn note_save_end(call: &Call) {
+    let Some(before) = snapshots().before_save.take() else { return };
+    if let Some(after) = describe(call, Source::Snapshot).ok().filter(|after| *after != before) {
+        snapshots().own = Some(after);
+    }
+}
+
 /// Leaves a mark for each kind of file that holds every write.
 pub fn leave_mark(call: &Call) {
-    let persistence = Info::of(c"persistence");
-    let is_snapshot_whole = persistence.text(c"rdb_changes_since_last_save") == "0";
+    let (persistence, own) = (Info::of(c"persistence"), snapshots().own.take());
+    let is_snapshot_whole = persistence.text(c"rdb_changes_since_last_save") == "0"
+        && own == describe(call, Source::Snapshot).ok();
     let is_aof_whole = persistence.number(c"aof_enabled") == 1
         && persistence.text(c"aof_last_write_status") == "ok"
         && persistence.number(c"aof_buffer_length") == 0
@@ -50,7 +81,12 @@ pub fn take_mark(call: &Call, source: Source) -> bool {
         File::open(".")?.sync_all()?;
         describe(call, source).map(|files| mark.lines().any(|line| line == files))
     };
-    take().unwrap_or(false)
+    let was_clean = take().unwrap_or(false);
+    if was_clean && matches!(source, Source::Snapshot) {
+        let loaded = describe(call, source).ok();
+        snapshots().own = loaded;
+    }
+    was_clean
 }
 
 /// Servers may share a directory, but not the name of their snapshot.

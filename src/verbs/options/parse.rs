@@ -217,6 +217,7 @@ impl Options {
     }
 
     /// Returns the format that the options ask for or imply, and refuses options that disagree.
+    #[inline]
     pub fn format(&self, error_means_native: bool) -> Result<FormatChoice> {
         let (named_native, named_redisbloom) = match self.format {
             Some(Format::V1) => (Some("FORMAT V1"), None),
@@ -253,9 +254,14 @@ impl Options {
         }
     }
 
+    /// Returns the capacity, unless it was left out or is `AUTO`.
+    pub fn numbered_capacity(&self) -> Option<u64> {
+        self.capacity.filter(|&capacity| capacity > 0)
+    }
+
     /// Returns the given capacity or else the default, provided that `bf-max-capacity` allows it.
     pub fn capacity_or(&self, default: &Setting, rules: Rules) -> Result<u64> {
-        match self.capacity.unwrap_or(default.get()) {
+        match self.numbered_capacity().unwrap_or(default.get()) {
             capacity if capacity <= rules.max_capacity() => Ok(capacity),
             _ => Err("ERR the default capacity is above bf-max-capacity; give a CAPACITY".into()),
         }

@@ -62,6 +62,8 @@ impl Wording {
         takes_auto_capacity: false,
     };
 
+    pub const WITH_AUTO: Self = Self { takes_auto_capacity: true, ..Self::PLAIN };
+
     pub fn is_plain(&self) -> bool {
         self.capacity_not_numeric == Self::PLAIN.capacity_not_numeric
     }

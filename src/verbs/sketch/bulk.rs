@@ -44,7 +44,7 @@ pub fn declare_bulk_add<S: Sketch>(
 }
 
 fn bulk_add<S: Sketch>(call: &Call, known: &[Opt], add: Add, timeline_in: TimelineIn) -> Result {
-    let (options, _) = data::parse(call, known)?;
+    let (options, _) = data::parse(call, &Syntax::plain(&[], known))?;
     let data = data::data(call, &options)?;
     let mut key = call.write_key(S::FAMILY)?;
     if key.is_missing() {

@@ -30,7 +30,7 @@ impl Target<'_> {
             return Err(Error::NOT_FOUND);
         }
         let rules = Rules::of(self.call, &self.dialect.insert);
-        let fitted = (fits_them && options.capacity.is_none()).then(|| {
+        let fitted = (fits_them && options.numbered_capacity().is_none()).then(|| {
             let capacity = (self.dialect.capacity_for)(options, incoming.count());
             Options { capacity: Some(capacity.min(rules.max_capacity())), ..options.clone() }
         });

@@ -193,3 +193,16 @@ fn memory_is_counted_and_follows_the_window() {
     let idle = sizes(&mut c);
     assert!(idle[0] < full[0] / 8 && idle[1] < full[1] / 8, "{idle:?} of {full:?}");
 }
+
+#[test]
+fn a_merge_cannot_look_back_past_a_digests_latest_slice() {
+    let server = Server::start();
+    let mut c = server.client();
+    let now = c.now_ms();
+    c.ok("TDIGEST.CREATE d WINDOW 100");
+    c.run(format!("TDIGEST.BULKADD d AT {} 1", now - 50_000));
+    c.ok(format!("TDIGEST.MERGE then 1 d AT {}", now - 40_000));
+    c.ok("TDIGEST.ADD d 999");
+    c.fails(format!("TDIGEST.MERGE then 1 d AT {}", now - 40_000), "before a source's latest add");
+    assert_eq!(c.say("TDIGEST.MAX then"), "1");
+}

@@ -6,6 +6,7 @@ use super::slice::{Estimate, estimate};
 use crate::base::budget::{Budget, Refused};
 use crate::base::pipeline::Items;
 use crate::sketch::topk::heap::Heap;
+use crate::sketch::window::SLICES;
 
 /// To read every slice for every add would be slow. So after this many adds a slice is *busy*, and an
 /// item is only ranked again when its count there has risen by a step.
@@ -42,6 +43,8 @@ impl WindowedTopK {
         let (has_past, slice) = (*closed_bytes > 0, slice.as_mut().expect("a prepared slice"));
         let Ranking { list, contenders } = ranking;
         let (grid, table, mut outcome) = (keeper.grid, &mut *slice.table, Ok(()));
+        // With more distinct items than this, the table itself loses those that come once.
+        let most_ranked = BUSY_FROM_ADDS + grid.width();
         grid.walk(
             &raw const *table,
             items,
@@ -59,14 +62,17 @@ impl WindowedTopK {
                 }
                 let amount = increment(index);
                 let count = keeper.add(table, place, amount);
-                slice.adds = slice.adds.saturating_add(1);
+                let is_new_here = (count > 0) & (count <= amount);
+                let is_ranked = (slice.ranked_adds < BUSY_FROM_ADDS)
+                    | (is_new_here & (slice.ranked_adds < most_ranked) & is_step_coarse(list));
+                slice.ranked_adds += u64::from(is_ranked);
 
                 let changed_bits = count ^ count.saturating_sub(amount);
                 let is_notable = changed_bits > (count >> SIGNIFICANT_BITS);
-                let [may_rise, may_contend] = match (has_past, slice.adds > BUSY_FROM_ADDS) {
+                let [may_rise, may_contend] = match (has_past, is_ranked) {
                     (false, _) => [count > list.threshold(), count > contenders.threshold()],
-                    (true, false) => [count > 0; 2],
-                    (true, true) => [
+                    (true, true) => [count > 0; 2],
+                    (true, false) => [
                         is_notable & (changed_bits >= step(list, STEPS_PER_LIST_THRESHOLD)),
                         changed_bits >= step(contenders, STEPS_PER_CONTENDER_THRESHOLD),
                     ],
@@ -98,6 +104,13 @@ impl WindowedTopK {
             .for_each(|it| *it = Vec::new());
         outcome
     }
+}
+
+/// Returns whether an item that stays below the step in every slice could still belong in the list.
+/// Its first add in a slice is then ranked too.
+#[inline(always)]
+fn is_step_coarse(list: &Heap) -> bool {
+    list.threshold() < SLICES as u32
 }
 
 /// Returns the step for a heap. It is a power of two, so a count has passed a multiple of it if a bit

@@ -5,7 +5,7 @@
 //! unsigned k, unsigned width, unsigned depth, double decay, unsigned seed of the next draws
 //! the list, then the contenders
 //! 21 slices, oldest first, each either unsigned 0, or:
-//!     unsigned 1, unsigned adds, string cells, the leaders
+//!     unsigned 1, unsigned ranked adds, string cells, the leaders
 //! ```
 //!
 //! Cells and heaps are stored as in a plain top-k. The list has k entries, and other heaps 2k + 8.
@@ -41,8 +41,8 @@ impl Value for WindowedTopK {
         save_heap(&self.ranking.contenders, 0, out)?;
         for slice in &self.slices {
             out.unsigned(slice.is_some().into());
-            if let Some(Slice { table, leaders, adds }) = slice {
-                out.unsigned(*adds);
+            if let Some(Slice { table, leaders, ranked_adds }) = slice {
+                out.unsigned(*ranked_adds);
                 out.string(table);
                 save_heap(leaders, 0, out)?;
             }
@@ -54,6 +54,7 @@ impl Value for WindowedTopK {
         self.keeper.decay.visit_blocks(blocks);
         self.ranking.list.visit_blocks(blocks);
         self.ranking.contenders.visit_blocks(blocks);
+        self.renewed_list.iter_mut().for_each(|(_, list)| list.visit_blocks(blocks));
         self.spares.iter_mut().for_each(|spare| blocks.list(spare));
         for slice in self.slices.iter_mut().flatten() {
             slice.table.visit_blocks(blocks);
@@ -80,7 +81,7 @@ impl Stored for WindowedTopK {
             *slice = match input.read_unsigned()? {
                 0 => None,
                 1 => Some(Slice {
-                    adds: input.read_unsigned()?,
+                    ranked_adds: input.read_unsigned()?,
                     table: load_table(shape, input)?,
                     leaders: load_heap(candidates, input)?.0,
                 }),
@@ -93,6 +94,7 @@ impl Stored for WindowedTopK {
             closed_bytes: bytes_of(&slices[..SLICES - 1]),
             slices,
             ranking: Ranking { list, contenders },
+            renewed_list: None,
             spares: Default::default(),
             allowed_bytes: 0,
         })
@@ -104,6 +106,7 @@ impl Stored for WindowedTopK {
             *copy = slice.as_ref().map(Slice::try_clone).transpose()?;
         }
         let (keeper, ranking) = (self.keeper.try_clone()?, self.ranking.try_clone()?);
-        Ok(Self { keeper, slices, ranking, spares: Default::default(), ..*self })
+        let (renewed_list, spares) = Default::default();
+        Ok(Self { keeper, slices, ranking, renewed_list, spares, ..*self })
     }
 }

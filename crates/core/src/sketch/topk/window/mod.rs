@@ -9,8 +9,8 @@
 //! | The contenders | The window without its oldest slice | The list is right as soon as that expires |
 //! | Each slice's leaders | That slice | It stays right when more expire with no add between |
 //!
-//! A turn ranks all these names afresh. A read that finds expired slices does the same in a temporary
-//! heap, so it changes nothing.
+//! A turn ranks all these names afresh. A read that finds expired slices does the same in a heap
+//! that is never stored, so it changes nothing.
 
 mod add;
 mod codec;
@@ -46,6 +46,8 @@ pub struct WindowedTopK {
     /// The size of all slices but the last, which only a turn changes.
     closed_bytes: u64,
     ranking: Ranking,
+    /// The list without so many expired slices. A read has ranked it, and the next add drops it.
+    renewed_list: Option<(usize, Heap)>,
     /// Room for a name in each heap, kept between adds because allocating it would slow them down.
     spares: [Vec<u8>; HEAPS_PER_ADD],
     /// The size up to which a budget has let the names grow. To ask at every add would be slow.
@@ -80,6 +82,7 @@ impl WindowedTopK {
             closed_bytes: 0,
             spares: Default::default(),
             ranking: Ranking::vacant(shape.k)?,
+            renewed_list: None,
             allowed_bytes: 0,
         })
     }
@@ -118,6 +121,7 @@ impl WindowedTopK {
     /// Moves on to the slice of `now`, and asks `budget` for as much as these items could make the
     /// names grow. A refusal changes nothing.
     pub fn prepare(&mut self, now: u64, items: Items, budget: &dyn Budget) -> Result<(), Refusal> {
+        self.renewed_list = None;
         let growth = HEAPS_PER_ADD as u64 * name_growth(items, self.ranking.contenders.k());
         if self.open_slice(now).is_none() {
             return self.turn(now, growth, budget);

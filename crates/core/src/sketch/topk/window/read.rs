@@ -1,4 +1,4 @@
-//! Reading a windowed top-k. No read changes it.
+//! Reading a windowed top-k. No read changes what is stored.
 
 use std::cmp::Reverse;
 
@@ -17,10 +17,14 @@ impl WindowedTopK {
     }
 
     /// Returns the list as it stands at `now`.
-    pub fn list_at(&self, now: u64) -> Result<WindowList<'_>, Refusal> {
-        let is_outdated = self.slices[..self.timeline.expired_at(now)].iter().any(Option::is_some);
-        let renewed = is_outdated.then(|| self.ranking_at(now)).transpose()?;
-        Ok(WindowList { sketch: self, now, renewed: renewed.map(|ranking| ranking.list) })
+    pub fn list_at(&mut self, now: u64) -> Result<WindowList<'_>, Refusal> {
+        let expired = self.slices[..self.timeline.expired_at(now)].iter().flatten().count();
+        if expired == 0 {
+            self.renewed_list = None;
+        } else if self.renewed_list.as_ref().is_none_or(|(without, _)| *without != expired) {
+            self.renewed_list = Some((expired, self.ranking_at(now)?.list));
+        }
+        Ok(WindowList { sketch: self, now })
     }
 
     fn count_at(&self, now: u64, place: Place) -> u32 {
@@ -35,8 +39,6 @@ impl WindowedTopK {
 pub struct WindowList<'a> {
     sketch: &'a WindowedTopK,
     now: u64,
-    /// Stands in for the stored list if slices have expired since the last add.
-    renewed: Option<Heap>,
 }
 
 impl WindowList<'_> {
@@ -61,6 +63,6 @@ impl WindowList<'_> {
     }
 
     fn heap(&self) -> &Heap {
-        self.renewed.as_ref().unwrap_or(&self.sketch.ranking.list)
+        self.sketch.renewed_list.as_ref().map_or(&self.sketch.ranking.list, |(_, list)| list)
     }
 }

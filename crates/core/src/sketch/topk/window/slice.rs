@@ -18,18 +18,18 @@ pub struct Slice {
     pub table: Array<u8>,
     /// The items with the highest counts in this slice alone.
     pub leaders: Heap,
-    /// The number of adds, whatever their increments.
-    pub adds: u64,
+    /// How many adds have been ranked without waiting for their counts to rise by a step.
+    pub ranked_adds: u64,
 }
 
 impl Slice {
     pub fn new(keeper: &Keeper, leaders: u32) -> Result<Self, Refusal> {
-        Ok(Self { table: keeper.empty_table()?, leaders: Heap::vacant(leaders)?, adds: 0 })
+        Ok(Self { table: keeper.empty_table()?, leaders: Heap::vacant(leaders)?, ranked_adds: 0 })
     }
 
     pub fn try_clone(&self) -> Result<Self, Refusal> {
         let table = self.table.try_clone()?;
-        Ok(Self { table, leaders: self.leaders.try_clone()?, adds: self.adds })
+        Ok(Self { table, leaders: self.leaders.try_clone()?, ranked_adds: self.ranked_adds })
     }
 
     pub fn bytes(&self) -> u64 {

@@ -21,7 +21,7 @@ fn increment(topk: &mut WindowedTopK, now: u64, name: &[u8], amount: u32) -> Opt
     expelled
 }
 
-fn list(topk: &WindowedTopK, now: u64) -> Vec<(Vec<u8>, u32)> {
+fn list(topk: &mut WindowedTopK, now: u64) -> Vec<(Vec<u8>, u32)> {
     let list = topk.list_at(now).unwrap();
     list.ranked().unwrap().into_iter().map(|(name, count)| (name.to_vec(), count)).collect()
 }
@@ -51,17 +51,18 @@ fn a_light_stream_agrees_exactly_with_a_plain_model() {
         for _ in 0..150 {
             now += time_step(&mut random, MINUTE);
             for name in skewed(&mut random, 10, 3).into_iter().take(random.usize(..4)) {
-                let (amount, before) = (random.choice([1, 1, 7, 5000]).unwrap(), list(&topk, now));
+                let (amount, before) =
+                    (random.choice([1, 1, 7, 5000]).unwrap(), list(&mut topk, now));
                 let turns = topk.timeline.expired_at(now) > 0;
                 let expelled = increment(&mut topk, now, &name, amount);
-                let after = list(&topk, now);
+                let after = list(&mut topk, now);
                 let gone = before.into_iter().find(|it| after.iter().all(|kept| kept.0 != it.0));
                 assert!(turns || expelled == gone.map(|it| it.0), "seed {seed}");
                 adds.push((now, name, amount));
             }
             // The window is rounded back to the start of a slice, by less than a twentieth.
             let truth = counts_since(&adds, (now - MINUTE) / 3000 * 3000);
-            let listed = list(&topk, now);
+            let listed = list(&mut topk, now);
             assert!(listed.iter().map(|it| it.1).eq(highest(&truth, k as usize)), "seed {seed}");
             for name in skewed(&mut random, 10, 3) {
                 let expected = truth.get(&name[..]).copied().unwrap_or(0);
@@ -102,12 +103,37 @@ fn steady_items_are_found_below_leaders_that_change_each_minute() {
                 let is_right = |(name, count): &(Vec<u8>, u32)| {
                     truth[&name[..]] >= tenth && truth[&name[..]].abs_diff(*count) < count / 20
                 };
-                let listed = list(&topk, now);
+                let listed = list(&mut topk, now);
                 assert!(listed.iter().filter(|it| is_right(it)).count() >= 9, "{seed}, {minute}");
             }
         }
         assert!(topk.bytes() < 1_500_000, "{}", topk.bytes());
     }
+}
+
+#[test]
+fn an_item_that_comes_once_in_each_busy_slice_is_found() {
+    let (mut topk, hot) = (topk(10, 2000), vec![&b"hot"[..]; 5000]);
+    for now in (0..20).map(|slice| START + slice * 100_000) {
+        let fresh: Vec<Vec<u8>> = (0..40).map(|it| format!("{now}:{it}").into()).collect();
+        for items in [&hot, &borrowed(&fresh), &vec![&b"steady"[..]]] {
+            topk.add(now, items, &Unlimited).unwrap();
+        }
+    }
+    assert_eq!(list(&mut topk, START + 1_900_000)[1], (b"steady".to_vec(), 20));
+}
+
+#[test]
+fn the_list_that_reads_have_ranked_is_outdated_by_an_add_or_a_further_expiry() {
+    let mut topk = topk(1, 20);
+    for (second, name, amount) in [(0, b"a", 9), (1, b"b", 5), (2, b"c", 3)] {
+        increment(&mut topk, START + second * 1000, name, amount);
+    }
+    assert_eq!(list(&mut topk, START + 21_000), [(b"b".to_vec(), 5)]);
+    assert_eq!(list(&mut topk, START + 22_000), [(b"c".to_vec(), 3)]);
+    // An add with an earlier time starts no slice.
+    increment(&mut topk, START + 2000, b"d", 4);
+    assert_eq!(list(&mut topk, START + 22_000), [(b"d".to_vec(), 4)]);
 }
 
 #[test]
@@ -153,7 +179,7 @@ fn the_limit_covers_a_whole_window_and_a_refusal_changes_nothing() {
         assert_eq!(saved(&topk), before);
     }
     topk.add(START + 11_000, &[b"b"], &limit).unwrap();
-    assert_eq!(list(&topk, START + 11_000), [(b"b".to_vec(), 1)]);
+    assert_eq!(list(&mut topk, START + 11_000), [(b"b".to_vec(), 1)]);
 }
 
 #[test]
