@@ -1,4 +1,4 @@
-//! The blocked domain names in hosts files, adblock filter lists and dnsmasq configurations.
+//! The blocked domain names in hosts files, adblock filter lists, and lists for dnsmasq and Unbound.
 
 use std::net::IpAddr;
 
@@ -24,12 +24,24 @@ const LOCAL_NAMES: [&str; 9] = [
     "broadcasthost",
 ];
 
+/// The types of an Unbound zone whose names are still resolved as usual.
+const RESOLVED_ZONES: [&str; 7] = [
+    "transparent",
+    "typetransparent",
+    "always_transparent",
+    "inform",
+    "block_a",
+    "noview",
+    "nodefault",
+];
+
 /// The syntax of a block list.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Syntax {
     Hosts,
     Adblock,
     Dnsmasq,
+    Unbound,
 }
 
 /// Parses an IP address, which may have a zone, as in `fe80::1%lo0`.
@@ -73,6 +85,16 @@ pub fn dnsmasq_entry(line: &[u8]) -> Option<[&[u8]; 3]> {
     matches!(key, b"address" | b"server" | b"local").then_some([key, names, &target[1..]])
 }
 
+/// Splits `local-zone: "a.example" always_null` into the name and the word after it. A line of
+/// `local-data` is split in the same way.
+pub fn unbound_entry(line: &[u8]) -> Option<[&[u8]; 2]> {
+    let line = trimmed(line);
+    let rest = line.strip_prefix(b"local-zone:").or_else(|| line.strip_prefix(b"local-data:"))?;
+    let is_separator = |byte: &u8| byte.is_ascii_whitespace() || matches!(byte, b'"' | b'\'');
+    let mut words = rest.split(is_separator).filter(|word| !word.is_empty());
+    Some([words.next()?, words.next().unwrap_or_default()])
+}
+
 /// Returns the domain that an adblock rule such as `||a.example^` blocks.
 fn adblock_domain(rule: &[u8]) -> Option<&[u8]> {
     let mut parts = rule.strip_prefix(b"||")?.splitn(2, |&byte| byte == b'$');
@@ -90,6 +112,7 @@ impl Syntax {
             Self::Hosts => "hosts",
             Self::Adblock => "adblock",
             Self::Dnsmasq => "dnsmasq",
+            Self::Unbound => "unbound",
         }
     }
 
@@ -140,6 +163,12 @@ impl Syntax {
                 Some([b"server" | b"local", _, b"#"]) => return Err(Skip::Exception),
                 Some([_, names, _]) => names.split(|&byte| byte == b'/').for_each(visit),
                 None => return Err(Skip::OtherRule),
+            },
+            (Self::Unbound, _) => match unbound_entry(line).ok_or(Skip::OtherRule)? {
+                [_, kind] if RESOLVED_ZONES.iter().any(|it| it.as_bytes() == kind) => {
+                    return Err(Skip::Exception);
+                }
+                [name, _] => visit(name),
             },
         }
         Ok(())

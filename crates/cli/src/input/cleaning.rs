@@ -29,7 +29,7 @@ pub enum Cleaning {
 enum Shape {
     /// `138`
     Whole,
-    /// `138.0`, with the number of digits before the point.
+    /// `138.0` or `13800,00`, with the number of digits before the point.
     PointZero(usize),
     /// `1.38E+10`, `1,38E+10`, `1e+05`, or Java's `1.38E10`.
     Exponent,
@@ -54,8 +54,10 @@ fn shape(item: &[u8]) -> Shape {
         _ => (None, (&[][..], rest)),
     };
     let exponent = match rest {
-        [] if point != Some(b'.') || fraction.is_empty() => return Shape::Other,
-        [] if matches!(fraction, b"0" | b"00") => return Shape::PointZero(whole.len()),
+        [] if fraction.is_empty() => return Shape::Other,
+        // After a few digits, a comma is as likely to group thousands or to part two values.
+        [] if point == Some(b',') && whole.len() < MIN_IDENTIFIER_DIGITS => return Shape::Other,
+        [] if fraction.iter().all(|&digit| digit == b'0') => return Shape::PointZero(whole.len()),
         [] => return Shape::Fraction,
         [b'E' | b'e', b'+', exponent @ ..] => exponent,
         // Without the point, this would be a hexadecimal identifier such as `1E10`.
@@ -114,7 +116,7 @@ impl Cleaning {
         // Most identifiers are ruled out by a few of their bytes.
         let may_be_rewritten = matches!(
             item,
-            [.., b'.' | b'0', b'0'] | [b'-', ..] | [_, b'.' | b',' | b'E' | b'e', ..]
+            [.., b'.' | b',' | b'0', b'0'] | [b'-', ..] | [_, b'.' | b',' | b'E' | b'e', ..]
         );
         if !may_be_rewritten || !self.checks_numbers() {
             return Ok(item);

@@ -99,6 +99,15 @@ impl Layout {
         let form = match (&options.column, &options.json, options.format) {
             (Some(column), ..) => {
                 let (table, rows_start) = Table::discover(&block.text, column, options)?;
+                // The bars of an adblock rule would pass for delimiters.
+                let is_adblock =
+                    || recognize::block_list(&block.text, comment) == Some(Syntax::Adblock);
+                if options.delimiter.is_none()
+                    && !options.verbatim
+                    && (table.is_one_column() || is_adblock())
+                {
+                    recognize::refuse_known_lists(&block.text, comment)?;
+                }
                 (header, block) = (table.header().to_vec(), block.split_off(rows_start));
                 Form::Table(table)
             }
@@ -109,6 +118,7 @@ impl Layout {
             (.., Some(Format::Hosts)) => block_list(Syntax::Hosts, &block, comment)?,
             (.., Some(Format::Adblock)) => block_list(Syntax::Adblock, &block, comment)?,
             (.., Some(Format::Dnsmasq)) => block_list(Syntax::Dnsmasq, &block, comment)?,
+            (.., Some(Format::Unbound)) => block_list(Syntax::Unbound, &block, comment)?,
             (.., None) if !options.verbatim => {
                 recognize::refuse_all_but_lines(&block.text, extension, options)?;
                 Form::Lines

@@ -55,11 +55,17 @@ fn needs_cleaning(text: &[u8], is_ascii: bool, cleaning: Cleaning) -> bool {
     let is_digit = |byte: u8| byte.wrapping_sub(b'0') < 10;
     let is_suspect = |first: u8, second: u8, third: u8| {
         is_formula(first, second)
-            | (first == b'.') & (second == b'0') & ((third <= b' ') | (third == b'0'))
+            | is_point(first) & (second == b'0') & ((third <= b' ') | (third == b'0'))
             | (second | 0x20 == b'e') & (third == b'+')
             | is_digit(first) & (second == b'E') & is_digit(third)
     };
     has_punctuation(text) && any_line(text, is_suspect, is_changed)
+}
+
+/// Returns whether a byte is the decimal point in any locale.
+#[inline(always)]
+fn is_point(byte: u8) -> bool {
+    (byte == b'.') | (byte == b',')
 }
 
 /// Returns whether `text` has a quote, a point or a plus, as every formula and rewritten number
@@ -70,7 +76,7 @@ fn has_punctuation(text: &[u8]) -> bool {
         |_| {
             let (mut found, mut index) = (false, 0);
             while index < text.len() {
-                found |= (text[index] == b'"') | (text[index] == b'.') | (text[index] == b'+');
+                found |= (text[index] == b'"') | is_point(text[index]) | (text[index] == b'+');
                 index += 1;
             }
             found

@@ -50,6 +50,7 @@ pub enum Format {
     Hosts,
     Adblock,
     Dnsmasq,
+    Unbound,
 }
 
 /// How a table's column is chosen.

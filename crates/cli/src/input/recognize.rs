@@ -8,13 +8,15 @@ use anyhow::{Result, bail};
 use memchr::memmem;
 use serde::de::IgnoredAny;
 
-use super::blocklist::{Syntax, address, dnsmasq_entry, hosts_entry, is_domain};
+use super::blocklist::{Syntax, address, dnsmasq_entry, hosts_entry, is_domain, unbound_entry};
 use super::options::{Delimiter, Options};
 use super::text::{content_lines, first_line, trimmed, words};
 use super::{json, table};
 
 /// How many lines are looked at, not counting comments.
 const SAMPLE_LINES: usize = 1000;
+/// MD5 and NTLM are the shortest hashes in such lists.
+const MIN_HASH_DIGITS: usize = 32;
 const AS_LINES: &str = "To take each line as an item, give --format lines";
 const MARKUP_TAGS: [&str; 11] = [
     "<!doctype",
@@ -39,7 +41,8 @@ pub fn refuse_markup(text: &[u8]) -> Result<()> {
             let ends_tag = |at: usize| start.get(at).is_some_and(|next| b" >/\r\n".contains(next));
             memmem::find_iter(&start, tag).any(|at| ends_tag(at + tag.len()))
         };
-        if MARKUP_TAGS.iter().any(has_tag) {
+        let closes_tag = |at: usize| start.get(at + 2).is_some_and(u8::is_ascii_alphabetic);
+        if MARKUP_TAGS.iter().any(has_tag) || memmem::find_iter(&start, "</").any(closes_tag) {
             bail!("this is an HTML or XML page, so a download may have failed. {AS_LINES}");
         }
     }
@@ -121,21 +124,43 @@ pub fn block_list(text: &[u8], comment: Option<&str>) -> Option<Syntax> {
         Some(Syntax::Adblock)
     } else if are_many(&lines, is_hosts_entry) {
         Some(Syntax::Hosts)
+    } else if are_many(&lines, |line| unbound_entry(line).is_some()) {
+        Some(Syntax::Unbound)
     } else {
         are_many(&lines, |line| dnsmasq_entry(line).is_some()).then_some(Syntax::Dnsmasq)
     }
 }
 
+/// Returns whether a line is a hash and a count, as in the lists of leaked passwords.
+fn is_counted_hash(line: &[u8]) -> bool {
+    memchr::memchr(b':', line).is_some_and(|colon| {
+        let (hash, count) = (&line[..colon], &line[colon + 1..]);
+        hash.len() >= MIN_HASH_DIGITS
+            && hash.iter().all(u8::is_ascii_hexdigit)
+            && !count.is_empty()
+            && count.iter().all(u8::is_ascii_digit)
+    })
+}
+
+/// Refuses a block list or a list of counted hashes whose lines were to be taken whole.
+pub fn refuse_known_lists(text: &[u8], comment: Option<&str>) -> Result<()> {
+    let lines = sample(text, comment);
+    if let Some(name) = block_list(text, comment).map(Syntax::name) {
+        bail!("this is a block list, so give --format {name}. {AS_LINES}");
+    } else if lines.len() >= 3 && lines.iter().all(|line| is_counted_hash(line)) {
+        bail!(
+            "these are hashes with counts, so give --column 1 --delimiter : for the hashes. {AS_LINES}"
+        );
+    }
+    Ok(())
+}
+
 /// Refuses text that was to be read as one item a line, if it is a block list or a table.
 pub fn refuse_all_but_lines(text: &[u8], extension: &str, options: &Options) -> Result<()> {
     let comment = options.comment.as_deref();
-    if let Some(name) = block_list(text, comment).map(Syntax::name) {
-        bail!("this is a block list, so give --format {name}. {AS_LINES}");
-    }
+    refuse_known_lists(text, comment)?;
     let lines = sample(text, comment);
-    if are_many(&lines, |line| line.starts_with(b"local-zone:")) {
-        bail!("this is an Unbound list, so give --column 2 --delimiter blank. {AS_LINES}");
-    } else if matches!(extension, "json" | "jsonl" | "ndjson") {
+    if matches!(extension, "json" | "jsonl" | "ndjson") {
         bail!("this is JSON, so give {}. {AS_LINES}", json::advice(text, comment));
     } else if matches!(extension, "csv" | "tsv") || is_table(text, &lines, comment) {
         let names = table::likely_names(text, options);

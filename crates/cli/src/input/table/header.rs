@@ -140,11 +140,34 @@ fn heads_rows(comment: &Row, name: &str, text: &[u8], options: &Options) -> bool
         && rows.first().is_none_or(|row| row.columns_named(name).is_empty())
 }
 
-/// Returns the first row that has `name` as a field, and that field's index.
+/// Returns whether a row that has `name` in it is only a title, because the first fuller row below it
+/// has that name too.
+fn is_above_header(row: &Row, name: &str, text: &[u8], options: &Options) -> bool {
+    let below =
+        readings(&text[row.span.end..], options, false).take(SAMPLE_ROWS).filter_map(widest);
+    let mut fuller = below.filter(|below| below.used() > row.used());
+    fuller.next().is_some_and(|below| !below.columns_named(name).is_empty())
+}
+
+/// Returns the median of `width` over the top rows, which no title or malformed row can decide.
+pub fn median_width(
+    text: &[u8],
+    delimiter: Delimiter,
+    options: &Options,
+    width: fn(&Row) -> usize,
+) -> usize {
+    let rows = top_rows(text, delimiter, options).take(SAMPLE_ROWS);
+    let mut widths: Vec<_> = rows.map(|row| width(&row)).collect();
+    widths.sort_unstable();
+    widths.get(widths.len() / 2).copied().unwrap_or(0)
+}
+
+/// Returns the first row that has `name` as a field and is no title, and that field's index.
 pub fn header_with(text: &[u8], name: &str, options: &Options) -> Result<(Row, usize)> {
     let is_header = |row: &Row| {
         !row.columns_named(name).is_empty()
             && (!row.is_commented || heads_rows(row, name, text, options))
+            && !is_above_header(row, name, text, options)
     };
     let mut lines = readings(text, options, !name.starts_with('#')).take(HEADER_LINES);
     let Some(header) = lines.find_map(|rows| widest(rows.into_iter().filter(is_header))) else {
@@ -161,15 +184,8 @@ pub fn header_with(text: &[u8], name: &str, options: &Options) -> Result<(Row, u
 
 /// Returns the delimiter that gives the top rows the most fields.
 pub fn likely_delimiter(text: &[u8], options: &Options) -> Result<Delimiter> {
-    // The median keeps a title or a malformed row from deciding.
-    let median_width = |delimiter| {
-        let rows = top_rows(text, delimiter, options).take(SAMPLE_ROWS);
-        let mut widths: Vec<_> = rows.map(|row| row.fields.len()).collect();
-        widths.sort_unstable();
-        widths.get(widths.len() / 2).copied().unwrap_or(0)
-    };
-    let mut scores: Vec<_> =
-        splitters(options).iter().map(|it| (it.0, median_width(it.0))).collect();
+    let width = |delimiter| median_width(text, delimiter, options, |row| row.fields.len());
+    let mut scores: Vec<_> = splitters(options).iter().map(|it| (it.0, width(it.0))).collect();
     let most = scores.iter().map(|(_, width)| *width).max().unwrap_or(0);
     scores.retain(|(_, width)| *width == most);
     ensure!(most < 2 || scores.len() == 1, "the rows can be split in two ways; give --delimiter");

@@ -7,7 +7,9 @@ mod reader;
 use anyhow::{Result, bail};
 use fields::Splitter;
 pub use header::{DEFAULT_DELIMITERS, declared_delimiter, likely_names, widths};
-use header::{HEADER_LINES, Row, header_with, likely_delimiter, likely_header, top_rows};
+use header::{
+    HEADER_LINES, Row, header_with, likely_delimiter, likely_header, median_width, top_rows,
+};
 pub use reader::RowReader;
 
 use super::options::{Column, Delimiter, Options, Quotes};
@@ -28,6 +30,8 @@ pub struct Table {
     width: Option<Width>,
     /// The header as it was written, or nothing.
     header: Vec<u8>,
+    /// The header's fields.
+    names: Vec<Vec<u8>>,
     is_header_commented: bool,
 }
 
@@ -66,9 +70,15 @@ impl Table {
             column,
             width: first.as_ref().filter(|_| is_even).map(width),
             header: text[span.clone()].to_vec(),
+            names: header.map_or(Vec::new(), |row| row.fields.clone()),
             is_header_commented: header.is_some_and(|row| row.is_commented),
         };
         Ok((table, start + span.end))
+    }
+
+    /// Returns whether the rows turned out to have only one field.
+    pub fn is_one_column(&self) -> bool {
+        self.width.is_some_and(|width| width.all == 1)
     }
 
     pub fn header(&self) -> &[u8] {
@@ -84,9 +94,14 @@ fn by_number(
     options: &Options,
 ) -> Result<(Delimiter, Option<Row>, usize, bool)> {
     let delimiter = likely_delimiter(text, options)?;
-    let (mut most, mut end) = (0, 0);
+    let (mut most, mut end, usual) = (0, 0, median_width(text, delimiter, options, Row::used));
+    // A spreadsheet pads a title with empty fields. So does a header that names only its first column.
+    let is_title = |row: &Row| match row.fields.len() {
+        1 => usual > 1,
+        _ => row.used() == 1 && number > 1 && usual > 2,
+    };
     for row in top_rows(text, delimiter, options).take(HEADER_LINES) {
-        if row.fields.len() >= number {
+        if row.fields.len() >= number && !(options.header && is_title(&row)) {
             return Ok((delimiter, Some(row), number - 1, options.header));
         }
         (most, end) = (most.max(row.fields.len()), row.span.end);

@@ -2,7 +2,7 @@
 
 use super::fields::Splitter;
 use super::{DEFAULT_DELIMITERS, Table, Width};
-use crate::input::blocklist::{address, hosts_entry, is_domain};
+use crate::input::blocklist::{address, hosts_entry, is_domain, unbound_entry};
 use crate::input::options::Delimiter;
 use crate::input::rows::{RowError, Rows, Skip};
 use crate::input::text::{content_lines, first_line, trimmed, uncommented, words};
@@ -13,8 +13,8 @@ pub struct RowReader<'a> {
     table: &'a Table,
     comment: Option<&'a str>,
     splitter: Splitter<'a>,
-    /// The header without its line end.
-    header: &'a [u8],
+    /// The column's name, if another header is to be recognised by it.
+    name: Option<&'a [u8]>,
     /// The current row's field, which is held until the whole row has been checked.
     field: Vec<u8>,
 }
@@ -22,28 +22,33 @@ pub struct RowReader<'a> {
 impl<'a> RowReader<'a> {
     pub fn new(table: &'a Table, comment: Option<&'a str>) -> Self {
         let splitter = Splitter::new(table.delimiter, table.quotes, comment);
-        Self { table, comment, splitter, header: trimmed(&table.header), field: Vec::new() }
+        // In a table of one column, the same text would be an ordinary item.
+        let name =
+            table.names.get(table.column).filter(|_| table.names.len() > 1 && !table.is_verbatim);
+        Self { table, comment, splitter, name: name.map(Vec::as_slice), field: Vec::new() }
     }
 
     /// Takes the field in the first row of `text`, and returns the row's length.
     #[inline]
     pub fn row(&mut self, text: &[u8], rows: &mut Rows) -> Result<usize, RowError> {
         let (table, mut width) = (self.table, Width::default());
+        let mut has_name = false;
         let len = self.splitter.row(text, |field| {
             if width.all == table.column {
                 self.field.clear();
                 self.field.extend_from_slice(field);
             }
             width.all += 1;
-            if !trimmed(field).is_empty() {
+            let field = trimmed(field);
+            if !field.is_empty() {
                 width.used = width.all;
+                has_name |= self.name.is_some_and(|name| field.eq_ignore_ascii_case(name));
             }
         })?;
         let (row, has_column) = (&text[..len], width.all > table.column);
         if width.used == 0 && !(table.is_verbatim && has_column && !self.field.is_empty()) {
             return Ok(len);
-        } else if width.all > 1 && !table.is_verbatim && trimmed(row) == self.header {
-            // In a table of one column, the same text would be an ordinary item.
+        } else if (has_name || table.is_header_commented) && self.is_header(row)? {
             rows.skip(Skip::RepeatedHeader);
             return Ok(len);
         }
@@ -57,7 +62,7 @@ impl<'a> RowReader<'a> {
         } else if is_short {
             self.check_short(row, width)?;
         } else if let Some(first) = table.width.filter(|first| width.used > first.all) {
-            let advice = match self.header {
+            let advice = match table.header[..] {
                 [] => "; if the rows are uneven, give --delimiter",
                 _ => "; a field with the delimiter in it needs quotes",
             };
@@ -71,6 +76,29 @@ impl<'a> RowReader<'a> {
             self.check_words(row, width)?;
         }
         rows.offer_or_skip(&self.field).map(|()| len)
+    }
+
+    /// Returns whether a row is the header of another export that has been joined to the first. It
+    /// is refused if it has the column in another place.
+    #[cold]
+    fn is_header(&self, row: &[u8]) -> Result<bool, RowError> {
+        let (table, Some(name)) = (self.table, self.name) else { return Ok(false) };
+        if table.is_header_commented {
+            return Ok(trimmed(row) == trimmed(&table.header));
+        }
+        let (mut fields, _) =
+            Splitter::new(table.delimiter, table.quotes, self.comment).collect(row)?;
+        let is_in_place = fields.get(table.column).is_some_and(|it| it.eq_ignore_ascii_case(name));
+        fields.retain(|field| !field.is_empty());
+        let has = |name: &&Vec<u8>| fields.iter().any(|field| field.eq_ignore_ascii_case(name));
+        let names = table.names.iter().filter(has).count();
+        let named = table.names.iter().filter(|name| !name.is_empty()).count();
+        match names >= named.min(2) && 2 * names > fields.len() {
+            true if !is_in_place => Err("this is a header with the column in another place; give \
+                each export as a file of its own"
+                .into()),
+            is_header => Ok(is_header),
+        }
     }
 
     /// Refuses a row of several lines if each of them would be a whole row without its quotes.
@@ -123,6 +151,11 @@ impl<'a> RowReader<'a> {
             return Err("the field has a quote at one end only; give --delimiter ' ' if quotes \
                 enclose several words, or else --quotes none"
                 .into());
+        }
+        if table.column == 1 && self.field.ends_with(b".") && unbound_entry(row).is_some() {
+            return Err(
+                "this name in an Unbound list ends in a dot, so give --format unbound".into()
+            );
         }
         if table.column != 1 || width.all < 3 || table.width.is_some() {
             return Ok(());

@@ -14,7 +14,8 @@ fn random_lists_give_what_cleaning_each_line_gives() {
         let expected = vec![middle; random.usize(1..100)];
         let mut lines: Vec<_> = expected.iter().map(|&item| item.to_owned()).collect();
         let (odd, edge) = (random.usize(..lines.len()), random.choice(&edges).unwrap());
-        let rewritten = ["1.38E+10", "1,38E+10", "1e+05", "1.38E10", "13800.0", "13800.00"];
+        let rewritten =
+            ["1.38E+10", "1,38E+10", "1e+05", "1.38E10", "13800.0", "13800.000", "13800,0"];
         let is_rewritten = random.u8(..3) == 0;
         lines[odd] = match random.u8(..3) {
             _ if is_rewritten => random.choice(rewritten).unwrap().to_owned(),
@@ -94,4 +95,35 @@ fn only_names_that_are_blocked_whole_are_taken() {
     refuses("list", dnsmasq, "--format hosts", "give --format dnsmasq");
     refuses("list", "a.example\nb.example\n", "--format adblock", "no line names a whole domain");
     refuses("list", "404: Not Found", "--format hosts", "no line names a whole domain");
+}
+
+#[test]
+fn an_unbound_list_gives_its_names() {
+    let list = "# Title: a list\nserver:\n  local-zone: \"A.example.\" always_null\n\
+        local-zone: \"c.example\" transparent\nlocal-data: \"b.example A 0.0.0.0\"\n";
+    refuses("list", list, "", "give --format unbound");
+    refuses("list", list, "--column 2 --delimiter blank", "give --format unbound");
+    assert_eq!(items("list", list, "--format unbound"), ["a.example", "b.example"]);
+}
+
+#[test]
+fn a_column_does_not_take_whole_lines_that_are_plainly_more_than_an_item() {
+    let hashes = format!("{}:10\n", "0A".repeat(20)).repeat(3);
+    for flags in ["", "--column 1"] {
+        refuses("list", "0.0.0.0 a.example\n", flags, "give --format hosts");
+        refuses("list", "||a.example^\n", flags, "give --format adblock");
+        refuses("list", &hashes, flags, "give --column 1 --delimiter :");
+    }
+    assert_eq!(items("list", "0.0.0.0\ta.example\n", "--column 2"), ["a.example"]);
+}
+
+#[test]
+fn an_error_page_is_refused_whatever_its_tags() {
+    for page in [
+        "<Error><Code>AccessDenied</Code></Error>",
+        "<urlset xmlns=\"x\">\n<url>\n<loc>https://a.example/</loc>\n",
+        "<!-- proxy -->\n<center>502</center>\n",
+    ] {
+        refuses("list", page, "", "HTML or XML");
+    }
 }

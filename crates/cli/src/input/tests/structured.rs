@@ -93,3 +93,46 @@ fn a_quoted_phrase_is_not_cut_into_words() {
     refuses("file", log, "--column 2 --delimiter blank", "a quote at one end only");
     assert_eq!(items("file", log, "--column 4 --delimiter blank"), ["138"]);
 }
+
+#[test]
+fn a_title_is_not_taken_for_the_header() {
+    for title in ["Phone,,", "Phone", "Sorted by,phone,"] {
+        let table = format!("{title}\nid,phone,x\n1,138,a\n2,139,b\n");
+        assert_eq!(items("file", table, "--column phone"), ["138", "139"], "{title}");
+    }
+    for title in ["Report,,", "Report", "#TYPE System.Data.DataRow"] {
+        let table = format!("{title}\nid,phone,x\n1,138,a\n2,139,b\n");
+        assert_eq!(items("file", &table, "--column 2 --header"), ["138", "139"], "{title}");
+    }
+    assert_eq!(
+        items("file", "Report\nid,phone\n1,138\n2,139\n", "--column 1 --header"),
+        ["1", "2"]
+    );
+    assert_eq!(items("file", "phone,,\n138,a,b\n139,a,b\n", "--column 1 --header"), ["138", "139"]);
+    assert_eq!(items("file", "phone,kind\n138,phone\n", "--column phone"), ["138"]);
+}
+
+#[test]
+fn a_joined_export_must_have_the_column_in_the_same_place() {
+    for header in ["\"id\",\"phone\"", "ID,Phone", "id,phone,"] {
+        let table = format!("id,phone\n1,138\n{header}\n2,139\n");
+        assert_eq!(items("file", table, "--column phone"), ["138", "139"], "{header}");
+    }
+    refuses(
+        "file",
+        "id,phone\n1,138\nphone,id\n139,2\n",
+        "--column phone",
+        "line 3: this is a header",
+    );
+    let choices = "phone,email,first,second\n138,a@a.example,phone,email\n";
+    assert_eq!(items("file", choices, "--column phone"), ["138"]);
+}
+
+#[test]
+fn a_number_with_any_zeros_after_its_point_or_comma_is_refused() {
+    for number in ["13800138000.000000", "13800138000,0", "13800138000,00"] {
+        let table = format!("id;phone\n1;13800138001\n2;{number}\n");
+        refuses("file", table, "--column phone", "that an export has rewritten");
+    }
+    assert_eq!(items("file", "a;b\n1;12345,67\n2;23456,78\n3;12345,00\n", "--column b").len(), 3);
+}
