@@ -62,7 +62,11 @@ pub fn open(path: &Path) -> Result<Filter> {
 }
 
 fn save(filter: &Filter, path: &Path) -> Result<()> {
-    let saved = signals::postponed(|| filter.save(path));
+    // A pipe needs no temporary file, and a write to it may wait for ever.
+    let saved = match path.metadata().is_ok_and(|file| !file.is_file()) {
+        true => filter.save(path),
+        false => signals::postponed(|| filter.save(path)),
+    };
     saved.with_context(|| format!("cannot write {}", path.display()))
 }
 
@@ -93,7 +97,7 @@ impl Pull {
         signals::watch()?;
         let filter = pull::pull(client, self.key.as_encoded_bytes(), &report::events())?;
         save(&filter, &self.filter)?;
-        report::print(described(filter.stats().items, &[filter]))
+        report::print(described(load::list_length(&filter), &[filter]))
     }
 }
 
@@ -115,7 +119,7 @@ impl Push {
             }
             pushed => pushed?,
         };
-        let items = filter.stats().items;
+        let items = load::list_length(&filter);
         let summary = described(items, &[filter]);
         report::print(if self.replace { with_counts(summary, old_items, items) } else { summary })
     }

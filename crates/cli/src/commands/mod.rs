@@ -69,7 +69,10 @@ impl Cli {
             Command::Push(push) => push.run(&connect(&self.url)?),
             Command::List(list) => list.run(&connect(&self.url)?),
             Command::Preflight(preflight) => preflight.run(&connect(&preflight.server_url)?),
-            Command::Verify(verify) => verify::run(&connect(&verify.old)?, &connect(&verify.new)?),
+            Command::Verify(verify) => {
+                let [old, new] = self.connection.connect_both([&verify.old, &verify.new])?;
+                verify::run(&old, &new)
+            }
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "bloomline", &mut script);

@@ -31,6 +31,23 @@ pub struct ConnectOptions {
 
 impl ConnectOptions {
     pub fn connect(&self, url: &str) -> Result<Client> {
+        Client::connect_with(url, &self.options())
+    }
+
+    /// Connects to two servers. The options for TLS need to suit only one of them.
+    pub fn connect_both(&self, urls: [&str; 2]) -> Result<[Client; 2]> {
+        let is_tls = |url: &str| url.starts_with("rediss") || url.starts_with("valkeys");
+        let connect = |url: &str| {
+            let mut options = self.options();
+            if !is_tls(url) && urls.into_iter().any(is_tls) {
+                options.tls = TlsOptions::default();
+            }
+            Client::connect_with(url, &options)
+        };
+        Ok([connect(urls[0])?, connect(urls[1])?])
+    }
+
+    fn options(&self) -> Options {
         let mut options = Options::default();
         options.retry_for = Duration::from_secs(self.retry.into());
         options.tls = TlsOptions {
@@ -38,7 +55,7 @@ impl ConnectOptions {
             client_certificate: self.cert.clone().zip(self.private_key.clone()),
             server_name: self.sni.clone(),
         };
-        Client::connect_with(url, &options)
+        options
     }
 }
 

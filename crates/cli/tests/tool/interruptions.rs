@@ -42,6 +42,19 @@ fn the_target_of_a_dangling_link_is_written() {
 }
 
 #[test]
+fn a_signal_ends_a_save_to_a_pipe_that_nobody_reads() {
+    let tool = Tool::at(String::new());
+    assert!(Command::new("mkfifo").arg(tool.path("pipe")).status().unwrap().success());
+    let mut child = tool.command("build -o pipe --capacity 3000000").spawn().unwrap();
+    std::io::Write::write_all(&mut child.stdin.take().unwrap(), b"a\n").unwrap();
+    // This returns once the save has begun, and the filter is more than the pipe holds.
+    let _unread = fs::File::open(tool.path("pipe")).unwrap();
+    signal(&child, "TERM");
+    wait_until("the tool has ended", || child.try_wait().unwrap().is_some());
+    assert_eq!(child.wait().unwrap().signal(), Some(15));
+}
+
+#[test]
 fn a_signal_during_a_save_leaves_no_temporary_file() {
     let tool = Tool::at(String::new());
     for name in ["INT", "TERM", "HUP"] {

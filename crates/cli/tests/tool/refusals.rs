@@ -57,6 +57,52 @@ fn repeats_do_not_pass_for_false_positives() {
         tool.pipe(lines("", 0..999).repeat(2), &words).fails("999 distinct items");
         tool.pipe(lines("", 0..1000), &words).ok();
     }
+    let repeated = lines("", 0..750).repeat(2);
+    tool.pipe(&repeated, "load added --min-items 1000").fails("750 distinct items");
+    tool.pipe(&repeated, "load counted --family cbf --min-items 1000").ok();
+}
+
+#[test]
+fn a_refresh_that_forgets_the_shards_is_refused() {
+    let server = Server::start();
+    let tool = Tool::on(&server);
+    tool.pipe("a\n", "load k --shards 4").ok();
+    for way in WAYS {
+        tool.pipe("b\n", &format!("load k {way}")).fails("give the number of shards");
+    }
+    assert_eq!(server.client().int("EXISTS k"), 0);
+}
+
+#[test]
+fn a_filter_with_a_rebuild_open_is_as_long_as_its_old_list() {
+    let server = Server::start();
+    let tool = Tool::on(&server);
+    for key in ["open", "other"] {
+        tool.pipe(lines("", 0..100), &format!("load {key} --error 0.00001")).ok();
+    }
+    server.client().ok("BF.REBUILD open BEGIN");
+    assert!(tool.run("pull open f").ok().starts_with("100 items"));
+    tool.run("push other f --replace").ok();
+}
+
+#[test]
+fn a_refusal_says_what_is_true_of_the_users_own_key() {
+    let server = Server::start();
+    let tool = Tool::on(&server);
+    server.client().ok("TOPK.RESERVE top 10");
+    let unread = tool.pipe("a.example\n", "load top --format adblock").fails("check --format");
+    assert!(!unread.stderr.contains("not safe"), "{unread:?}");
+    let full = tool.pipe(lines("", 0..100), "load k --family cbf --capacity 10").fails("capacity");
+    assert!(!full.stderr.contains("upload") && !full.stderr.contains("went in"), "{full:?}");
+}
+
+#[test]
+fn tls_options_are_refused_where_they_would_be_ignored() {
+    let server = Server::start();
+    let tool = Tool::on(&server);
+    for option in ["--cacert ca.pem", "--sni a.example", "--cert c.pem --key k.pem"] {
+        tool.run(&format!("list {option}")).fails("rediss://");
+    }
 }
 
 #[test]

@@ -30,7 +30,7 @@ impl Default for Options {
 }
 
 /// The certificates for TLS. All files are in PEM format.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct TlsOptions {
     /// The authorities to trust in place of the system's, or the server's own certificate.
     pub ca_certificate: Option<PathBuf>,

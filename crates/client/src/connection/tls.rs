@@ -50,6 +50,13 @@ impl Tls {
         )]
         let provider = Arc::new(crypto::ring::default_provider());
         let trust = match url.security {
+            // Whoever has mistyped the scheme would send the password in the clear.
+            Security::Plain if *options != TlsOptions::default() => {
+                fail!(
+                    InvalidArgument,
+                    "options for TLS were given, so the URL must start with rediss://"
+                )
+            }
             Security::Plain => return Ok(None),
             Security::Tls => Some(Trust::new(url, options, &provider)?),
             Security::UncheckedTls => None,

@@ -1,10 +1,13 @@
 //! The handle of a filter on the server.
 
 use std::fmt;
+use std::sync::Arc;
 
 use super::settings::Family;
+use super::shard_count::CountCheck;
 use crate::connection::Client;
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind, Result};
+use crate::load::Recipe;
 use crate::set::{Bulk, Set, Shards};
 
 /// A filter on the server: one key, or a sharded set of keys.
@@ -30,14 +33,23 @@ pub struct SharedFilter {
     pub(super) bulk: Bulk,
     pub(super) family: Family,
     pub(super) is_guard: bool,
-    /// The capacity that was given to `create`.
-    pub(super) capacity: Option<u64>,
+    /// The capacity that was given to `create`, and the rate and seed that the keys had then.
+    pub(super) recipe: Recipe,
+    count_check: Arc<CountCheck>,
 }
 
 impl SharedFilter {
-    pub(super) fn new(client: &Client, shards: Shards, family: Family, is_guard: bool) -> Self {
+    /// `is_counted` tells whether the set is known to have this number of shards.
+    pub(super) fn new(
+        client: &Client,
+        shards: Shards,
+        family: Family,
+        is_guard: bool,
+        is_counted: bool,
+    ) -> Self {
         let set = Set { client: client.clone(), shards, family: family.commands() };
-        Self { bulk: Bulk::new(set), family, is_guard, capacity: None }
+        let count_check = Arc::new(CountCheck::new(is_counted));
+        Self { bulk: Bulk::new(set), family, is_guard, recipe: Recipe::default(), count_check }
     }
 
     /// Returns the name under which it was opened.
@@ -77,6 +89,17 @@ impl SharedFilter {
         let mut handle = self.clone();
         handle.bulk.set.client = client;
         handle
+    }
+
+    /// Fails if the set has come to have another number of shards. It seldom asks the server.
+    pub(super) fn require_shard_count(&self) -> Result<()> {
+        self.count_check.require(self.client(), self.shards(), self.is_guard)
+    }
+
+    /// Does what [`Self::require_shard_count`] does, and always asks.
+    pub(crate) fn recheck_shard_count(&self) -> Result<()> {
+        self.count_check.expire();
+        self.require_shard_count()
     }
 
     /// Returns whether this is a guard, and the error is one that a guard carries on after.

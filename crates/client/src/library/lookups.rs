@@ -16,6 +16,7 @@ impl SharedFilter {
         if item.len() > MAX_SHARED_BYTES {
             return Ok(self.contains_many(&[item])?[0]);
         }
+        self.require_shard_count()?;
         let command = self.check_command();
         let key = self.key(self.shards().shard_of(item));
         match self.client().look_up_shared(SingleLookup {
@@ -33,6 +34,7 @@ impl SharedFilter {
     /// It takes one round trip, to all nodes at once, for each 32,768 items or each megabyte of them.
     pub fn contains_many(&self, items: &[impl AsRef<[u8]>]) -> Result<Vec<bool>> {
         in_pieces(items, (BULK_ITEMS, false), |piece, answers| {
+            self.require_shard_count()?;
             if self.is_thinly_spread(piece) {
                 return self.look_up_listed(piece, answers);
             }
@@ -122,6 +124,7 @@ impl Client {
         }
         let max_items = BULK_ITEMS.div_ceil(filters.len().max(1));
         in_pieces(items, (max_items, false), |piece, holders| {
+            filters.iter().try_for_each(|filter| filter.require_shard_count())?;
             let mut all: Vec<_> =
                 filters.iter().map(|filter| filter.bulk.pack(&Verb::EXISTS, piece)).collect();
             let batch: Vec<_> = all.iter_mut().flat_map(|it| it.operations.drain(..)).collect();

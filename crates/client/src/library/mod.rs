@@ -7,6 +7,7 @@ mod opening;
 mod pieces;
 mod replace;
 mod settings;
+mod shard_count;
 mod stats;
 
 pub use filter::SharedFilter;

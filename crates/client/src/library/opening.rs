@@ -1,19 +1,16 @@
 //! Creating and opening filters.
 
-use std::time::{Duration, Instant};
-
 use bloomline_core::base::sizing::MAX_RATE;
 
 use super::filter::SharedFilter;
 use super::settings::{Family, OpenOptions, Settings, shards_of};
+use super::shard_count;
 use super::stats::FilterStats;
 use crate::connection::{Client, Operation, ReplyMap};
 use crate::error::{Error, ErrorKind, Result, fail};
 use crate::key_family::KeyFamily;
 use crate::set::Shards;
 
-/// How long another client is given to finish creating the shards of a set.
-const TIME_TO_CREATE: Duration = Duration::from_secs(1);
 /// The server raises a lower rate to this.
 const MIN_RATE: f64 = 1e-24;
 /// The rate of the families whose `RESERVE` needs one, as in the server's default settings.
@@ -43,8 +40,8 @@ impl Client {
         settings.check()?;
         let shards = shards_of(name.as_ref(), settings.shards)?;
         let found = self.look_up(&shards, false)?;
-        let mut filter = SharedFilter::new(self, shards, settings.family, settings.guard);
-        filter.capacity = settings.capacity;
+        let mut filter = SharedFilter::new(self, shards, settings.family, settings.guard, true);
+        filter.recipe.capacity = settings.capacity;
         match found {
             None => filter.create_keys(settings)?,
             Some(family) if family == settings.family => {}
@@ -80,36 +77,27 @@ impl Client {
     /// ```
     pub fn open_with(&self, name: impl AsRef<[u8]>, options: &OpenOptions) -> Result<SharedFilter> {
         let shards = shards_of(name.as_ref(), options.shards)?;
-        let family = match self.look_up(&shards, options.guard) {
-            Err(why) if options.guard && why.kind() == ErrorKind::NotReady => Family::Bloom,
-            Ok(None) if options.guard => Family::Bloom,
-            Ok(None) => fail!(NotFound, "{} does not exist", shards.quoted_name()),
-            found => found?.expect("a family"),
+        let found = match self.look_up(&shards, options.guard) {
+            Err(why) if options.guard && why.kind() == ErrorKind::NotReady => None,
+            found => found?,
         };
-        let filter = SharedFilter::new(self, shards, family, options.guard);
-        filter.bulk.learn(self.send(&filter.bulk.questions()));
+        match found.is_none().then(|| (options.guard, shards.forgotten_shards(self))) {
+            Some((false, None)) => fail!(NotFound, "{} does not exist", shards.quoted_name()),
+            Some((false, Some(message))) => fail!(NotFound, "{message}"),
+            // Such a guard would drop its adds for ever.
+            Some((true, Some(message))) => fail!(ShardCount, "{message}"),
+            Some((true, None)) | None => {}
+        }
+        let family = found.unwrap_or(Family::Bloom);
+        let mut filter = SharedFilter::new(self, shards, family, options.guard, found.is_some());
+        // A guard may lack its keys, and a user may lack the right to ask.
+        let _optional = filter.read_stats();
         Ok(filter)
     }
 
-    /// Returns the family of a set whose keys all exist, or `None` if none does.
-    ///
-    /// A guard may lack some shards, if the last one shows that the number of shards is right.
-    pub(super) fn look_up(&self, shards: &Shards, is_guard: bool) -> Result<Option<Family>> {
+    fn look_up(&self, shards: &Shards, is_guard: bool) -> Result<Option<Family>> {
         self.keep_watching_sentinels();
-        let (name, keys, started) = (shards.quoted_name(), shards.keys(), Instant::now());
-        while let Some((family, count)) = shards.look_up(self)? {
-            let Some(family) = Family::with_commands(family) else {
-                fail!(WrongType, "{name} is a {family} sketch, and not a filter")
-            };
-            if count == keys.len() || (is_guard && self.types(&keys[keys.len() - 1..])? != ["none"])
-            {
-                return Ok(Some(family));
-            } else if started.elapsed() > TIME_TO_CREATE {
-                fail!(MissingShards, "only {count} of the {} shards of {name} exist", keys.len());
-            }
-            std::thread::sleep(TIME_TO_CREATE / 50);
-        }
-        Ok(None)
+        shard_count::look_up(self, shards, is_guard)
     }
 }
 
@@ -154,8 +142,9 @@ impl SharedFilter {
         replies.try_for_each(|reply| reply.map(drop).map_err(Error::after_writes))
     }
 
-    /// Fails unless the keys have the settings that were given. It learns their hashing on the way.
-    fn require_settings(&self, wanted: &Settings) -> Result<()> {
+    /// Returns each shard's reply to `STATS`. On the way, the handle learns the keys' hashing, and
+    /// the settings with which a replacement creates them again if they have been lost.
+    fn read_stats(&mut self) -> Result<Vec<ReplyMap>> {
         let (set, command) = (&self.bulk.set, self.family.commands().command("STATS"));
         let mut batch: Vec<_> =
             set.shards.keys().iter().map(|key| Operation::read_key(&command, key)).collect();
@@ -163,6 +152,13 @@ impl SharedFilter {
         let mut replies = self.client().send(&batch);
         self.bulk.learn(replies.split_off(set.shards.keys().len()));
         let shards: Vec<ReplyMap> = set.parse_each(replies)?;
+        self.recipe = self.recipe.completed_by(&shards[0]);
+        Ok(shards)
+    }
+
+    /// Fails unless the keys have the settings that were given.
+    fn require_settings(&mut self, wanted: &Settings) -> Result<()> {
+        let shards = self.read_stats()?;
         let stats = FilterStats::of(self.family, &shards);
 
         let is_close =

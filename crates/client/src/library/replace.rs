@@ -17,7 +17,8 @@ pub struct ReplaceOptions {
     /// The fewest distinct items that the new list may have. The default is nine tenths of the old
     /// list, and at least one, because an export that was cut short looks like a whole one.
     pub min_items: Option<u64>,
-    /// The new filter's rate of false positives. The default is the old one's, or else 1%.
+    /// The new filter's rate of false positives. The default is that of the old one, even if its key has
+    /// been lost since this handle was opened, or else 1%.
     pub error: Option<f64>,
 }
 
@@ -70,10 +71,10 @@ impl SharedFilter {
         let ReplaceOptions { frozen, min_items, error } = *options;
         crate::Settings { error, ..Default::default() }.check()?;
         // The next `create` with the same settings must still find the room that it asks for.
-        let capacity = self.capacity.filter(|_| !frozen);
+        let capacity = self.recipe.capacity.filter(|_| !frozen);
         let recipe = Recipe { error, capacity, seed: None, frozen, guard: self.is_guard };
         let min_items = MinItems { count: min_items, name: "min_items" };
-        let state = Ok(load::Replacement::begin(&self.bulk.set, recipe, min_items)?);
+        let state = Ok(load::Replacement::begin(&self.bulk.set, recipe, self.recipe, min_items)?);
         Ok(Replacement { state, filter: self.clone() })
     }
 }
@@ -91,7 +92,7 @@ impl Client {
     ) -> Result<Replacement> {
         self.keep_watching_sentinels();
         let shards = shards_of(name.as_ref(), set.shards)?;
-        SharedFilter::new(self, shards, Family::Bloom, set.guard).replace_with(options)
+        SharedFilter::new(self, shards, Family::Bloom, set.guard, false).replace_with(options)
     }
 }
 

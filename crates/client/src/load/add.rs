@@ -4,8 +4,8 @@ use bloomline_core::filter::bloom::DEFAULT_EXPANSION;
 
 use super::Load;
 use super::claims::{Claims, State};
+use super::distinct::measure;
 use super::keys::Keys;
-use super::min_items::Length;
 use super::stream::{Loaded, send_all};
 use crate::error::{ErrorKind, Outcome, Result, fail};
 use crate::key_family::KeyFamily;
@@ -68,14 +68,15 @@ impl Load<'_> {
 
     /// Counts the input if `must_count` or if it has a bound, and checks that bound.
     fn judge(&self, input: &mut Counted<impl Pieces>, must_count: bool) -> Result<()> {
-        let has_bound = self.min_items.count > Some(0);
-        if input.items.is_none() && (must_count || has_bound) {
-            input.items = Some(input.input.count()?);
+        let bound = self.min_items.count.unwrap_or(0);
+        if input.items.is_some() || !(must_count || bound > 0) {
+            return Ok(());
         }
-        match input.items.filter(|_| has_bound) {
-            Some(items) => self.min_items.require(Length { items, distinct: items }, 0),
-            None => Ok(()),
-        }
+        // Where a repeat is stored again, it counts as an item.
+        let length =
+            measure(input.input, if self.set.family.counts_repeats() { 0 } else { bound })?;
+        input.items = Some(length.items);
+        if bound > 0 { self.min_items.require(length, 0) } else { Ok(()) }
     }
 
     fn first_load(&self, keys: &Keys, input: &mut Counted<impl Pieces>) -> Result<Loaded> {

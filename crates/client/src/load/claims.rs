@@ -1,6 +1,8 @@
 //! Claims on a set's Bloom filters, which keep other loaders away and record concurrent adds
 //! (docs/protocols.md).
 
+use std::time::Duration;
+
 use bloomline_core::base::hashing::Hashing;
 use redis::ToRedisArgs;
 
@@ -10,6 +12,9 @@ use super::upload::{confirm_no_failover, switch_each};
 use crate::connection::{Address, NO_ARGUMENTS, Operation, ReplyMap, parse};
 use crate::error::{Error, ErrorKind, Outcome, Result, fail};
 use crate::set::Set;
+
+/// The default of the server's `bf-mirror-lease`.
+const DEFAULT_LEASE: Duration = Duration::from_secs(1);
 
 /// What a key was when it was claimed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -172,9 +177,14 @@ impl Claims {
     fn wait_for_mirrors(&self) -> Result<()> {
         let keys = self.set.shards.keys().iter();
         let batch: Vec<_> = keys.map(|key| Operation::read("BF.WAIT", key, NO_ARGUMENTS)).collect();
-        let mut failures = self.set.client.send(&batch).into_iter().filter_map(Result::err);
-        // A user who may not wait leaves the mirrors to notice within their lease.
-        match failures.find(|why| why.kind() != ErrorKind::Permission) {
+        let failures = self.set.client.send(&batch).into_iter().filter_map(Result::err);
+        let (refusals, others): (Vec<_>, Vec<_>) =
+            failures.partition(|why| why.kind() == ErrorKind::Permission);
+        // For a user who may not wait, the mirrors have noticed once their leases have ended.
+        if !refusals.is_empty() {
+            std::thread::sleep(DEFAULT_LEASE);
+        }
+        match others.into_iter().next() {
             None => Ok(()),
             Some(why) => Err(why.with_outcome(Outcome::Unknown).followed_by(
                 "The new list was put in place, but it is unknown whether it was kept; run this again",

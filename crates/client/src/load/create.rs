@@ -15,7 +15,7 @@ use super::upload::{
     temporary_name, unchanged, unlink,
 };
 use crate::connection::{Operation, ReplyMap};
-use crate::error::{Error, ErrorKind, Result, fail};
+use crate::error::{Error, ErrorKind, Outcome, Result, fail};
 use crate::key_family::KeyFamily;
 use crate::set::{Pieces, Set};
 
@@ -104,6 +104,13 @@ impl Load<'_> {
         let loaded =
             send_once(&staged, input, may_restart).map_err(|why: Error| match why.kind() {
                 ErrorKind::Changed | ErrorKind::NotFound => gone(),
+                // The server's own words would be about the temporary key.
+                ErrorKind::Refused
+                    if self.set.family == KeyFamily::Cbf
+                        && why.outcome() == Outcome::PartlyApplied =>
+                {
+                    Error::new(ErrorKind::Refused, "the input does not fit; give a larger capacity")
+                }
                 _ => why,
             })?;
         Ok((uploads, loaded))

@@ -6,7 +6,10 @@
 
 use bloomline_core::base::hashing::Hashing;
 
+use super::hashes::SetHasher;
 use super::min_items::Length;
+use crate::error::Result;
+use crate::set::{Piece, Pieces, Shards};
 
 /// The count is exact below this, and its standard error is 1 / √KEPT, or 0.4%, above.
 const KEPT: usize = 1 << 16;
@@ -71,4 +74,23 @@ fn the_count_is_exact_for_short_lists_and_slightly_high_for_long_ones() {
         assert_eq!(length.items, 2 * distinct);
         assert!((distinct..=most).contains(&length.distinct), "{length:?}");
     }
+}
+
+/// Checks the whole input and returns its length, leaving it to be read again. Its distinct items
+/// are counted only if that can decide whether there are `needed` of them.
+pub(super) fn measure(input: &mut impl Pieces, needed: u64) -> Result<Length> {
+    let items = input.count()?;
+    if needed <= 1 || items < needed {
+        return Ok(Length { items, distinct: items });
+    }
+    let (hashing, mut counter) = (Hashing::Narrow(0), DistinctCounter::new());
+    let hasher = SetHasher { shards: Shards::new(b"", None), hashing };
+    input.read(
+        move |piece| hasher.hash(&piece.data()),
+        |_, hashes| {
+            counter.add(&hashes[0], hashing);
+            Ok(())
+        },
+    )?;
+    Ok(counter.finish())
 }

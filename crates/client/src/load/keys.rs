@@ -21,7 +21,7 @@ impl Keys {
         // A first load that failed leaves only the placeholders that have had adds.
         let is_unfinished = keys.existing().all(|(_, stats)| is_in_first_load(stats));
         if existing != all && !is_unfinished {
-            fail!(MissingShards, "only {existing} of the {all} shards of {name} exist");
+            return Err(set.shards.missing(existing));
         }
         Ok(keys)
     }

@@ -31,7 +31,7 @@ mod upload;
 
 pub use build::{Built, build};
 pub use min_items::MinItems;
-pub use push::Push;
+pub use push::{Push, list_length};
 pub use recipe::Recipe;
 pub use replace::{Replaced, Replacement};
 pub use stream::Loaded;

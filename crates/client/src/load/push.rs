@@ -1,7 +1,7 @@
 //! Putting a whole filter in a key.
 
 use bloomline_core::Filter;
-use bloomline_core::filter::bloom::Frozen;
+use bloomline_core::filter::bloom::{Bloom, Frozen};
 
 use super::claims::Claims;
 use super::keys::Keys;
@@ -26,6 +26,12 @@ pub struct Push<'a> {
     pub min_items: MinItems,
     pub progress: Progress<'a>,
     pub canceller: &'a Canceller,
+}
+
+/// Returns the length of the list that a filter answers for. During a rebuild that is the old list.
+pub fn list_length(filter: &Filter) -> u64 {
+    let previous = filter.stored().downcast().map_or(0, Bloom::previous_items);
+    if previous > 0 { previous } else { filter.stats().items }
 }
 
 impl Push<'_> {
@@ -71,11 +77,11 @@ impl Push<'_> {
     /// Returns the length of the filter's list. The old list is counted as the filter counts, but a
     /// bound that the caller gives is in items, of which a Bloom filter counts slightly too few.
     fn length(&self, family: KeyFamily) -> Length {
-        let stats = self.filter.stats();
+        let (stats, counted) = (self.filter.stats(), list_length(self.filter));
         let is_exact = family.counts_repeats() || self.filter.stored().is::<Frozen>();
         let items = match is_exact || self.min_items.count.is_none() {
-            true => stats.items,
-            false => with_false_positives(stats.items, stats.error_now.min(stats.error_target)),
+            true => counted,
+            false => with_false_positives(counted, stats.error_now.min(stats.error_target)),
         };
         Length { items, distinct: items }
     }

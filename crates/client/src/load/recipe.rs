@@ -4,6 +4,7 @@ use bloomline_core::base::sizing::MAX_RATE;
 use redis::ToRedisArgs;
 
 use super::keys::Keys;
+use crate::connection::ReplyMap;
 use crate::error::{Result, fail};
 use crate::set::Shards;
 use crate::text::quoted;
@@ -30,7 +31,11 @@ impl Recipe {
     /// again may have others, so one that holds a list comes first.
     pub(super) fn inheriting(self, keys: &Keys) -> Self {
         let any_key = keys.existing().map(|(_, stats)| stats);
-        let Some(stats) = keys.lists().chain(any_key).next() else { return self };
+        keys.lists().chain(any_key).next().map_or(self, |stats| self.completed_by(stats))
+    }
+
+    /// Completes the recipe with the rate and seed in a reply to `STATS`.
+    pub(crate) fn completed_by(self, stats: &ReplyMap) -> Self {
         let error = self.error.or(stats.get("error_target").map(|it: f64| it.min(MAX_RATE)));
         Self { error, seed: self.seed.or(stats.get("seed")), ..self }
     }

@@ -1,23 +1,20 @@
 //! Filling Bloom filters where they are, because they hold adds that came before this load.
 
-use bloomline_core::base::hashing::Hashing;
-
 use super::claims::{Claims, State};
-use super::distinct::DistinctCounter;
-use super::hashes::SetHasher;
+use super::distinct::measure;
 use super::keys::Keys;
-use super::min_items::Length;
+use super::recipe::Recipe;
 use super::stream::{Loaded, send_once};
 use super::{Load, Rebuilt};
 use crate::connection::{NO_ARGUMENTS, Operation, ReplyMap};
 use crate::error::{Error, ErrorKind, Result};
-use crate::set::{Piece, Pieces, Shards};
+use crate::set::Pieces;
 
 impl Load<'_> {
     /// Replaces the set's list with the input. If a rebuild is open, it finishes that instead, so
     /// that the adds since its `BEGIN` are kept.
     pub fn rebuild(&self, input: &mut impl Pieces) -> Result<Rebuilt> {
-        let mut replacement = self.begin_replacement()?;
+        let mut replacement = self.begin_replacement(Recipe::default())?;
         let claims = &replacement.claims;
         if !claims.found(State::Unfinished) && !claims.found(State::Rebuilding) {
             replacement.builder.leaves_room = true;
@@ -86,23 +83,4 @@ fn still_open(claims: &Claims, why: Error) -> Error {
             "The rebuild is still open, so no item is lost; run this again to finish it",
         ),
     }
-}
-
-/// Checks the whole input and returns its length, leaving it to be read again. Its distinct items
-/// are counted only if that can decide whether there are `needed` of them.
-fn measure(input: &mut impl Pieces, needed: u64) -> Result<Length> {
-    let items = input.count()?;
-    if needed <= 1 || items < needed {
-        return Ok(Length { items, distinct: items });
-    }
-    let (hashing, mut counter) = (Hashing::Narrow(0), DistinctCounter::new());
-    let hasher = SetHasher { shards: Shards::new(b"", None), hashing };
-    input.read(
-        move |piece| hasher.hash(&piece.data()),
-        |_, hashes| {
-            counter.add(&hashes[0], hashing);
-            Ok(())
-        },
-    )?;
-    Ok(counter.finish())
 }

@@ -35,9 +35,10 @@ pub struct Replaced {
 
 impl Replacement {
     /// Claims every shard. Call this before the query or the export that gives the list begins.
-    pub fn begin(set: &Set, recipe: Recipe, min_items: MinItems) -> Result<Self> {
+    /// `former` has the rate and seed for a set that does not exist any more.
+    pub fn begin(set: &Set, recipe: Recipe, former: Recipe, min_items: MinItems) -> Result<Self> {
         let canceller = &Canceller::default();
-        Load { set, recipe, min_items, progress: &|_| {}, canceller }.begin_replacement()
+        Load { set, recipe, min_items, progress: &|_| {}, canceller }.begin_replacement(former)
     }
 
     /// Adds items to the new list. It does no I/O with the server, but fails if a claim was lost.
@@ -79,7 +80,7 @@ impl Replacement {
 impl Load<'_> {
     /// Replaces the set's list with the input.
     pub fn replace(&self, input: &mut impl Pieces) -> Result<Replaced> {
-        let replacement = self.begin_replacement()?;
+        let replacement = self.begin_replacement(Recipe::default())?;
         if replacement.claims.found(State::Rebuilding) {
             let name = self.set.shards.quoted_name();
             self.notice(format!("{name} has a rebuild open, which the new list will end"));
@@ -87,13 +88,21 @@ impl Load<'_> {
         replacement.fill_and_commit(input, self.progress)
     }
 
-    pub(super) fn begin_replacement(&self) -> Result<Replacement> {
+    pub(super) fn begin_replacement(&self, former: Recipe) -> Result<Replacement> {
         let Self { set, min_items, .. } = *self;
         if set.family != KeyFamily::Bf {
             fail!(WrongType, "only a BF can be replaced or rebuilt, not a {}", set.family);
         }
         let keys = Keys::checked(set)?;
-        let recipe = self.recipe.inheriting(&keys);
+        // Otherwise a refresh would succeed, and the readers of the shards would keep the old list.
+        if !keys.all_exist()
+            && let Some(message) = set.shards.forgotten_shards(&set.client)
+        {
+            fail!(ShardCount, "{message}, or create the key first");
+        }
+        let own = self.recipe.inheriting(&keys);
+        let recipe =
+            Recipe { error: own.error.or(former.error), seed: own.seed.or(former.seed), ..own };
         let builder = SetBuilder::new(recipe, self.expansion(&keys, recipe)?, set.shards.clone())?;
         let claims = Claims::take(set, Some(builder.hasher.hashing), recipe, self.canceller)?;
         Ok(Replacement { claims, builder, min_items, old_items: keys.list_length() })

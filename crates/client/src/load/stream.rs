@@ -94,7 +94,7 @@ impl<'a> Pass<'a> {
     }
 
     fn send(&mut self, piece: &impl Piece, mut packed: Packed) -> Result<()> {
-        self.has_sent = true;
+        self.has_sent |= packed.counts.iter().any(|&items| items > 0);
         let counts_repeats = self.set.family.counts_repeats();
         let note = |watch: &mut Watch, packed: &Packed, new: &[u64]| {
             for ((&shard, &items), &new) in packed.shards.iter().zip(&packed.counts).zip(new) {

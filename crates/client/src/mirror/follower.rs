@@ -69,9 +69,14 @@ impl Follower<'_> {
             return;
         }
         let (shared, now) = (self.shared, Instant::now());
-        let (mut leaving, mut failure) = (HashMap::<Address, Vec<Shard>>::new(), None);
+        let is_due =
+            |shard: &Shard| !shard.is_followed() && shard.due().is_some_and(|due| due <= now);
+        // A key that must be loaded anew may now belong to a set with another number of shards.
+        let loads = self.shards.iter().any(|shard| is_due(shard) && !shard.waits_to_resume());
+        let mut failure = loads.then(|| shared.filter.recheck_shard_count().err()).flatten();
+        let mut leaving = HashMap::<Address, Vec<Shard>>::new();
         for mut shard in std::mem::take(&mut self.shards) {
-            if !shard.is_followed() && shard.due().is_some_and(|due| due <= now) {
+            if is_due(&shard) {
                 let key = &shared.shards.keys()[shard.number];
                 match failure.clone().map_or_else(|| shared.client.node_of(key), Err) {
                     Ok(node) if Some(&node) == self.node.as_ref() => {}

@@ -37,7 +37,7 @@ struct Local {
 
 impl Local {
     fn new(filter: &SharedFilter, max_stale: Duration) -> Self {
-        let shared = Shared::new(filter.client().clone(), filter.shards(), max_stale);
+        let shared = Shared::new(filter, max_stale);
         Self { threads: Arc::new(Threads::new(shared, follower::run)), has_started: false.into() }
     }
 }

@@ -9,6 +9,7 @@ use super::copies::Copies;
 use crate::connection::{Client, lock};
 use crate::error::{Error, Result};
 use crate::interrupt;
+use crate::library::SharedFilter;
 use crate::set::Shards;
 
 /// What the follower of one shard tells those who wait for it.
@@ -27,6 +28,7 @@ pub struct Shared {
     pub copies: Copies,
     pub client: Client,
     pub shards: Shards,
+    pub filter: SharedFilter,
     /// How many times `sync` has been called.
     pub syncs: AtomicU64,
     pub reloads: AtomicU64,
@@ -37,10 +39,12 @@ pub struct Shared {
 }
 
 impl Shared {
-    pub fn new(client: Client, shards: &Shards, max_stale: Duration) -> Self {
+    pub fn new(filter: &SharedFilter, max_stale: Duration) -> Self {
+        let shards = filter.shards();
         Self {
             copies: Copies::new(shards, max_stale),
-            client,
+            client: filter.client().clone(),
+            filter: filter.clone(),
             shards: shards.clone(),
             syncs: 0.into(),
             reloads: 0.into(),

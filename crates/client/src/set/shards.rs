@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use crate::connection::{Client, Operation};
-use crate::error::{Result, fail};
+use crate::error::{Error, ErrorKind, Result, fail};
 use crate::key_family::KeyFamily;
 use crate::text::quoted;
 
@@ -18,6 +18,7 @@ pub struct Shards {
     name: Arc<[u8]>,
     count: Option<NonZeroU32>,
     keys: Arc<[Vec<u8>]>,
+    next_key: Option<Arc<[u8]>>,
 }
 
 fn shard_key(name: &[u8], shard: u32) -> Vec<u8> {
@@ -31,7 +32,8 @@ impl Shards {
             Some(count) => (0..count.get()).map(|shard| shard_key(name, shard)).collect(),
             None => [name.to_vec()].into(),
         };
-        Self { name: name.into(), count, keys }
+        let next_key = count.map(|count| shard_key(name, count.get()).into());
+        Self { name: name.into(), count, keys, next_key }
     }
 
     /// Returns the same set with other keys in place of its own, one for each shard.
@@ -42,6 +44,31 @@ impl Shards {
     /// Returns the keys in the order of their shard numbers.
     pub fn keys(&self) -> &[Vec<u8>] {
         &self.keys
+    }
+
+    /// Returns the key after the last shard, which must not exist. A set of one key has none.
+    pub(crate) fn next_key(&self) -> Option<&[u8]> {
+        self.next_key.as_deref()
+    }
+
+    /// Describes a missing set of one key that seems to exist with shards, for an error.
+    pub(crate) fn forgotten_shards(&self, client: &Client) -> Option<String> {
+        let first = self.count.is_none().then(|| shard_key(&self.name, 0))?;
+        KeyFamily::of_type(&client.types(&[&first]).ok()?[0])?;
+        let (name, first) = (self.quoted_name(), quoted(first));
+        Some(format!("{name} does not exist, but {first} does; give the number of shards"))
+    }
+
+    /// Returns the error for a set of which only so many shards exist.
+    pub(crate) fn missing(&self, existing: usize) -> Error {
+        let (all, name) = (self.keys.len(), self.quoted_name());
+        Error::new(
+            ErrorKind::MissingShards,
+            format!(
+                "only {existing} of the {all} shards of {name} exist. If that number is right, \
+                 create each lost shard again; BF.REBUILD key BEGIN makes one that is not ready"
+            ),
+        )
     }
 
     pub fn name(&self) -> &[u8] {
@@ -90,11 +117,10 @@ impl Shards {
             }
         }
         // With too small a number every key would be found, and most items would not.
-        if let Some(count) = self.count {
-            let next = shard_key(&self.name, count.get());
-            let type_name = match client.call(Operation::read_key("TYPE", &next)) {
+        if let Some((count, next)) = self.count.zip(self.next_key()) {
+            let type_name = match client.call(Operation::read_key("TYPE", next)) {
                 // A user may be allowed exactly the keys of the set.
-                Err(why) if why.kind() == crate::ErrorKind::Permission => String::new(),
+                Err(why) if why.kind() == ErrorKind::Permission => String::new(),
                 type_name => type_name?,
             };
             let is_shard = |of_next| found.is_none_or(|(family, _)| family == of_next);

@@ -5,4 +5,6 @@ mod fork;
 mod library;
 mod mirrors;
 mod model;
+mod replace;
+mod shards;
 mod support;

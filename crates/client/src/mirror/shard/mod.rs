@@ -73,8 +73,11 @@ pub struct Shard {
 
 /// Returns whether an error means that the key has no filter that this user may mirror.
 pub fn is_about_the_key(error: &Error) -> bool {
-    use ErrorKind::{NotFound, NotReady, Permission, WrongType};
-    matches!(error.kind(), NotFound | NotReady | Permission | WrongType)
+    use ErrorKind::{MissingShards, NotFound, NotReady, Permission, ShardCount, WrongType};
+    matches!(
+        error.kind(),
+        NotFound | NotReady | Permission | WrongType | ShardCount | MissingShards
+    )
 }
 
 impl Shard {
