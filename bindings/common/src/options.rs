@@ -50,11 +50,16 @@ impl<'a> Options<'a> {
     }
 
     pub(crate) fn duration(&mut self, name: &str) -> Result<Option<Duration>> {
-        let convert = |seconds| {
-            Duration::try_from_secs_f64(seconds).ok().filter(|it| it.as_secs() <= u32::MAX.into())
+        self.number(name)?.map(|seconds| to_duration(name, seconds)).transpose()
+    }
+
+    /// Takes a duration that may be infinite.
+    pub(crate) fn limit(&mut self, name: &str) -> Result<Option<Duration>> {
+        let convert = |seconds: f64| match seconds > f64::from(u32::MAX) {
+            true => Ok(Duration::MAX),
+            false => to_duration(name, seconds),
         };
-        let refusal = || Error::invalid_argument(format!("{name} must be from 0 to {}", u32::MAX));
-        self.number(name)?.map(|seconds| convert(seconds).ok_or_else(refusal)).transpose()
+        self.number(name)?.map(convert).transpose()
     }
 
     fn parse<T: FromStr>(&mut self, name: &str, expected: &str) -> Result<Option<T>> {
@@ -75,6 +80,12 @@ impl<'a> Options<'a> {
             Err(Error::invalid_argument(format!("this call has no option \"{name}\"")))
         })
     }
+}
+
+fn to_duration(name: &str, seconds: f64) -> Result<Duration> {
+    let duration = Duration::try_from_secs_f64(seconds).ok();
+    let refusal = || Error::invalid_argument(format!("{name} must be from 0 to {}", u32::MAX));
+    duration.filter(|it| it.as_secs() <= u32::MAX.into()).ok_or_else(refusal)
 }
 
 pub(crate) fn missing(name: &str) -> Error {

@@ -74,7 +74,7 @@ impl Remote {
                 replacement(filter.replace_with(&options)?)
             }
             (Self::Filter(filter), "mirror") => {
-                let max_stale = given.duration("max_stale_seconds")?.unwrap_or_default();
+                let max_stale = given.limit("max_stale_seconds")?.unwrap_or_default();
                 given.finish()?;
                 Self::Mirror(filter.mirror_with(&MirrorOptions { max_stale })?)
             }

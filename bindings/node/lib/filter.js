@@ -40,7 +40,7 @@ class Filter {
   constructor(options = {}) {
     const packed = packOptions(options);
     try {
-      this.#local = new Local(addon.standalone(Reflect.get(options, METHOD) ?? "new", packed));
+      this.#local = new Local(addon.standalone(Reflect.get(options ?? {}, METHOD) ?? "new", packed));
     } catch (cause) {
       rethrow(cause);
     }

@@ -125,7 +125,7 @@ function packOptions(options = {}, positional = {}) {
   const given = [...Object.entries(options ?? {}), ...Object.entries(positional)];
   return pack(
     given
-      .filter(([, value]) => value !== undefined)
+      .filter(([, value]) => value !== undefined && value !== null)
       .flatMap(([name, value]) => [
         name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`),
         typeof value === "number" || typeof value === "boolean" ? String(value) : value,

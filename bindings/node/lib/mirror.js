@@ -23,11 +23,14 @@ const { Queue } = require("./queue.js");
 class Mirror {
   #local;
   #queue;
+  /** Lookups have a queue of their own, since an add can wait for a long time in an outage. */
+  #lookups;
 
   /** @param {Handle} handle */
   constructor(handle) {
     this.#local = new Local(handle);
     this.#queue = new Queue(handle);
+    this.#lookups = new Queue(handle);
   }
 
   /**
@@ -52,7 +55,7 @@ class Mirror {
    * @param {Item} item
    */
   async contains(item) {
-    return this.#local.tryOne(false, item) ?? this.#queue.one("contains", item);
+    return this.#local.tryOne(false, item) ?? this.#lookups.one("contains", item);
   }
 
   /**
@@ -60,7 +63,7 @@ class Mirror {
    * @param {Iterable<Item>} items
    */
   containsMany(items) {
-    return this.#queue.each("contains", items);
+    return this.#lookups.each("contains", items);
   }
 
   /**

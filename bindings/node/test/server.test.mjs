@@ -80,3 +80,15 @@ test("a mirror without its server is stale, unless that is allowed", async () =>
   await assert.rejects(strict.contains("a"), Stale);
   assert.equal(lenient.has("a"), false);
 });
+
+test("a mirror's lookups do not wait for its adds", async (context) => {
+  const own = await startServer();
+  context.after(() => own.stop());
+  const local = await (await (await connect(own.url)).create("phones", { shards: null })).mirror();
+  own.cli("CLIENT", "PAUSE", "60000", "WRITE");
+  let isAdded = false;
+  const added = local.add("a").then(() => (isAdded = true));
+  assert.deepEqual([await local.containsMany(["b"]), isAdded], [[false], false]);
+  own.cli("CLIENT", "UNPAUSE");
+  await added;
+});

@@ -41,6 +41,9 @@ def options(**given: object) -> bytes:
     for name, value in given.items():
         if isinstance(value, timedelta):
             value = value.total_seconds()
+        # A count is often written as 1e6.
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)
         if isinstance(value, bool | float):
             value = str(value).lower()
         if value is not None:

@@ -63,7 +63,7 @@ def test_a_missing_or_unready_key_is_never_absent(server, client):
 
 
 def test_create_opens_only_a_filter_with_its_settings(client):
-    client.create("seen", error=0.001).add("a")
+    client.create("seen", error=0.001, capacity=1e3).add("a")
     assert "a" in client.create("seen", error=0.001)
     with pytest.raises(bloomline.AlreadyExists):
         client.create("seen", error=0.1)
@@ -86,7 +86,7 @@ def test_simultaneous_picks_never_share_an_item(client):
 def test_a_mirror_without_its_server_is_stale_unless_that_is_allowed(own_server, wait_until):
     with bloomline.connect(own_server.url, retry_for=0.1) as client:
         phones = client.create("phones")
-        strict, lenient = phones.mirror(), phones.mirror(max_stale=600)
+        strict, lenient = phones.mirror(), phones.mirror(max_stale=float("inf"))
         own_server.stop()
         wait_until(lambda: not strict.stats()["current"])
         with pytest.raises(bloomline.Stale):

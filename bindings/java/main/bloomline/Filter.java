@@ -12,7 +12,7 @@ import java.nio.file.Path;
  * <p>Its memory is outside the Java heap. It is freed by {@link #close}, or else some time after
  * the filter has become unreachable.
  */
-public final class Filter extends Membership implements AutoCloseable {
+public final class Filter extends Membership {
   private Filter(String method, Options options) {
     super(Handle.create(method, options), Items.PER_CALL);
   }

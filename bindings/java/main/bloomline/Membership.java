@@ -12,7 +12,7 @@ import java.util.function.Predicate;
  * other client. Anything else, and a string that is not valid Unicode, is refused with an {@link
  * IllegalArgumentException}.
  */
-public abstract class Membership implements Predicate<Object> {
+public abstract class Membership implements Predicate<Object>, AutoCloseable {
   final Handle handle;
   private final int lookupsPerCall;
 
@@ -59,4 +59,8 @@ public abstract class Membership implements Predicate<Object> {
   public final Map<String, Object> stats() {
     return handle.run("stats", Options.NONE);
   }
+
+  /** Frees what it holds in this process. */
+  @Override
+  public abstract void close();
 }

@@ -7,7 +7,7 @@ package bloomline;
  * {@link BloomlineException.Stale} if that fails. Adds go to the server. Its {@link #stats} include
  * {@code local_lookups}, {@code server_lookups} and {@code reloads}.
  */
-public final class Mirror extends Membership implements AutoCloseable {
+public final class Mirror extends Membership {
   Mirror(Handle handle) {
     super(handle, Items.PER_CALL);
   }

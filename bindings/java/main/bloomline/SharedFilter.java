@@ -72,4 +72,8 @@ public final class SharedFilter extends Membership {
   public Mirror mirror(Duration maxStale) {
     return new Mirror(handle.open("mirror", Options.NONE.with("max_stale_seconds", maxStale)));
   }
+
+  /** Does nothing, since the connections belong to the {@link Client}. */
+  @Override
+  public void close() {}
 }

@@ -78,10 +78,12 @@ public class ServerTest {
 
   @Test
   public void cuckooFiltersDeleteAndWindowFiltersPick() {
-    SharedFilter sessions = client.create("ids", new Settings().family(Settings.Family.CUCKOO));
-    sessions.put("a");
-    assertTrue(sessions.delete("a"));
-    assertFalse(sessions.mightContain("a"));
+    Settings cuckoo = new Settings().family(Settings.Family.CUCKOO);
+    try (SharedFilter sessions = client.create("ids", cuckoo)) {
+      sessions.put("a");
+      assertTrue(sessions.delete("a"));
+      assertFalse(sessions.mightContain("a"));
+    }
     SharedFilter shown = client.create("shown", new Settings().window(Duration.ofDays(7)));
     assertEquals(List.of(1, 2), shown.pickNew(List.of(1, 2, 3), 2));
     assertEquals(List.of(3), shown.pickNew(List.of(1, 2, 3), 2));
