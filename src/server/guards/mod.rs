@@ -37,7 +37,7 @@ struct Guards {
 
 static GUARDS: Mutex<Guards> =
     Mutex::new(Guards { alarm: None, counts: Counts { all: 0, in_doubt: 0 } });
-/// Whether the server has finished its start, so that a further load is not from a past life.
+/// Whether the server has finished starting. Only a load during the start can follow a crash.
 static HAS_STARTED: AtomicBool = AtomicBool::new(false);
 
 /// Counts a filter that enters a key, if it is a guard, and makes it listen to the alarm.

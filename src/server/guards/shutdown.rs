@@ -42,7 +42,7 @@ pub fn note_save_start(call: &Call) {
     snapshots().before_save = Some(before);
 }
 
-/// Takes the snapshot for the server's own if it has changed since [`note_save_start`].
+/// Records that this server wrote the snapshot, if the file has changed since [`note_save_start`].
 pub fn note_save_end(call: &Call) {
     let Some(before) = snapshots().before_save.take() else { return };
     if let Some(after) = describe(call, Source::Snapshot).ok().filter(|after| *after != before) {

@@ -36,7 +36,7 @@ struct Claim {
     token: u64,
     client: u64,
     last_call: Instant,
-    /// That of the filter which the key held when the claim began.
+    /// The identity of the filter that the key held when the claim began.
     identity: u32,
     record: Option<Journal>,
     /// The position up to which the record has been applied, and its end at that time.

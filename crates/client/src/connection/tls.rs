@@ -50,7 +50,7 @@ impl Tls {
         )]
         let provider = Arc::new(crypto::ring::default_provider());
         let trust = match url.security {
-            // Whoever has mistyped the scheme would send the password in the clear.
+            // Otherwise a mistyped scheme would send the password without encryption.
             Security::Plain if *options != TlsOptions::default() => {
                 fail!(
                     InvalidArgument,

@@ -84,8 +84,9 @@ impl SharedFilter {
             Err(why) if self.excuses(&why) => return Ok(vec![b'0'; count]),
             flags => flags?,
         };
-        // If any item was new, the lost attempt was not applied. Otherwise all may have been new to
-        // it, and a caller who skips what it has seen would skip them. A guard's caller skips nothing.
+        // The add may have run twice. If any item was new the second time, the first attempt was
+        // not applied. Otherwise it is unknown which items were new, and a caller who skips known
+        // items would wrongly skip them. Callers of a guard do not use the answer that way.
         if delivery.may_have_run_twice && !flags.contains(&b'1') && !self.is_guard {
             let message = "the connection was lost during an add. The items are in the filter now, \
                            but it is not known whether they were new";

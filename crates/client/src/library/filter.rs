@@ -39,7 +39,7 @@ pub struct SharedFilter {
 }
 
 impl SharedFilter {
-    /// `is_counted` tells whether the set is known to have this number of shards.
+    /// Makes a handle. `is_counted` is true if the caller has checked the number of shards.
     pub(super) fn new(
         client: &Client,
         shards: Shards,

@@ -48,7 +48,8 @@ impl SharedFilter {
         ["BF.CHECK", "CF.CHECK", "CBF.CHECK", "WBF.CHECK"][self.family as usize]
     }
 
-    /// Returns whether each shard gets so little that a bulk command would not repay its options.
+    /// Returns whether each shard gets so few items that plain arguments are cheaper than a bulk
+    /// command.
     fn is_thinly_spread(&self, piece: &[&[u8]]) -> bool {
         let shards = self.shards().keys().len();
         piece.len() <= MAX_LISTED_PER_SHARD * shards

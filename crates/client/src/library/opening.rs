@@ -84,13 +84,14 @@ impl Client {
         match found.is_none().then(|| (options.guard, shards.forgotten_shards(self))) {
             Some((false, None)) => fail!(NotFound, "{} does not exist", shards.quoted_name()),
             Some((false, Some(message))) => fail!(NotFound, "{message}"),
-            // Such a guard would drop its adds for ever.
+            // A guard ignores adds to a missing key, so this one would silently lose them all.
             Some((true, Some(message))) => fail!(ShardCount, "{message}"),
             Some((true, None)) | None => {}
         }
         let family = found.unwrap_or(Family::Bloom);
         let mut filter = SharedFilter::new(self, shards, family, options.guard, found.is_some());
-        // A guard may lack its keys, and a user may lack the right to ask.
+        // A failure is ignored, because a guard's keys may be missing and an ACL may forbid
+        // `STATS`.
         let _optional = filter.read_stats();
         Ok(filter)
     }

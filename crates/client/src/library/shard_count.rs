@@ -1,4 +1,4 @@
-//! Keeping sure that a handle has the number of shards that its set has.
+//! Checking that a handle still has the same number of shards as its set.
 //!
 //! With another number, most items would go to the wrong shard, and "absent" would be wrong. Opening a
 //! set checks the number. But a guard may be opened before its first load, and any set may be deleted
@@ -37,7 +37,8 @@ pub(super) fn look_up(client: &Client, shards: &Shards, is_guard: bool) -> Resul
     Ok(None)
 }
 
-/// What a handle and its clones know of their number of shards. It has no lock for a `fork` to inherit.
+/// Tracks whether a handle's number of shards is still right. Clones share it. It uses atomics,
+/// because a forked child could inherit a lock that is held.
 pub(super) struct CountCheck {
     /// Whether the set has been seen with this number since it was last seen to be missing.
     is_confirmed: AtomicBool,
@@ -66,7 +67,7 @@ impl CountCheck {
         if (now.as_millis() as u64) < self.due.load(Relaxed) {
             return Ok(());
         }
-        // Other threads go on meanwhile, unless the number is in doubt.
+        // While this thread asks, the others skip the check, unless the number is unconfirmed.
         let postpone = || self.due.store((now + INTERVAL).as_millis() as u64, Relaxed);
         let was_confirmed = self.is_confirmed.load(Relaxed);
         if was_confirmed {
@@ -77,7 +78,8 @@ impl CountCheck {
         let replies = client.send(&probes.map(|key| Operation::read_key("TYPE", key)));
         let exists = |reply| parse::<String>(reply).is_ok_and(|type_name| type_name != "none");
         let has_answered = replies[..2].iter().all(Result::is_ok);
-        // A user may be allowed exactly the keys of the set, and then has nothing more to learn.
+        // An ACL may allow only the set's own keys. Such a user can never see a further shard, so
+        // the periodic check stops.
         let is_denied = replies[2].as_ref().is_err_and(|why| why.kind() == ErrorKind::Permission);
         let verdict = match *Vec::from_iter(replies.into_iter().map(exists)) {
             _ if !has_answered => Ok(was_confirmed),

@@ -72,7 +72,7 @@ impl Load<'_> {
         if input.items.is_some() || !(must_count || bound > 0) {
             return Ok(());
         }
-        // Where a repeat is stored again, it counts as an item.
+        // Some families store every repeat, so their distinct items need not be counted.
         let length =
             measure(input.input, if self.set.family.counts_repeats() { 0 } else { bound })?;
         input.items = Some(length.items);

@@ -180,7 +180,7 @@ impl Claims {
         let failures = self.set.client.send(&batch).into_iter().filter_map(Result::err);
         let (refusals, others): (Vec<_>, Vec<_>) =
             failures.partition(|why| why.kind() == ErrorKind::Permission);
-        // For a user who may not wait, the mirrors have noticed once their leases have ended.
+        // An ACL forbids `BF.WAIT`, so sleep until every mirror's lease has ended instead.
         if !refusals.is_empty() {
             std::thread::sleep(DEFAULT_LEASE);
         }

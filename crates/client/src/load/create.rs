@@ -104,7 +104,7 @@ impl Load<'_> {
         let loaded =
             send_once(&staged, input, may_restart).map_err(|why: Error| match why.kind() {
                 ErrorKind::Changed | ErrorKind::NotFound => gone(),
-                // The server's own words would be about the temporary key.
+                // The server's message would name the temporary key, which the user has never seen.
                 ErrorKind::Refused
                     if self.set.family == KeyFamily::Cbf
                         && why.outcome() == Outcome::PartlyApplied =>

@@ -94,7 +94,8 @@ impl Load<'_> {
             fail!(WrongType, "only a BF can be replaced or rebuilt, not a {}", set.family);
         }
         let keys = Keys::checked(set)?;
-        // Otherwise a refresh would succeed, and the readers of the shards would keep the old list.
+        // If the caller forgot the number of shards, this would create a new single key, and the
+        // readers of the shards would keep the old list.
         if !keys.all_exist()
             && let Some(message) = set.shards.forgotten_shards(&set.client)
         {

@@ -26,7 +26,7 @@ struct Held {
 
 struct Shared {
     client: Client,
-    /// By key.
+    /// What is held on the server, by the name of its key.
     held: Mutex<BTreeMap<Vec<u8>, Held>>,
     /// The first renewal that was refused. The flag spares each add the lock.
     failure: Mutex<Option<Error>>,

@@ -51,7 +51,8 @@ impl Shards {
         self.next_key.as_deref()
     }
 
-    /// Describes a missing set of one key that seems to exist with shards, for an error.
+    /// Returns an error message if no number of shards was given but `NAME:0` exists, which
+    /// suggests that the caller forgot it.
     pub(crate) fn forgotten_shards(&self, client: &Client) -> Option<String> {
         let first = self.count.is_none().then(|| shard_key(&self.name, 0))?;
         KeyFamily::of_type(&client.types(&[&first]).ok()?[0])?;
@@ -59,7 +60,7 @@ impl Shards {
         Some(format!("{name} does not exist, but {first} does; give the number of shards"))
     }
 
-    /// Returns the error for a set of which only so many shards exist.
+    /// Returns the error for a set that has only `existing` of its shards.
     pub(crate) fn missing(&self, existing: usize) -> Error {
         let (all, name) = (self.keys.len(), self.quoted_name());
         Error::new(

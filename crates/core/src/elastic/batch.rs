@@ -76,7 +76,8 @@ impl Elastic {
     }
 }
 
-/// Returns the burst that is `behind` bursts behind the one at `turn`, or an empty one.
+/// Returns the indexes of burst number `turn - behind`, or an empty range if there is no such
+/// burst.
 #[inline(always)]
 fn burst<const BURST: usize>(turn: usize, behind: usize, len: usize) -> Range<usize> {
     let start = turn.checked_sub(behind).map_or(len, |burst| (burst * BURST).min(len));
@@ -97,7 +98,8 @@ impl Large {
         let (mut landmarks, mut runs) =
             ([Landmark::default(); LOOKUP_BURST], [Run::default(); LOOKUP_BURST]);
         let len = hashes.len();
-        // The steps run from last to first, so each reads what the one before left in the last turn.
+        // The four steps run in reverse order, so that each reads the previous step's results from
+        // the last turn before they are overwritten.
         for turn in 0..len.div_ceil(LOOKUP_BURST) + 3 {
             let due = |behind: usize| {
                 &places[turn.wrapping_sub(behind) % RING]

@@ -12,7 +12,8 @@ use super::small::Small;
 use crate::base::budget::Refusal;
 use crate::base::cpu::{Cpu, accelerated};
 
-/// What a large table counts for beside its pages. Replies show it, so it does not follow the struct.
+/// The bytes that a large table reports in addition to its pages. Replies show the size, so this is
+/// a constant and must not change with the struct.
 pub const FIXED_BYTES: u64 = 120;
 
 #[derive(Default)]

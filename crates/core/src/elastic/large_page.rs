@@ -11,7 +11,7 @@ use crate::base::blocks::Blocks;
 use crate::base::budget::Refusal;
 use crate::base::cpu::{Cache, Cpu, accelerated, prefetch};
 
-/// A page's quotients form so many groups, each with a landmark.
+/// A page's quotients are divided into this many groups, and each group starts at a landmark.
 const GROUPS: usize = 8;
 const GROUP_QUOTIENTS: usize = (1 << QUOTIENT_BITS) / GROUPS;
 

@@ -5,7 +5,7 @@ use std::hint::select_unpredictable;
 use super::bits::{READ_BITS, Word, bytes_at, low_mask, read, select, word_at};
 use crate::base::cpu::Cpu;
 
-/// How many bytes from a landmark on [`Run::find_near`] reads.
+/// The number of bytes that [`Run::find_near`] reads, starting at the landmark.
 pub const NEAR_BYTES: usize = 14;
 
 /// A place between two runs, from which a search can start.
@@ -45,8 +45,8 @@ impl Run {
         }
     }
 
-    /// Does what [`Self::find`] does, with no loop, for a short run that starts within two strides of
-    /// the landmark. In a large table nearly all do.
+    /// A faster form of [`Self::find`] that has no loop. It returns `None` unless the run is short
+    /// and starts within 96 bits of the landmark, as nearly all runs in a large table do.
     #[inline(always)]
     pub fn find_near(words: &[Word], quotient: usize, from: Landmark, cpu: Cpu) -> Option<Self> {
         const STRIDE: usize = 48;

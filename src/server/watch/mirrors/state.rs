@@ -209,7 +209,7 @@ impl State {
             self.counts.journal_bytes -= feed.trim();
             let session = self.sessions.get_mut(&client).expect("a follower's session");
             session.news.insert(epoch);
-            // An earlier reply is not the one that tells of this.
+            // The next poll may acknowledge an earlier reply, which did not include this reload.
             session.unacknowledged.retain(|&other| other != epoch);
             session.quiet_until = self.now;
             self.to_wake.push(client);

@@ -63,7 +63,8 @@ pub struct Shard {
     pause: Duration,
     last_add: Instant,
     quiet_time: Duration,
-    /// The latest call of `sync` whose earlier adds the copy has, and the latest after which more came.
+    /// These two are numbers of calls of `sync`. The copy has every add from before the first. The
+    /// second need not wait for an exact copy, because more adds came after it.
     current_for_sync: u64,
     excused_sync: u64,
     has_loaded: bool,

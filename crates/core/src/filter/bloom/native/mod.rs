@@ -25,7 +25,8 @@ use crate::filter::layers::{layer, probe};
 use crate::filter::stack::either;
 use crate::filter::traits::{AddOptions, Insert, Outcome, Query, Stats, test_as_batch};
 
-/// What a filter counts for beside its contents. Replies show it, so it does not follow the struct.
+/// The bytes that a filter reports in addition to its contents. Replies show the size, so this is a
+/// constant and must not change with the struct.
 const FIXED_BYTES: u64 = 48;
 
 pub struct Bloom {
@@ -33,7 +34,8 @@ pub struct Bloom {
     extras: Option<Box<Extras>>,
 }
 
-/// What few filters have. It is a block of its own to keep the others small.
+/// The state of a rebuild or a guard. Few filters have any, so it is boxed to keep the others
+/// small.
 #[derive(Default)]
 struct Extras {
     /// The old contents, during a rebuild.

@@ -46,7 +46,8 @@ pub struct WindowedTopK {
     /// The size of all slices but the last, which only a turn changes.
     closed_bytes: u64,
     ranking: Ranking,
-    /// The list without so many expired slices. A read has ranked it, and the next add drops it.
+    /// A cached list that leaves out expired slices, with the number of those slices. A read
+    /// computes it, and the next add drops it.
     renewed_list: Option<(usize, Heap)>,
     /// Room for a name in each heap, kept between adds because allocating it would slow them down.
     spares: [Vec<u8>; HEAPS_PER_ADD],
