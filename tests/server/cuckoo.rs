@@ -172,7 +172,7 @@ fn refusals_name_their_cause() {
     c.fails("CF.RESERVE k 100 FORMAT V1 MAXITERATIONS 9", "MAXITERATIONS means RedisBloom's");
     c.fails("CF.INSERT k ERROR 0.01 FORMAT REDISBLOOM ITEMS a", "drop one");
     for create in ["CF.RESERVE k 100 FORMAT V2", "CF.INSERT k FORMAT V2 ITEMS a"] {
-        c.fails(create, "FORMAT V2 is for BF only");
+        c.fails(create, "a CF has no format V2");
     }
     c.fails("CF.RESERVE k 0", "Capacity must be in the range");
     c.fails("CF.RESERVE k 100 ERROR 2", "error rate must be");

@@ -1,14 +1,12 @@
 //! The core's filter, and its methods by name.
 
 use bloomline_client::StatValue::{Count, Rate, Text};
+use bloomline_core::base::sizing::DEFAULT_RATE;
 use bloomline_core::{Builder, Filter};
 
 use crate::error::{Error, Result};
 use crate::options::{Options, missing};
 use crate::{Figures, items};
-
-/// The rate of false positives of a filter that is given none.
-const DEFAULT_ERROR: f64 = 0.01;
 
 /// A filter that needs no server. Each language guards it in the cheapest way that its threads allow.
 ///
@@ -20,7 +18,7 @@ impl Standalone {
     pub fn open(method: &str, mut given: Options) -> Result<Self> {
         let filter = match method {
             "new" => {
-                let error = given.number("error")?.unwrap_or(DEFAULT_ERROR);
+                let error = given.number("error")?.unwrap_or(DEFAULT_RATE);
                 let builder = match given.count("capacity")? {
                     Some(capacity) => Builder::bloom(error, capacity),
                     None => Builder::new(error),

@@ -94,6 +94,8 @@ class Mirror {
 
   /** Ends the mirror's threads and frees its copy. Later lookups throw `Closed`. */
   async close() {
+    // This returns once the earlier lookups have.
+    await this.#lookups.call("stats");
     await this.#queue.call("close");
   }
 }

@@ -91,4 +91,7 @@ test("a mirror's lookups do not wait for its adds", async (context) => {
   assert.deepEqual([await local.containsMany(["b"]), isAdded], [[false], false]);
   own.cli("CLIENT", "UNPAUSE");
   await added;
+  const last = Array.from({ length: 8 }, () => local.containsMany(["a"]));
+  await local.close();
+  assert.deepEqual(await Promise.all(last), Array(8).fill([true]));
 });

@@ -67,7 +67,8 @@ fn explain(why: MergeError) -> Error {
     match why {
         MergeError::Refused(why) => Error::of_working_memory(why),
         MergeError::Rebuilding => "ERR a filter is being rebuilt; COMMIT it before merging".into(),
-        MergeError::SeveralLayers => "ERR a filter has grown past one layer and cannot be merged; \
+        MergeError::SeveralLayers => "ERR a filter has grown past one layer, or past 128 items if \
+            nobody sized it, and cannot be merged; \
             reserve every filter with the capacity of the union"
             .into(),
         MergeError::Mismatch => {

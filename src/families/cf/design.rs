@@ -21,7 +21,7 @@ enum CuckooFormat {
 fn choose_format(options: &Options, upstream: bool) -> Result<CuckooFormat> {
     Ok(match options.format(true)? {
         FormatChoice::Exactly(Format::V2) => {
-            return Err("ERR FORMAT V2 is for BF only; a CF takes FORMAT V1 or REDISBLOOM".into());
+            return Err("ERR a CF has no format V2; give FORMAT V1 or REDISBLOOM".into());
         }
         FormatChoice::Exactly(Format::V1) | FormatChoice::Native => CuckooFormat::V1,
         FormatChoice::Exactly(Format::RedisBloom) => CuckooFormat::RedisBloom,

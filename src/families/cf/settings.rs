@@ -1,11 +1,12 @@
 //! The server settings of the `CF` family.
 
+use bloomline_core::base::sizing::DEFAULT_RATE;
+
 use crate::server::settings::{Setting, Type};
 use crate::verbs::options::MAX_EXPANSION;
 
 const MAX_INITIAL_SIZE: u64 = 1 << 30;
 const REDISBLOOM_INITIAL_SIZE: u64 = 1024;
-const DEFAULT_ERROR_RATE: f64 = 0.01;
 const REDISBLOOM_EXPANSION: u64 = 1;
 const NATIVE_EXPANSION: u64 = 2;
 
@@ -28,7 +29,7 @@ pub static ALL: [&Setting; 6] =
 
 /// Returns the error rate of a native filter that is created without `ERROR`.
 pub fn native_error_rate() -> f64 {
-    Some(ERROR_RATE.rate()).filter(|&rate| rate > 0.0).unwrap_or(DEFAULT_ERROR_RATE)
+    Some(ERROR_RATE.rate()).filter(|&rate| rate > 0.0).unwrap_or(DEFAULT_RATE)
 }
 
 /// Returns the expansion of a native filter that is created without `EXPANSION`. The setting's

@@ -33,6 +33,8 @@ enum Shape {
     PointZero(usize),
     /// `1.38E+10`, `1,38E+10`, `1e+05`, or Java's `1.38E10`.
     Exponent,
+    /// `13,800,138,000`
+    Grouped,
     /// `0.25`
     Fraction,
     Other,
@@ -53,7 +55,16 @@ fn shape(item: &[u8]) -> Shape {
         [point @ (b'.' | b','), rest @ ..] => (Some(*point), split_digits(rest)),
         _ => (None, (&[][..], rest)),
     };
+    let is_group =
+        |group: &[u8]| matches!(group, [b',', digits @ ..] if split_digits(digits).0.len() == 3);
     let exponent = match rest {
+        // With ten digits or more, it is no list of short numbers.
+        [b',', _, _, _, b',', ..]
+            if whole.len() <= 3
+                && item[item.len() - rest.len() - fraction.len() - 1..].chunks(4).all(is_group) =>
+        {
+            return Shape::Grouped;
+        }
         [] if fraction.is_empty() => return Shape::Other,
         // After a few digits, a comma is as likely to group thousands or to part two values.
         [] if point == Some(b',') && whole.len() < MIN_IDENTIFIER_DIGITS => return Shape::Other,
@@ -81,7 +92,10 @@ impl Cleaning {
             all += 1;
             match shape(item) {
                 Shape::Whole => whole += 1,
-                Shape::PointZero(_) | Shape::Exponent => rewritten += 1,
+                Shape::Exponent | Shape::Grouped => rewritten += 1,
+                // In a list of pairs such as `10001,0`, the comma is no decimal point.
+                _ if is_plain_list && item.contains(&b',') => fractions += 1,
+                Shape::PointZero(_) => rewritten += 1,
                 Shape::Fraction => fractions += 1,
                 Shape::Other => words += usize::from(!item.iter().any(u8::is_ascii_digit)),
             }
@@ -116,14 +130,17 @@ impl Cleaning {
         // Most identifiers are ruled out by a few of their bytes.
         let may_be_rewritten = matches!(
             item,
-            [.., b'.' | b',' | b'0', b'0'] | [b'-', ..] | [_, b'.' | b',' | b'E' | b'e', ..]
+            [.., b'.' | b',' | b'0', b'0']
+                | [.., b',', _, _, _]
+                | [b'-', ..]
+                | [_, b'.' | b',' | b'E' | b'e', ..]
         );
         if !may_be_rewritten || !self.checks_numbers() {
             return Ok(item);
         }
         match shape(item) {
             Shape::PointZero(..MIN_IDENTIFIER_DIGITS) if self == Self::Identifiers => Ok(item),
-            Shape::PointZero(_) | Shape::Exponent => Err(rewritten(item)),
+            Shape::PointZero(_) | Shape::Exponent | Shape::Grouped => Err(rewritten(item)),
             _ => Ok(item),
         }
     }

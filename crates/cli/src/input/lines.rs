@@ -56,6 +56,7 @@ fn needs_cleaning(text: &[u8], is_ascii: bool, cleaning: Cleaning) -> bool {
     let is_suspect = |first: u8, second: u8, third: u8| {
         is_formula(first, second)
             | is_point(first) & (second == b'0') & ((third <= b' ') | (third == b'0'))
+            | (first == b',') & is_digit(second) & is_digit(third)
             | (second | 0x20 == b'e') & (third == b'+')
             | is_digit(first) & (second == b'E') & is_digit(third)
     };

@@ -70,7 +70,13 @@ fn a_refresh_that_forgets_the_shards_is_refused() {
     for way in WAYS {
         tool.pipe("b\n", &format!("load k {way}")).fails("give the number of shards");
     }
+    tool.pipe("b\n", "build -o f").ok();
+    tool.run("push k f --replace").fails("give the number of shards");
     assert_eq!(server.client().int("EXISTS k"), 0);
+    assert!(tool.pipe("b\n", "load k").stderr.contains("a separate set"));
+
+    server.client().run("CF.ADD unrelated:0 a");
+    tool.pipe("b\n", "load unrelated --replace").ok();
 }
 
 #[test]
@@ -103,6 +109,8 @@ fn tls_options_are_refused_where_they_would_be_ignored() {
     for option in ["--cacert ca.pem", "--sni a.example", "--cert c.pem --key k.pem"] {
         tool.run(&format!("list {option}")).fails("rediss://");
     }
+    let unchecked = format!("rediss://127.0.0.1:{}/#insecure", server.port);
+    Tool::at(unchecked).run("list --cacert ca.pem").fails("takes no authority");
 }
 
 #[test]

@@ -59,6 +59,9 @@ impl Tls {
             }
             Security::Plain => return Ok(None),
             Security::Tls => Some(Trust::new(url, options, &provider)?),
+            Security::UncheckedTls if options.ca_certificate.is_some() => {
+                fail!(InvalidArgument, "#insecure checks no certificate, so it takes no authority")
+            }
             Security::UncheckedTls => None,
         };
         let builder = ClientConfig::builder_with_provider(Arc::clone(&provider))

@@ -51,7 +51,8 @@ impl SharedFilter {
         answers: &mut Vec<bool>,
         send: impl Fn(&mut Packed) -> Vec<Delivery>,
     ) -> Result<()> {
-        self.require_shard_count()?;
+        // A guard that lacks shards still adds to those that it has.
+        self.has_right_shards()?;
         let mut packed = self.bulk.pack(&Verb::ADD, piece);
         let mut deliveries = send(&mut packed);
         self.bulk.resend_refused(&packed, piece, &mut deliveries, |mut again| send(&mut again));
@@ -159,7 +160,7 @@ impl SharedFilter {
         }
         let command = self.family.commands().command("MDEL");
         in_pieces(items, (LISTED_ITEMS, true), |piece, answers| {
-            self.require_shard_count()?;
+            self.has_right_shards()?;
             let shares = self.shards().group(piece);
             let operation = |(shard, places): &(usize, Vec<usize>)| {
                 let items: Vec<_> = places.iter().map(|&at| piece[at]).collect();

@@ -35,20 +35,13 @@ pub struct SharedFilter {
     pub(super) is_guard: bool,
     /// The capacity that was given to `create`, and the rate and seed that the keys had then.
     pub(super) recipe: Recipe,
-    count_check: Arc<CountCheck>,
+    pub(super) count_check: Arc<CountCheck>,
 }
 
 impl SharedFilter {
-    /// Makes a handle. `is_counted` is true if the caller has checked the number of shards.
-    pub(super) fn new(
-        client: &Client,
-        shards: Shards,
-        family: Family,
-        is_guard: bool,
-        is_counted: bool,
-    ) -> Self {
+    pub(super) fn new(client: &Client, shards: Shards, family: Family, is_guard: bool) -> Self {
         let set = Set { client: client.clone(), shards, family: family.commands() };
-        let count_check = Arc::new(CountCheck::new(is_counted));
+        let count_check = Arc::new(CountCheck::in_doubt());
         Self { bulk: Bulk::new(set), family, is_guard, recipe: Recipe::default(), count_check }
     }
 
@@ -91,15 +84,18 @@ impl SharedFilter {
         handle
     }
 
-    /// Fails if the set has come to have another number of shards. It seldom asks the server.
-    pub(super) fn require_shard_count(&self) -> Result<()> {
-        self.count_check.require(self.client(), self.shards(), self.is_guard)
+    /// Returns true if the set has the handle's number of shards, and false for a guard that has too
+    /// few keys to tell. Anything else is an error. It seldom asks the server.
+    pub(super) fn has_right_shards(&self) -> Result<bool> {
+        match self.count_check.require(&self.bulk.set) {
+            Err(why) if self.excuses(&why) => Ok(false),
+            checked => checked.map(|()| true),
+        }
     }
 
-    /// Does what [`Self::require_shard_count`] does, and always asks.
-    pub(crate) fn recheck_shard_count(&self) -> Result<()> {
-        self.count_check.expire();
-        self.require_shard_count()
+    /// Asks the server, and fails unless the set has the handle's number of shards.
+    pub(crate) fn recheck_shards(&self) -> Result<()> {
+        self.count_check.require_now(&self.bulk.set)
     }
 
     /// Returns whether this is a guard, and the error is one that a guard carries on after.

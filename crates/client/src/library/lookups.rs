@@ -16,7 +16,9 @@ impl SharedFilter {
         if item.len() > MAX_SHARED_BYTES {
             return Ok(self.contains_many(&[item])?[0]);
         }
-        self.require_shard_count()?;
+        if !self.has_right_shards()? {
+            return Ok(true);
+        }
         let command = self.check_command();
         let key = self.key(self.shards().shard_of(item));
         match self.client().look_up_shared(SingleLookup {
@@ -34,8 +36,10 @@ impl SharedFilter {
     /// It takes one round trip, to all nodes at once, for each 32,768 items or each megabyte of them.
     pub fn contains_many(&self, items: &[impl AsRef<[u8]>]) -> Result<Vec<bool>> {
         in_pieces(items, (BULK_ITEMS, false), |piece, answers| {
-            self.require_shard_count()?;
-            if self.is_thinly_spread(piece) {
+            if !self.has_right_shards()? {
+                answers.resize(answers.len() + piece.len(), true);
+                return Ok(());
+            } else if self.is_thinly_spread(piece) {
                 return self.look_up_listed(piece, answers);
             }
             let packed = self.bulk.pack(&Verb::EXISTS, piece);
@@ -125,7 +129,8 @@ impl Client {
         }
         let max_items = BULK_ITEMS.div_ceil(filters.len().max(1));
         in_pieces(items, (max_items, false), |piece, holders| {
-            filters.iter().try_for_each(|filter| filter.require_shard_count())?;
+            let are_right =
+                filters.iter().map(|it| it.has_right_shards()).collect::<Result<Vec<_>>>()?;
             let mut all: Vec<_> =
                 filters.iter().map(|filter| filter.bulk.pack(&Verb::EXISTS, piece)).collect();
             let batch: Vec<_> = all.iter_mut().flat_map(|it| it.operations.drain(..)).collect();
@@ -134,7 +139,10 @@ impl Client {
             for (position, (filter, packed)) in filters.iter().zip(&all).enumerate() {
                 let (own, mut found) = (replies.by_ref().take(packed.shards.len()), Vec::new());
                 filter.read_answers(packed, piece, own.collect(), &mut found)?;
-                let held = holders[start..].iter_mut().zip(found).filter(|(_, found)| *found);
+                let held = holders[start..]
+                    .iter_mut()
+                    .zip(found)
+                    .filter(|(_, found)| *found || !are_right[position]);
                 held.for_each(|(holders, _)| holders.push(position));
             }
             Ok(())

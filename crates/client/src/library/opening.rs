@@ -1,20 +1,19 @@
 //! Creating and opening filters.
 
-use bloomline_core::base::sizing::MAX_RATE;
+use std::time::{Duration, Instant};
+
+use bloomline_core::base::sizing::{DEFAULT_RATE, clamp_rate};
 
 use super::filter::SharedFilter;
 use super::settings::{Family, OpenOptions, Settings, shards_of};
-use super::shard_count;
 use super::stats::FilterStats;
 use crate::connection::{Client, Operation, ReplyMap};
 use crate::error::{Error, ErrorKind, Result, fail};
 use crate::key_family::KeyFamily;
 use crate::set::Shards;
 
-/// The server raises a lower rate to this.
-const MIN_RATE: f64 = 1e-24;
-/// The rate of the families whose `RESERVE` needs one, as in the server's default settings.
-const DEFAULT_ERROR: f64 = 0.01;
+/// How long another client is given to finish creating the shards of a set.
+const TIME_TO_CREATE: Duration = Duration::from_secs(1);
 /// `WBF.RESERVE` needs a capacity too, although the filter follows the number of its items.
 const DEFAULT_WINDOW_CAPACITY: u64 = 100;
 
@@ -40,7 +39,7 @@ impl Client {
         settings.check()?;
         let shards = shards_of(name.as_ref(), settings.shards)?;
         let found = self.look_up(&shards, false)?;
-        let mut filter = SharedFilter::new(self, shards, settings.family, settings.guard, true);
+        let mut filter = SharedFilter::new(self, shards, settings.family, settings.guard);
         filter.recipe.capacity = settings.capacity;
         match found {
             None => filter.create_keys(settings)?,
@@ -48,7 +47,9 @@ impl Client {
             Some(family) => return Err(filter.differs("family", family, settings.family)),
         }
         // Another client may have created the keys first, so even new ones are compared.
-        filter.require_settings(settings).map(|()| filter)
+        filter.require_settings(settings)?;
+        filter.count_check.confirm(&filter.bulk.set);
+        Ok(filter)
     }
 
     /// Opens a filter of any family. A missing key gives the error [`ErrorKind::NotFound`].
@@ -78,27 +79,54 @@ impl Client {
     pub fn open_with(&self, name: impl AsRef<[u8]>, options: &OpenOptions) -> Result<SharedFilter> {
         let shards = shards_of(name.as_ref(), options.shards)?;
         let found = match self.look_up(&shards, options.guard) {
-            Err(why) if options.guard && why.kind() == ErrorKind::NotReady => None,
+            // A first load that was given up may have left some of a guard's shards.
+            Err(why)
+                if options.guard
+                    && matches!(why.kind(), ErrorKind::NotReady | ErrorKind::MissingShards) =>
+            {
+                None
+            }
+            Ok(None) if !options.guard => {
+                let message = shards.other_layout(self, None);
+                fail!(
+                    NotFound,
+                    "{}",
+                    message.unwrap_or(format!("{} does not exist", shards.quoted_name()))
+                )
+            }
             found => found?,
         };
-        match found.is_none().then(|| (options.guard, shards.forgotten_shards(self))) {
-            Some((false, None)) => fail!(NotFound, "{} does not exist", shards.quoted_name()),
-            Some((false, Some(message))) => fail!(NotFound, "{message}"),
-            // A guard ignores adds to a missing key, so this one would silently lose them all.
-            Some((true, Some(message))) => fail!(ShardCount, "{message}"),
-            Some((true, None)) | None => {}
+        let mut filter =
+            SharedFilter::new(self, shards, found.unwrap_or(Family::Bloom), options.guard);
+        match found {
+            Some(_) => filter.count_check.confirm(&filter.bulk.set),
+            None => _ = filter.has_right_shards()?,
         }
-        let family = found.unwrap_or(Family::Bloom);
-        let mut filter = SharedFilter::new(self, shards, family, options.guard, found.is_some());
         // A failure is ignored, because a guard's keys may be missing and an ACL may forbid
         // `STATS`.
         let _optional = filter.read_stats();
         Ok(filter)
     }
 
+    /// Returns the family of a set whose keys all exist, or `None` if none does.
+    ///
+    /// A guard may lack some shards, if the last one shows that the number of shards is right.
     fn look_up(&self, shards: &Shards, is_guard: bool) -> Result<Option<Family>> {
         self.keep_watching_sentinels();
-        shard_count::look_up(self, shards, is_guard)
+        let (name, keys, started) = (shards.quoted_name(), shards.keys(), Instant::now());
+        while let Some((family, count)) = shards.look_up(self)? {
+            let Some(family) = Family::with_commands(family) else {
+                fail!(WrongType, "{name} is a {family} sketch, and not a filter")
+            };
+            if count == keys.len() || (is_guard && self.types(&keys[keys.len() - 1..])? != ["none"])
+            {
+                return Ok(Some(family));
+            } else if started.elapsed() > TIME_TO_CREATE {
+                return Err(shards.missing(count));
+            }
+            std::thread::sleep(TIME_TO_CREATE / 50);
+        }
+        Ok(None)
     }
 }
 
@@ -107,7 +135,7 @@ impl SharedFilter {
     fn create_keys(&self, settings: &Settings) -> Result<()> {
         let Settings { error, window, ttl, seed, guard, .. } = *settings;
         let capacity = settings.capacity.map(|items| self.shards().capacity_each(items));
-        let (family, rate) = (self.family.commands(), error.unwrap_or(DEFAULT_ERROR));
+        let (family, rate) = (self.family.commands(), error.unwrap_or(DEFAULT_RATE));
         let (window, ttl) = (window.map(|it| it.as_secs()), ttl.map(|it| it.as_secs()));
         let own_ttl = ttl.filter(|_| family != KeyFamily::Wbf);
         let common = (seed.map(|it| ("SEED", it)), own_ttl.map(|it| ("TTL", it)));
@@ -162,8 +190,7 @@ impl SharedFilter {
         let shards = self.read_stats()?;
         let stats = FilterStats::of(self.family, &shards);
 
-        let is_close =
-            |rate: f64| (rate.clamp(MIN_RATE, MAX_RATE) / stats.error_target - 1.0).abs() < 1e-6;
+        let is_close = |rate: f64| (clamp_rate(rate) / stats.error_target - 1.0).abs() < 1e-6;
         if let Some(error) = wanted.error.filter(|&error| !is_close(error)) {
             return Err(self.differs("error rate", stats.error_target, error));
         }

@@ -92,7 +92,7 @@ impl Client {
     ) -> Result<Replacement> {
         self.keep_watching_sentinels();
         let shards = shards_of(name.as_ref(), set.shards)?;
-        SharedFilter::new(self, shards, Family::Bloom, set.guard, false).replace_with(options)
+        SharedFilter::new(self, shards, Family::Bloom, set.guard).replace_with(options)
     }
 }
 

@@ -39,6 +39,7 @@ impl Load<'_> {
             if keys.all_exist() && !keys.any_is_in_first_load() {
                 return self.add_to_existing(&keys, &mut input);
             }
+            self.note_other_layout(&keys);
             let why = match self.first_load(&keys, &mut input) {
                 Ok(loaded) if loaded.items == 0 => {
                     let name = self.set.shards.quoted_name();

@@ -2,13 +2,13 @@
 
 use bloomline_core::base::hash::Hash;
 use bloomline_core::base::hashing::Hashing;
-use bloomline_core::base::sizing::MAX_RATE;
+use bloomline_core::base::sizing::{DEFAULT_RATE, MAX_RATE};
 use bloomline_core::{Builder, Draft, Filter};
 
 use super::distinct::DistinctCounter;
 use super::hashes::{Hashes, SetHasher};
 use super::min_items::{Length, MinItems, with_false_positives};
-use super::recipe::{DEFAULT_ERROR, MIN_CAPACITY, Recipe};
+use super::recipe::{MIN_CAPACITY, Recipe};
 use super::spool::Spool;
 use crate::error::{Error, ErrorKind, Result};
 use crate::interrupt;
@@ -67,7 +67,7 @@ struct Design {
 
 impl Design {
     fn error(self) -> f64 {
-        self.recipe.error.unwrap_or(DEFAULT_ERROR)
+        self.recipe.error.unwrap_or(DEFAULT_RATE)
     }
 
     fn draft(self, capacity: u64) -> Result<Draft> {

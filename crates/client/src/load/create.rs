@@ -4,10 +4,11 @@
 //! force there. A Bloom filter has a placeholder meanwhile, and keeps the adds that it gets.
 
 use bloomline_core::base::hashing::Hashing;
+use bloomline_core::base::sizing::DEFAULT_RATE;
 
 use super::Load;
 use super::claims::Claims;
-use super::recipe::{DEFAULT_ERROR, MIN_CAPACITY, Recipe};
+use super::recipe::{MIN_CAPACITY, Recipe};
 use super::stream::{Loaded, send_once};
 use super::upkeep::Upkeep;
 use super::upload::{
@@ -122,7 +123,7 @@ impl Load<'_> {
         let (recipe, shards) = (Recipe { capacity, ..self.recipe }, &self.set.shards);
         if self.set.family == KeyFamily::Cbf {
             let capacity = shards.capacity_each(capacity.unwrap_or(MIN_CAPACITY));
-            let (error, seed) = (recipe.error.unwrap_or(DEFAULT_ERROR), recipe.seed);
+            let (error, seed) = (recipe.error.unwrap_or(DEFAULT_RATE), recipe.seed);
             let arguments = (error, capacity, seed.map(|seed| ("SEED", seed)));
             return (Operation::write("CBF.RESERVE", key, arguments), false);
         }

@@ -63,19 +63,6 @@ impl DistinctCounter {
     }
 }
 
-#[test]
-fn the_count_is_exact_for_short_lists_and_slightly_high_for_long_ones() {
-    let hashing = Hashing::Narrow(7);
-    for (distinct, most) in [(0, 0), (750, 750), (65_535, 65_535), (300_000, 312_000)] {
-        let (mut counter, mut hashes) = (DistinctCounter::new(), Vec::new());
-        (0..distinct).for_each(|item: u64| hashing.write(&[&item.to_le_bytes()], &mut hashes));
-        (0..2).for_each(|_| counter.add(&hashes, hashing));
-        let length = counter.finish();
-        assert_eq!(length.items, 2 * distinct);
-        assert!((distinct..=most).contains(&length.distinct), "{length:?}");
-    }
-}
-
 /// Checks the whole input and returns its length, leaving it to be read again. Its distinct items
 /// are counted only if that can decide whether there are `needed` of them.
 pub(super) fn measure(input: &mut impl Pieces, needed: u64) -> Result<Length> {
@@ -93,4 +80,17 @@ pub(super) fn measure(input: &mut impl Pieces, needed: u64) -> Result<Length> {
         },
     )?;
     Ok(counter.finish())
+}
+
+#[test]
+fn the_count_is_exact_for_short_lists_and_slightly_high_for_long_ones() {
+    let hashing = Hashing::Narrow(7);
+    for (distinct, most) in [(0, 0), (750, 750), (65_535, 65_535), (300_000, 312_000)] {
+        let (mut counter, mut hashes) = (DistinctCounter::new(), Vec::new());
+        (0..distinct).for_each(|item: u64| hashing.write(&[&item.to_le_bytes()], &mut hashes));
+        (0..2).for_each(|_| counter.add(&hashes, hashing));
+        let length = counter.finish();
+        assert_eq!(length.items, 2 * distinct);
+        assert!((distinct..=most).contains(&length.distinct), "{length:?}");
+    }
 }

@@ -44,6 +44,21 @@ impl Keys {
         keys.collect::<Result<_>>().map(Self)
     }
 
+    /// Fails if a missing key is about to be replaced, and a sharded set has its name. The readers of
+    /// the shards would keep the old list.
+    pub fn refuse_forgotten_shards(&self, set: &Set) -> Result<()> {
+        match self.other_layout(set).filter(|_| set.shards.next_key().is_none()) {
+            Some(message) => fail!(ShardCount, "{message}, or create the key first"),
+            None => Ok(()),
+        }
+    }
+
+    /// Returns a message if none of the keys exists, but the set does with or without shards.
+    pub fn other_layout(&self, set: &Set) -> Option<String> {
+        let is_missing = self.existing().next().is_none();
+        is_missing.then(|| set.shards.other_layout(&set.client, Some(set.family)))?
+    }
+
     pub fn existing(&self) -> impl Iterator<Item = (&[u8], &ReplyMap)> {
         self.0.iter().filter_map(|(key, stats)| Some((&key[..], stats.as_ref()?)))
     }

@@ -1,5 +1,8 @@
 //! Refusing a list that is too short, since an export that was cut looks like a whole one.
 
+use bloomline_core::Filter;
+use bloomline_core::filter::bloom::Bloom;
+
 use crate::error::{Result, fail};
 use crate::text::counted;
 
@@ -55,4 +58,10 @@ impl MinItems {
 pub(super) fn with_false_positives(count: u64, error: f64) -> u64 {
     let expected = count as f64 * error / (1.0 - error);
     count.saturating_add((expected + 4.0 * expected.sqrt()).round() as u64)
+}
+
+/// Returns the length of the list that a filter answers for. During a rebuild, that is the longer of
+/// the old and the fresh one.
+pub fn list_length(filter: &Filter) -> u64 {
+    filter.stored().downcast().map_or(0, Bloom::previous_items).max(filter.stats().items)
 }

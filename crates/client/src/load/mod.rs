@@ -30,8 +30,9 @@ mod upkeep;
 mod upload;
 
 pub use build::{Built, build};
-pub use min_items::MinItems;
-pub use push::{Push, list_length};
+use keys::Keys;
+pub use min_items::{MinItems, list_length};
+pub use push::Push;
 pub use recipe::Recipe;
 pub use replace::{Replaced, Replacement};
 pub use stream::Loaded;
@@ -63,6 +64,15 @@ pub enum Rebuilt {
 }
 
 impl Load<'_> {
+    /// Tells the user of a load that creates its keys beside a set of the same name.
+    fn note_other_layout(&self, keys: &Keys) {
+        if let Some(message) = keys.other_layout(self.set) {
+            self.notice(format!(
+                "this load creates a separate set. If that is not meant: {message}"
+            ));
+        }
+    }
+
     fn notice(&self, text: impl AsRef<str>) {
         (self.progress)(Event::Notice(text.as_ref()));
     }

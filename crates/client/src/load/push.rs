@@ -1,18 +1,18 @@
 //! Putting a whole filter in a key.
 
 use bloomline_core::Filter;
-use bloomline_core::filter::bloom::{Bloom, Frozen};
+use bloomline_core::filter::bloom::Frozen;
 
 use super::claims::Claims;
 use super::keys::Keys;
-use super::min_items::{Length, MinItems, with_false_positives};
+use super::min_items::{Length, MinItems, list_length, with_false_positives};
 use super::recipe::Recipe;
 use super::upkeep::{Canceller, Upkeep};
 use super::upload::{confirm_no_failover, rename_to_missing, switch_each, unchanged, upload_all};
 use crate::connection::{Client, NO_ARGUMENTS, Operation, ReplyMap};
 use crate::error::{ErrorKind, Result, fail};
 use crate::key_family::KeyFamily;
-use crate::progress::Progress;
+use crate::progress::{Event, Progress};
 use crate::set::{Set, Shards};
 use crate::text::quoted;
 
@@ -26,12 +26,6 @@ pub struct Push<'a> {
     pub min_items: MinItems,
     pub progress: Progress<'a>,
     pub canceller: &'a Canceller,
-}
-
-/// Returns the length of the list that a filter answers for. During a rebuild that is the old list.
-pub fn list_length(filter: &Filter) -> u64 {
-    let previous = filter.stored().downcast().map_or(0, Bloom::previous_items);
-    if previous > 0 { previous } else { filter.stats().items }
 }
 
 impl Push<'_> {
@@ -54,8 +48,15 @@ impl Push<'_> {
             Err(why) if why.kind() == ErrorKind::UnknownCommand => {
                 (held.map_or(Ok(0), |_| self.count_on_redisbloom(family))?, false)
             }
+            Ok(keys) if self.replace => {
+                (keys.refuse_forgotten_shards(set).map(|()| keys.list_length())?, true)
+            }
             keys => (keys?.list_length(), true),
         };
+        if held.is_some() && family == KeyFamily::Bf && !runs_bloomline {
+            let notice = "this server runs RedisBloom, so adds during the upload are not kept";
+            (self.progress)(Event::Notice(notice));
+        }
         if old_items > 0 || self.min_items.count.is_some() {
             self.min_items
                 .require(self.length(family), old_items)

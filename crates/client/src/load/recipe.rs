@@ -11,7 +11,6 @@ use crate::text::quoted;
 
 /// The server's default capacity. A smaller filter saves next to nothing.
 pub(super) const MIN_CAPACITY: u64 = 100;
-pub(super) const DEFAULT_ERROR: f64 = 0.01;
 
 /// The settings of a new filter. What is left out comes from the input, the key or the defaults.
 #[derive(Clone, Copy, Debug, Default)]

@@ -94,13 +94,8 @@ impl Load<'_> {
             fail!(WrongType, "only a BF can be replaced or rebuilt, not a {}", set.family);
         }
         let keys = Keys::checked(set)?;
-        // If the caller forgot the number of shards, this would create a new single key, and the
-        // readers of the shards would keep the old list.
-        if !keys.all_exist()
-            && let Some(message) = set.shards.forgotten_shards(&set.client)
-        {
-            fail!(ShardCount, "{message}, or create the key first");
-        }
+        keys.refuse_forgotten_shards(set)?;
+        self.note_other_layout(&keys);
         let own = self.recipe.inheriting(&keys);
         let recipe =
             Recipe { error: own.error.or(former.error), seed: own.seed.or(former.seed), ..own };

@@ -73,12 +73,12 @@ impl Follower<'_> {
             |shard: &Shard| !shard.is_followed() && shard.due().is_some_and(|due| due <= now);
         // A key that must be loaded anew may now belong to a set with another number of shards.
         let loads = self.shards.iter().any(|shard| is_due(shard) && !shard.waits_to_resume());
-        let mut failure = loads.then(|| shared.filter.recheck_shard_count().err()).flatten();
+        let mut failure = loads.then(|| shared.filter.recheck_shards().err()).flatten();
         let mut leaving = HashMap::<Address, Vec<Shard>>::new();
         for mut shard in std::mem::take(&mut self.shards) {
             if is_due(&shard) {
-                let key = &shared.shards.keys()[shard.number];
-                match failure.clone().map_or_else(|| shared.client.node_of(key), Err) {
+                let key = &shared.keys()[shard.number];
+                match failure.clone().map_or_else(|| shared.client().node_of(key), Err) {
                     Ok(node) if Some(&node) == self.node.as_ref() => {}
                     Ok(node) => {
                         shard.stop_answering(shared);
@@ -150,7 +150,7 @@ impl Follower<'_> {
 
     fn connect(&mut self, node: &Address) -> Result<()> {
         if self.connection.is_none() {
-            let connection = self.shared.client.dedicated(node, MAX_SILENCE)?;
+            let connection = self.shared.client().dedicated(node, MAX_SILENCE)?;
             self.threads.set_interrupter(&self.node, Some(connection.interrupter()?));
             self.connection = Some(connection);
         }
@@ -163,7 +163,7 @@ impl Follower<'_> {
         let (now, mut steps, mut cost) = (Instant::now(), Vec::new(), 0);
         for (index, shard) in self.shards.iter().enumerate() {
             if cost < snapshot::CHUNK_BYTES && shard.due().is_some_and(|due| due <= now) {
-                let commands = shard.commands(&self.shared.shards.keys()[shard.number]);
+                let commands = shard.commands(&self.shared.keys()[shard.number]);
                 cost += shard.cost();
                 steps.push((index, commands.len()));
                 batch.extend(commands);
@@ -182,7 +182,7 @@ impl Follower<'_> {
         let Some(lease) = polled.lease else { return Ok(()) };
         shared.note_lease(lease);
         // A primary that Sentinels have replaced goes on granting leases for several seconds.
-        let start = match shared.client.standing_of(node, lease) {
+        let start = match shared.client().standing_of(node, lease) {
             Standing::NoSentinels => Some(sent_at),
             Standing::PrimaryAt(asked_at) => Some(asked_at.min(sent_at)),
             Standing::Unknown => None,
@@ -217,7 +217,7 @@ impl Follower<'_> {
         let batch: Vec<_> = sessions.map(protocol::unfollow).collect();
         let Some(node) = self.node.as_ref().filter(|_| !batch.is_empty()) else { return };
         // Its own connection may have been interrupted.
-        if let Ok(mut connection) = self.shared.client.dedicated(node, MAX_SILENCE) {
+        if let Ok(mut connection) = self.shared.client().dedicated(node, MAX_SILENCE) {
             let _the_leases_end_anyway = connection.send(&batch);
         }
     }

@@ -158,7 +158,10 @@ impl Mirror {
     ) -> Result<Vec<bool>> {
         let shared = self.0.start()?;
         shared.server_lookups.fetch_add(items.len() as u64, Relaxed);
-        match shared.client.require_primary(shared.lease()).and_then(|()| look_up(&self.0.fallback))
+        match shared
+            .client()
+            .require_primary(shared.lease())
+            .and_then(|()| look_up(&self.0.fallback))
         {
             Err(why) if leaves_the_key_unknown(&why) => self
                 .contains_many_local(items)
@@ -190,7 +193,7 @@ impl Mirror {
         let shared = self.0.start()?;
         self.0.filter.wait_for_mirrors()?;
         // What went wrong before this call may have been put right by now.
-        (0..shared.shards.keys().len()).for_each(|it| shared.update(it, |it| it.problem = None));
+        (0..shared.keys().len()).for_each(|it| shared.update(it, |it| it.problem = None));
         let number = shared.syncs.fetch_add(1, SeqCst) + 1;
         self.0.wait_for_copies(|status| status.is_exact || status.excused_sync >= number)
     }
@@ -203,7 +206,7 @@ impl Mirror {
             local_lookups: shared.copies.lookups(),
             server_lookups: shared.server_lookups.load(Relaxed),
             reloads: shared.reloads.load(Relaxed),
-            is_current: (0..shared.shards.keys().len()).all(|it| shared.copies.is_current(it)),
+            is_current: (0..shared.keys().len()).all(|it| shared.copies.is_current(it)),
             items,
             bytes,
         }

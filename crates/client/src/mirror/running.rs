@@ -78,7 +78,7 @@ impl Running {
         self.filter.client().require_open()?;
         if !has_started.load(Relaxed) && !has_started.swap(true, SeqCst) {
             self.filter.client().close_with(Arc::<Threads>::downgrade(threads))?;
-            let shards = (0..threads.shared.shards.keys().len()).map(Shard::new).collect();
+            let shards = (0..threads.shared.keys().len()).map(Shard::new).collect();
             if let Err((_, why)) = threads.give(None, shards) {
                 has_started.store(false, SeqCst);
                 return Err(why);

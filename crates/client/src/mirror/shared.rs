@@ -10,7 +10,6 @@ use crate::connection::{Client, lock};
 use crate::error::{Error, Result};
 use crate::interrupt;
 use crate::library::SharedFilter;
-use crate::set::Shards;
 
 /// What the follower of one shard tells those who wait for it.
 #[derive(Clone, Default)]
@@ -26,8 +25,6 @@ pub struct Status {
 /// The state of a mirror, apart from its threads.
 pub struct Shared {
     pub copies: Copies,
-    pub client: Client,
-    pub shards: Shards,
     pub filter: SharedFilter,
     /// How many times `sync` has been called.
     pub syncs: AtomicU64,
@@ -43,9 +40,7 @@ impl Shared {
         let shards = filter.shards();
         Self {
             copies: Copies::new(shards, max_stale),
-            client: filter.client().clone(),
             filter: filter.clone(),
-            shards: shards.clone(),
             syncs: 0.into(),
             reloads: 0.into(),
             server_lookups: 0.into(),
@@ -53,6 +48,15 @@ impl Shared {
             statuses: Mutex::new(vec![Status::default(); shards.keys().len()]),
             progress: Condvar::new(),
         }
+    }
+
+    pub fn client(&self) -> &Client {
+        self.filter.client()
+    }
+
+    /// Returns the key of each shard.
+    pub fn keys(&self) -> &[Vec<u8>] {
+        self.filter.shards().keys()
     }
 
     /// Returns the length of the latest lease. Before the first it is a little under the default.

@@ -51,13 +51,33 @@ impl Shards {
         self.next_key.as_deref()
     }
 
-    /// Returns an error message if no number of shards was given but `NAME:0` exists, which
-    /// suggests that the caller forgot it.
-    pub(crate) fn forgotten_shards(&self, client: &Client) -> Option<String> {
-        let first = self.count.is_none().then(|| shard_key(&self.name, 0))?;
-        KeyFamily::of_type(&client.types(&[&first]).ok()?[0])?;
-        let (name, first) = (self.quoted_name(), quoted(first));
-        Some(format!("{name} does not exist, but {first} does; give the number of shards"))
+    /// Returns an error message for a missing set that seems to exist with shards where the caller
+    /// gave none, or the other way round. A key of another `family` is taken to be unrelated.
+    pub(crate) fn other_layout(
+        &self,
+        client: &Client,
+        family: Option<KeyFamily>,
+    ) -> Option<String> {
+        let name = self.quoted_name();
+        let key = self.count.map_or_else(|| shard_key(&self.name, 0), |_| self.name.to_vec());
+        let found = KeyFamily::of_type(&client.types(&[&key]).ok()?[0]);
+        found.filter(|found| family.is_none_or(|family| family == *found))?;
+        Some(match self.count {
+            Some(_) => format!("{name} is one key; leave the number of shards out"),
+            None => format!(
+                "{name} does not exist, but {} does; give the number of shards",
+                quoted(key)
+            ),
+        })
+    }
+
+    /// Returns the error for a set in which [`Self::next_key`] exists.
+    pub(crate) fn too_few(&self) -> Error {
+        let (next, count) = (quoted(self.next_key().unwrap_or_default()), self.keys.len());
+        Error::new(
+            ErrorKind::ShardCount,
+            format!("{next} exists, so the set has more than {count} shards"),
+        )
     }
 
     /// Returns the error for a set that has only `existing` of its shards.
@@ -66,8 +86,8 @@ impl Shards {
         Error::new(
             ErrorKind::MissingShards,
             format!(
-                "only {existing} of the {all} shards of {name} exist. If that number is right, \
-                 create each lost shard again; BF.REBUILD key BEGIN makes one that is not ready"
+                "only {existing} of the {all} shards of {name} exist. Check the number of shards. If \
+                 one has been lost, BF.REBUILD key BEGIN creates it again, as not ready"
             ),
         )
     }
@@ -118,7 +138,7 @@ impl Shards {
             }
         }
         // With too small a number every key would be found, and most items would not.
-        if let Some((count, next)) = self.count.zip(self.next_key()) {
+        if let Some(next) = self.next_key() {
             let type_name = match client.call(Operation::read_key("TYPE", next)) {
                 // A user may be allowed exactly the keys of the set.
                 Err(why) if why.kind() == ErrorKind::Permission => String::new(),
@@ -126,11 +146,7 @@ impl Shards {
             };
             let is_shard = |of_next| found.is_none_or(|(family, _)| family == of_next);
             if KeyFamily::of_type(&type_name).is_some_and(is_shard) {
-                fail!(
-                    ShardCount,
-                    "{} exists, so the set has more than {count} shards",
-                    quoted(next)
-                );
+                return Err(self.too_few());
             }
         }
         Ok(found)

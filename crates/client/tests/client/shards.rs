@@ -72,3 +72,44 @@ fn a_cluster_serves_sharded_sets_and_tells_which_filters_hold_an_item() {
     let other = Client::connect(&nodes[0].url()).unwrap();
     assert_eq!(kind(other.which_hold(&[&evens], &numbers)), ErrorKind::InvalidArgument);
 }
+
+#[test]
+fn a_set_that_has_come_back_with_fewer_shards_gives_no_absent() {
+    let (server, client) = start();
+    let (mut c, numbers) = (server.client(), items("", 0..100));
+    let filter = client.create("set", &sharded(4)).unwrap();
+    let guard = client.open_with("set", &OpenOptions { shards: Some(4), guard: true }).unwrap();
+    c.ok("FLUSHALL");
+    client.create("set", &sharded(3)).unwrap().add_many(&numbers).unwrap();
+    wait_until("both notice", || {
+        numbers.iter().all(|it| filter.contains(it).is_err() && guard.contains(it).unwrap())
+    });
+    assert_eq!(guard.mirror().unwrap().contains_many(&numbers).unwrap(), [true; 100]);
+    assert_eq!(client.which_hold(&[&guard], &numbers).unwrap(), vec![vec![0]; 100]);
+}
+
+#[test]
+fn a_handle_with_the_wrong_number_does_not_go_on_when_the_server_is_slow() {
+    let (server, client) = start();
+    let early = client.open_with("set", &OpenOptions { shards: Some(2), guard: true }).unwrap();
+    client.create("set", &sharded(3)).unwrap();
+    server.client().ok("CLIENT PAUSE 1500 ALL");
+    assert_eq!(kind(early.contains("a")), ErrorKind::ShardCount);
+}
+
+#[test]
+fn a_guard_notices_another_layout_and_carries_on_after_a_load_that_was_given_up() {
+    let (server, client) = start();
+    let guard = |name, shards| client.open_with(name, &OpenOptions { shards, guard: true });
+    let [one_key, four] = [guard("many", None).unwrap(), guard("one", Some(4)).unwrap()];
+    client.create("many", &sharded(2)).unwrap();
+    client.create("one", &Settings::default()).unwrap();
+    assert_eq!([one_key, four].map(|it| kind(it.add("a"))), [ErrorKind::ShardCount; 2]);
+
+    let early = guard("unfinished", Some(4)).unwrap();
+    server.client().ok("BF.REBUILD unfinished:0 BEGIN GUARD");
+    for guard in [early, guard("unfinished", Some(4)).unwrap()] {
+        guard.add_many(&items("", 0..100)).unwrap();
+        assert!(guard.contains("stranger").unwrap());
+    }
+}

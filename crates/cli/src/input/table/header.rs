@@ -140,26 +140,20 @@ fn heads_rows(comment: &Row, name: &str, text: &[u8], options: &Options) -> bool
         && rows.first().is_none_or(|row| row.columns_named(name).is_empty())
 }
 
-/// Returns whether a row that has `name` in it is only a title, because the first fuller row below it
-/// has that name too.
+/// Returns whether a row that has `name` in it is only a title. It is if the next row is a fuller
+/// header with that name. Taking a header for a title would lose a row, so in doubt it is none.
 fn is_above_header(row: &Row, name: &str, text: &[u8], options: &Options) -> bool {
-    let below =
-        readings(&text[row.span.end..], options, false).take(SAMPLE_ROWS).filter_map(widest);
-    let mut fuller = below.filter(|below| below.used() > row.used());
-    fuller.next().is_some_and(|below| !below.columns_named(name).is_empty())
-}
-
-/// Returns the median of `width` over the top rows, which no title or malformed row can decide.
-pub fn median_width(
-    text: &[u8],
-    delimiter: Delimiter,
-    options: &Options,
-    width: fn(&Row) -> usize,
-) -> usize {
-    let rows = top_rows(text, delimiter, options).take(SAMPLE_ROWS);
-    let mut widths: Vec<_> = rows.map(|row| width(&row)).collect();
-    widths.sort_unstable();
-    widths.get(widths.len() / 2).copied().unwrap_or(0)
+    let below = &text[row.span.end..];
+    let Ok(delimiter) = likely_delimiter(below, options) else { return false };
+    let is_name = |field: &Vec<u8>| {
+        field.first().is_some_and(|first| !first.is_ascii_digit() && *first != b'+')
+            && !field.iter().any(|byte| b"@.".contains(byte))
+    };
+    top_rows(below, delimiter, options).next().is_some_and(|next| {
+        next.used() > row.used()
+            && next.fields[..next.used()].iter().all(is_name)
+            && !next.columns_named(name).is_empty()
+    })
 }
 
 /// Returns the first row that has `name` as a field and is no title, and that field's index.
@@ -184,8 +178,15 @@ pub fn header_with(text: &[u8], name: &str, options: &Options) -> Result<(Row, u
 
 /// Returns the delimiter that gives the top rows the most fields.
 pub fn likely_delimiter(text: &[u8], options: &Options) -> Result<Delimiter> {
-    let width = |delimiter| median_width(text, delimiter, options, |row| row.fields.len());
-    let mut scores: Vec<_> = splitters(options).iter().map(|it| (it.0, width(it.0))).collect();
+    // The median keeps a title or a malformed row from deciding.
+    let median_width = |delimiter| {
+        let rows = top_rows(text, delimiter, options).take(SAMPLE_ROWS);
+        let mut widths: Vec<_> = rows.map(|row| row.fields.len()).collect();
+        widths.sort_unstable();
+        widths.get(widths.len() / 2).copied().unwrap_or(0)
+    };
+    let mut scores: Vec<_> =
+        splitters(options).iter().map(|it| (it.0, median_width(it.0))).collect();
     let most = scores.iter().map(|(_, width)| *width).max().unwrap_or(0);
     scores.retain(|(_, width)| *width == most);
     ensure!(most < 2 || scores.len() == 1, "the rows can be split in two ways; give --delimiter");

@@ -7,9 +7,7 @@ mod reader;
 use anyhow::{Result, bail};
 use fields::Splitter;
 pub use header::{DEFAULT_DELIMITERS, declared_delimiter, likely_names, widths};
-use header::{
-    HEADER_LINES, Row, header_with, likely_delimiter, likely_header, median_width, top_rows,
-};
+use header::{HEADER_LINES, Row, header_with, likely_delimiter, likely_header, top_rows};
 pub use reader::RowReader;
 
 use super::options::{Column, Delimiter, Options, Quotes};
@@ -94,14 +92,9 @@ fn by_number(
     options: &Options,
 ) -> Result<(Delimiter, Option<Row>, usize, bool)> {
     let delimiter = likely_delimiter(text, options)?;
-    let (mut most, mut end, usual) = (0, 0, median_width(text, delimiter, options, Row::used));
-    // A spreadsheet pads a title with empty fields. So does a header that names only its first column.
-    let is_title = |row: &Row| match row.fields.len() {
-        1 => usual > 1,
-        _ => row.used() == 1 && number > 1 && usual > 2,
-    };
+    let (mut most, mut end) = (0, 0);
     for row in top_rows(text, delimiter, options).take(HEADER_LINES) {
-        if row.fields.len() >= number && !(options.header && is_title(&row)) {
+        if row.fields.len() >= number {
             return Ok((delimiter, Some(row), number - 1, options.header));
         }
         (most, end) = (most.max(row.fields.len()), row.span.end);

@@ -1,5 +1,7 @@
 //! Takes the field from each row of a table, and refuses the rows that cannot be trusted.
 
+use std::collections::BTreeSet;
+
 use super::fields::Splitter;
 use super::{DEFAULT_DELIMITERS, Table, Width};
 use crate::input::blocklist::{address, hosts_entry, is_domain, unbound_entry};
@@ -48,7 +50,9 @@ impl<'a> RowReader<'a> {
         let (row, has_column) = (&text[..len], width.all > table.column);
         if width.used == 0 && !(table.is_verbatim && has_column && !self.field.is_empty()) {
             return Ok(len);
-        } else if (has_name || table.is_header_commented) && self.is_header(row)? {
+        } else if (has_name || table.is_header_commented && row.starts_with(b"#"))
+            && self.is_header(row)?
+        {
             rows.skip(Skip::RepeatedHeader);
             return Ok(len);
         }
@@ -64,6 +68,9 @@ impl<'a> RowReader<'a> {
         } else if let Some(first) = table.width.filter(|first| width.used > first.all) {
             let advice = match table.header[..] {
                 [] => "; if the rows are uneven, give --delimiter",
+                _ if first.all == 1 => {
+                    "; if the first is a title, give the column's name, and otherwise put the field in quotes"
+                }
                 _ => "; a field with the delimiter in it needs quotes",
             };
             let (fields, first) = (counted(width.all as u64, "field"), first.all);
@@ -78,22 +85,22 @@ impl<'a> RowReader<'a> {
         rows.offer_or_skip(&self.field).map(|()| len)
     }
 
-    /// Returns whether a row is the header of another export that has been joined to the first. It
-    /// is refused if it has the column in another place.
+    /// Returns whether a row has exactly the header's names, as the header of a joined export does.
+    /// It is refused if it has the column in another place.
     #[cold]
     fn is_header(&self, row: &[u8]) -> Result<bool, RowError> {
         let (table, Some(name)) = (self.table, self.name) else { return Ok(false) };
-        if table.is_header_commented {
-            return Ok(trimmed(row) == trimmed(&table.header));
-        }
-        let (mut fields, _) =
-            Splitter::new(table.delimiter, table.quotes, self.comment).collect(row)?;
+        let row = row.strip_prefix(b"#").filter(|_| table.is_header_commented).unwrap_or(row);
+        let Ok((fields, _)) =
+            Splitter::new(table.delimiter, table.quotes, self.comment).collect(row)
+        else {
+            return Ok(false);
+        };
+        let as_set = |fields: &[Vec<u8>]| -> BTreeSet<_> {
+            fields.iter().filter(|it| !it.is_empty()).map(|it| it.to_ascii_lowercase()).collect()
+        };
         let is_in_place = fields.get(table.column).is_some_and(|it| it.eq_ignore_ascii_case(name));
-        fields.retain(|field| !field.is_empty());
-        let has = |name: &&Vec<u8>| fields.iter().any(|field| field.eq_ignore_ascii_case(name));
-        let names = table.names.iter().filter(has).count();
-        let named = table.names.iter().filter(|name| !name.is_empty()).count();
-        match names >= named.min(2) && 2 * names > fields.len() {
+        match as_set(&fields) == as_set(&table.names) {
             true if !is_in_place => Err("this is a header with the column in another place; give \
                 each export as a file of its own"
                 .into()),

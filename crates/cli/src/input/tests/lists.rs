@@ -15,7 +15,7 @@ fn random_lists_give_what_cleaning_each_line_gives() {
         let mut lines: Vec<_> = expected.iter().map(|&item| item.to_owned()).collect();
         let (odd, edge) = (random.usize(..lines.len()), random.choice(&edges).unwrap());
         let rewritten =
-            ["1.38E+10", "1,38E+10", "1e+05", "1.38E10", "13800.0", "13800.000", "13800,0"];
+            ["1.38E+10", "1,38E+10", "1e+05", "1.38E10", "13800.0", "13800.000", "13,800,138,001"];
         let is_rewritten = random.u8(..3) == 0;
         lines[odd] = match random.u8(..3) {
             _ if is_rewritten => random.choice(rewritten).unwrap().to_owned(),

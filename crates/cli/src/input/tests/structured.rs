@@ -100,16 +100,25 @@ fn a_title_is_not_taken_for_the_header() {
         let table = format!("{title}\nid,phone,x\n1,138,a\n2,139,b\n");
         assert_eq!(items("file", table, "--column phone"), ["138", "139"], "{title}");
     }
-    for title in ["Report,,", "Report", "#TYPE System.Data.DataRow"] {
-        let table = format!("{title}\nid,phone,x\n1,138,a\n2,139,b\n");
-        assert_eq!(items("file", &table, "--column 2 --header"), ["138", "139"], "{title}");
+    refuses("file", "Report\nid,phone\n1,138\n", "--column 1 --header", "if the first is a title");
+}
+
+#[test]
+fn no_row_is_lost_to_a_later_line_that_has_the_columns_name() {
+    for (table, flags) in [
+        ("phone,kind\n138,phone\n139,sms\n", "--column phone"),
+        ("phone,\n138,phone\n139,\n", "--column phone"),
+        ("phone,channels\n138,sms;phone;post\n139,sms\n", "--column phone"),
+        ("vendor,user,password\n138,user,password\n139,root,root\n", "--column vendor"),
+        ("phone,email,first,second\n138,,email,phone\n139,,,\n", "--column phone"),
+        ("Customer,,\nAnn,138,x\nBo,139,y\n", "--column 2 --header"),
+    ] {
+        assert_eq!(items("file", table, flags), ["138", "139"], "{table:?}");
     }
-    assert_eq!(
-        items("file", "Report\nid,phone\n1,138\n2,139\n", "--column 1 --header"),
-        ["1", "2"]
-    );
-    assert_eq!(items("file", "phone,,\n138,a,b\n139,a,b\n", "--column 1 --header"), ["138", "139"]);
-    assert_eq!(items("file", "phone,kind\n138,phone\n", "--column phone"), ["138"]);
+    let passwords = "vendor,user,password\na,user,password\n";
+    assert_eq!(items("file", passwords, "--column password"), ["password"]);
+    let joined = "phone,name\n138,a\nphone,name,city\n139,b,c\n140,d,e\n";
+    refuses("file", joined, "--column phone", "line 3: the row has 3 fields");
 }
 
 #[test]
@@ -124,13 +133,13 @@ fn a_joined_export_must_have_the_column_in_the_same_place() {
         "--column phone",
         "line 3: this is a header",
     );
-    let choices = "phone,email,first,second\n138,a@a.example,phone,email\n";
-    assert_eq!(items("file", choices, "--column phone"), ["138"]);
+    refuses("file", "# id,url\n1,a\n# url,id\nb,2\n", "--column url", "line 3: this is a header");
 }
 
 #[test]
-fn a_number_with_any_zeros_after_its_point_or_comma_is_refused() {
-    for number in ["13800138000.000000", "13800138000,0", "13800138000,00"] {
+fn a_number_that_a_locale_has_rewritten_is_refused() {
+    assert_eq!(items("file", "10001,0\n10002,0\n10003,1\n", "--format lines").len(), 3);
+    for number in ["13800138000.000000", "13800138000,0", "13800138000,00", "13,800,138,000"] {
         let table = format!("id;phone\n1;13800138001\n2;{number}\n");
         refuses("file", table, "--column phone", "that an export has rewritten");
     }

@@ -147,7 +147,7 @@ impl Shard {
         }
         self.not_before = Instant::now() + self.pause.mul_f64(0.5 + fastrand::f64() / 2.0);
         self.pause = (self.pause * 2).min(PAUSES[1]);
-        let why = why.for_key(&shared.shards.keys()[self.number]);
+        let why = why.for_key(&shared.keys()[self.number]);
         shared.update(self.number, |status| status.problem = Some(why));
     }
 }

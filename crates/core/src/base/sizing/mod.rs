@@ -23,6 +23,8 @@ use super::hash::{Hash, reduce};
 
 const MIN_RATE: f64 = 1e-24;
 pub const MAX_RATE: f64 = 0.25;
+/// The false-positive rate of a filter that is given none.
+pub const DEFAULT_RATE: f64 = 0.01;
 pub const MAX_LAYERS: usize = 96;
 pub const MAX_STORED_CAPACITY: u64 = 1 << 48;
 /// A hundred years, in seconds.
