@@ -140,6 +140,45 @@ fn a_clean_shutdown_vouches_only_for_the_servers_own_snapshot() {
 }
 
 #[test]
+fn a_clean_shutdown_vouches_only_for_the_servers_own_aof() {
+    let mut server = Launch::bloomline().durable().start();
+    load(&mut server.client());
+    // Redis 6.2 has no folder for its AOF.
+    let folder = server.dir().join("appendonlydir");
+    let files: Vec<_> = match std::fs::read_dir(folder) {
+        Ok(entries) => entries.map(|entry| entry.unwrap().path()).collect(),
+        Err(_) => vec![server.dir().join("appendonly.aof")],
+    };
+    let older: Vec<_> = files.iter().map(|path| std::fs::read(path).unwrap()).collect();
+    server.client().run("BF.ADD guard later");
+    for (path, bytes) in files.iter().zip(older) {
+        std::fs::remove_file(path).unwrap();
+        std::fs::write(path, bytes).unwrap();
+    }
+    shut_down_and_restart(&mut server, "SHUTDOWN NOSAVE");
+    assert_in_doubt(&mut server.client());
+
+    load(&mut server.client());
+    server.client().rewrite_aof();
+    shut_down_and_restart(&mut server, "SHUTDOWN NOSAVE");
+    assert_ready(&mut server.client());
+}
+
+#[test]
+fn a_shutdown_right_after_a_promotion_does_not_end_the_doubt() {
+    let (primary, mut promoted) = (Server::start(), Launch::bloomline().durable().start());
+    load(&mut primary.client());
+    promoted.follow(&primary);
+    let mut c = promoted.client();
+    c.wait_for_children();
+    // The pause keeps `BF.DOUBT` from reaching the AOF.
+    c.ok("CLIENT PAUSE 60000 WRITE");
+    c.ok("REPLICAOF NO ONE");
+    shut_down_and_restart(&mut promoted, "SHUTDOWN NOSAVE");
+    assert_in_doubt(&mut promoted.client());
+}
+
+#[test]
 fn a_guard_is_not_ready_on_a_replica_that_has_lost_its_primary() {
     let (primary, replica) = (Server::start(), Server::start());
     let link = Proxy::to(&primary);

@@ -39,6 +39,8 @@ static GUARDS: Mutex<Guards> =
     Mutex::new(Guards { alarm: None, counts: Counts { all: 0, in_doubt: 0 } });
 /// Whether the server has finished starting. Only a load during the start can follow a crash.
 static HAS_STARTED: AtomicBool = AtomicBool::new(false);
+/// Whether the guards have fallen into doubt, and the AOF has not been told yet.
+static IS_DOUBT_PENDING: AtomicBool = AtomicBool::new(false);
 
 /// Counts a filter that enters a key, if it is a guard, and makes it listen to the alarm.
 #[inline]
@@ -120,7 +122,7 @@ pub fn is_cut_off(call: &Call) -> bool {
 }
 
 pub(super) fn note_shutdown(call: &Call) {
-    if counts().all > 0 && !call.is_on_replica() {
+    if counts().all > 0 && !call.is_on_replica() && !IS_DOUBT_PENDING.load(Relaxed) {
         shutdown::leave_mark(call);
     }
 }
@@ -132,6 +134,7 @@ fn raise_doubt(call: &Call, cause: &str) {
          loaded again"
     ));
     // Nothing can be propagated during the event itself.
+    IS_DOUBT_PENDING.store(true, Relaxed);
     call.start_timer(Duration::ZERO, propagate_doubt);
 }
 
@@ -144,5 +147,7 @@ fn propagate_doubt(timer: &Call) {
         timer.replicate_words("BF.DOUBT", []);
     } else {
         timer.start_timer(RETRY_AFTER, propagate_doubt);
+        return;
     }
+    IS_DOUBT_PENDING.store(false, Relaxed);
 }

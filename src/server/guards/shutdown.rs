@@ -58,7 +58,8 @@ pub fn leave_mark(call: &Call) {
     let is_aof_whole = persistence.number(c"aof_enabled") == 1
         && persistence.text(c"aof_last_write_status") == "ok"
         && persistence.number(c"aof_buffer_length") == 0
-        && persistence.number(c"aof_rewrite_scheduled") == 0;
+        && persistence.number(c"aof_rewrite_scheduled") == 0
+        && is_writing_to_aof(call).unwrap_or(false);
     let whole = [(Source::Snapshot, is_snapshot_whole), (Source::Aof, is_aof_whole)];
     let lines: Vec<_> =
         whole.into_iter().filter(|it| it.1).filter_map(|it| describe(call, it.0).ok()).collect();
@@ -98,16 +99,30 @@ fn setting(call: &Call, name: &str) -> io::Result<String> {
     call.server_setting(name).ok_or_else(|| io::Error::other(format!("CONFIG GET {name} failed")))
 }
 
-/// Returns one line that changes whenever the files do. The server's directory is the current one.
-fn describe(call: &Call, source: Source) -> io::Result<String> {
-    let mut paths = match (source, setting(call, "appenddirname")) {
-        (Source::Snapshot, _) => vec![setting(call, "dbfilename")?.into()],
+/// Tells whether this process has a part of the AOF open. It has none if someone has put other files
+/// in their place, or if an old AOF is still waiting to be rewritten.
+fn is_writing_to_aof(call: &Call) -> io::Result<bool> {
+    let identity = |path: PathBuf| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
+    let parts: Vec<_> = files(call, Source::Aof)?.into_iter().filter_map(identity).collect();
+    let mut open = fs::read_dir("/dev/fd")?.filter_map(|entry| identity(entry.ok()?.path()));
+    Ok(open.any(|file| parts.contains(&file)))
+}
+
+/// Returns the paths of the data files. The server's directory is the current one.
+fn files(call: &Call, source: Source) -> io::Result<Vec<PathBuf>> {
+    match (source, setting(call, "appenddirname")) {
+        (Source::Snapshot, _) => Ok(vec![setting(call, "dbfilename")?.into()]),
         (Source::Aof, Ok(folder)) => {
-            aof_files(Path::new(&folder), &setting(call, "appendfilename")?)?
+            aof_files(Path::new(&folder), &setting(call, "appendfilename")?)
         }
         // Redis 6.2 has one AOF, and no folder for it.
-        (Source::Aof, Err(_)) => vec![setting(call, "appendfilename")?.into()],
-    };
+        (Source::Aof, Err(_)) => Ok(vec![setting(call, "appendfilename")?.into()]),
+    }
+}
+
+/// Returns one line that changes whenever the files do.
+fn describe(call: &Call, source: Source) -> io::Result<String> {
+    let mut paths = files(call, source)?;
     paths.sort();
     let describe = |path: &PathBuf| {
         let file = fs::metadata(path)?;
