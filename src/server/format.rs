@@ -53,8 +53,13 @@ pub fn in_force() -> Format {
     decide().0
 }
 
+/// Returns the format that the setting names, or `None` for `auto`.
+pub fn configured() -> Option<Format> {
+    CHOICES[SETTING.get() as usize]
+}
+
 pub(super) fn decide() -> (Format, Reason) {
-    match CHOICES[SETTING.get() as usize] {
+    match configured() {
         Some(format) => (format, Reason::Setting),
         None if INHERITED_REDISBLOOM.load(Relaxed) && !INHERITED_NATIVE.load(Relaxed) => {
             (Format::RedisBloom, Reason::Inherited)

@@ -1,6 +1,6 @@
 //! The settings that more than one family falls back on.
 
-pub use crate::server::format::in_force as format;
+pub use crate::server::format::{configured as configured_format, in_force as format};
 use crate::server::settings::{Setting, Type};
 
 pub static ERROR_RATE: Setting =

@@ -28,6 +28,11 @@ fn a_server_that_inherits_only_redisblooms_format_keeps_creating_it() {
     assert_eq!(format_of_a_new_key(&replica), "redisbloom");
     assert_eq!(replica.client().info("bf_format_reason"), "inherited");
     assert!(replica.log().contains("has inherited filters"));
+    // RedisBloom can hold a top-k of any shape, so only the setting asks for its small table.
+    for (server, width) in [(&primary, 8.0), (&replica, 6400.0)] {
+        server.client().ok("TOPK.RESERVE top 100");
+        assert_eq!(server.client().field("TOPK.INFO top", "width"), width);
+    }
 
     // From a file, until that has a native filter too.
     primary.restart_with_module_of(&Launch::bloomline());
@@ -134,6 +139,35 @@ fn a_second_dump_does_not_make_an_outdated_one_valid() {
     first.fails("CF.SCANDUMP k 1", "changed during the dump");
     second.run("CF.SCANDUMP k 1");
     server.client().run("CF.SCANDUMP k 1");
+}
+
+#[test]
+fn dumps_that_share_a_connection_are_told_apart() {
+    let server = Server::start();
+    let step = |c: &mut Client, iterator: i64| {
+        c.get::<(i64, Option<Vec<u8>>)>(("CF.SCANDUMP k", iterator)).0
+    };
+    for second_starts_on in [0, 1] {
+        let mut pool = [server.client(), server.client()];
+        pool[0].run("DEL k");
+        pool[0].ok("CF.RESERVE k 4000 FORMAT REDISBLOOM");
+        pool[0].trues("CF.INSERT k ITEMS", &items("item", 0..5000));
+        let header = step(&mut pool[0], 0);
+        let paused = step(&mut pool[0], header);
+        pool[0].run("CF.DEL k item1");
+        let c = &mut pool[second_starts_on];
+        step(c, 0);
+        c.fails(("CF.SCANDUMP k", paused), "changed during the dump");
+
+        // A dump that is abandoned does not stop the next one.
+        step(c, 0);
+        step(c, header);
+        c.run("CF.DEL k item2");
+        let mut iterator = step(c, 0);
+        while iterator != 0 {
+            iterator = step(c, iterator);
+        }
+    }
 }
 
 #[test]

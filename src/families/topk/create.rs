@@ -1,5 +1,6 @@
 //! `TOPK.RESERVE`.
 
+use bloomline_core::codec::format::Format;
 use bloomline_core::codec::value::Value;
 use bloomline_core::sketch::topk::{Shape, TopK, WindowedTopK};
 
@@ -62,6 +63,7 @@ fn shape(call: &Call, table: Table, has_window: bool) -> Result<Shape> {
         number.filter(|&it| it > 0).ok_or(text)
     };
     let k = positive(2, "TopK: invalid k")?;
+    let wants_redisbloom = defaults::configured_format().is_some_and(Format::redisbloom_can_hold);
     let shape = match table {
         Table::Given => Shape {
             k,
@@ -73,9 +75,7 @@ fn shape(call: &Call, table: Table, has_window: bool) -> Result<Shape> {
         },
         _ if has_window => WindowedTopK::auto_shape(k),
         // A primary or an AOF that gives no shape means RedisBloom's.
-        Table::Default if defaults::format().redisbloom_can_hold() || call.is_upstream() => {
-            Shape::with_defaults(k)
-        }
+        Table::Default if wants_redisbloom || call.is_upstream() => Shape::with_defaults(k),
         Table::Default | Table::Auto => Shape::auto(k),
     };
     // A table that no memory could hold gets RedisBloom's error for that, from its constructor.
