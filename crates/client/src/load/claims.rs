@@ -8,7 +8,7 @@ use redis::ToRedisArgs;
 
 use super::recipe::Recipe;
 use super::upkeep::{Canceller, Upkeep};
-use super::upload::{confirm_no_failover, switch_each};
+use super::upload::{confirm_no_failover, switch_each, unchanged};
 use crate::connection::{Address, NO_ARGUMENTS, Operation, ReplyMap, parse};
 use crate::error::{Error, ErrorKind, Outcome, Result, fail};
 use crate::set::Set;
@@ -129,7 +129,7 @@ impl Claims {
 
     /// Moves each upload to its key, with the adds that were recorded.
     pub fn swap(self, uploads: &[Vec<u8>]) -> Result<()> {
-        self.end_each(|shard, key| {
+        self.end_each(unchanged, |shard, key| {
             // The length of the list has been judged over all shards.
             let options = ("MINITEMS", 0, self.is_guard.then_some("GUARD"));
             let swap = step(key, ("SWAP", self.tokens[shard], "FROM", &uploads[shard], options));
@@ -141,7 +141,10 @@ impl Claims {
 
     /// Commits the open rebuild of each key that has one, and releases the others.
     pub fn commit(self) -> Result<()> {
-        self.end_each(|shard, key| {
+        let unfinished = |_: &Set, why: Error| {
+            why.after_writes().followed_by("The items were sent, but the load is not finished")
+        };
+        self.end_each(unfinished, |shard, key| {
             let token = self.tokens[shard];
             self.set.client.call(match self.states[shard] {
                 State::Whole => step(key, ("RELEASE", token)).repeatable(),
@@ -151,9 +154,13 @@ impl Claims {
     }
 
     /// Ends each claim with `end`, once all are known to hold, and waits for the keys' mirrors.
-    fn end_each(&self, end: impl Fn(usize, &[u8]) -> Result<()>) -> Result<()> {
+    fn end_each(
+        &self,
+        none_switched: fn(&Set, Error) -> Error,
+        end: impl Fn(usize, &[u8]) -> Result<()>,
+    ) -> Result<()> {
         let prepare = || self.confirm().and_then(|()| self.keep_placeholders());
-        switch_each(&self.set, &self.upkeep, prepare, |shard, key| {
+        switch_each(&self.set, &self.upkeep, none_switched, prepare, |shard, key| {
             end(shard, key).map(|()| self.upkeep.forget(key))
         })?;
         // No mirror can have a copy of a placeholder.

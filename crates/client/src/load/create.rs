@@ -74,6 +74,7 @@ impl Load<'_> {
             switch_each(
                 set,
                 &upkeep,
+                unchanged,
                 || upkeep.check(),
                 |shard, key| {
                     rename_to_missing(&set.client, &uploads[shard], key)

@@ -103,6 +103,7 @@ impl Push<'_> {
         switch_each(
             set,
             &upkeep,
+            unchanged,
             || upkeep.check(),
             |_, _| match self.replace {
                 true => {

@@ -156,22 +156,23 @@ pub(super) fn rename_to_missing(client: &Client, temporary: &[u8], key: &[u8]) -
 }
 
 /// Switches the shards to their new list one by one, if `confirm` finds nothing wrong. A failure
-/// says which of them have it.
+/// says which of them have it, or goes through `none_switched`.
 pub(super) fn switch_each(
     set: &Set,
     upkeep: &Upkeep,
+    none_switched: fn(&Set, Error) -> Error,
     confirm: impl FnOnce() -> Result<()>,
     switch: impl Fn(usize, &[u8]) -> Result<()>,
 ) -> Result<()> {
     let _uninterrupted = upkeep.begin_switch();
-    confirm().map_err(|why| unchanged(set, why))?;
+    confirm().map_err(|why| none_switched(set, why))?;
     let keys = set.shards.keys();
     for (shard, key) in keys.iter().enumerate() {
         let Err(why) = interrupt::deferred(|| switch(shard, key)) else { continue };
         let (is_unknown, why) = (why.outcome() == Outcome::Unknown, why.for_key(key));
         let why = match is_unknown {
             true => why.followed_by("The key is whole, but it is unknown which list it has"),
-            false if shard == 0 => return Err(unchanged(set, why)),
+            false if shard == 0 => return Err(none_switched(set, why)),
             false => why.after_writes().followed_by("The load has not changed that shard"),
         };
         let (before, after) = (shard, keys.len() - shard - 1);
