@@ -118,9 +118,12 @@ impl Fault {
             Self::ClusterFailover => {
                 wait_for_agreement(&world.servers);
                 world.servers[2].catch_up(&world.servers[0]);
-                world.servers[2].take_over();
                 let mut old = world.servers[0].client();
-                wait_until("the primary has stepped down", || old.info("role") == "slave");
+                // The cluster may undo a failover that comes right after another.
+                wait_until("the primary has stepped down", || {
+                    world.servers[2].take_over();
+                    old.info("role") == "slave"
+                });
                 world.servers.swap(0, 2);
             }
             Self::MoveSlot => {
