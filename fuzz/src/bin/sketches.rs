@@ -66,8 +66,9 @@ libfuzzer_sys::fuzz_target!(|input: (u8, u8, i64, Vec<FieldEdit>, Vec<&[u8]>)| {
             let sketch = WindowedTopK::new(topk::Shape::with_defaults(2), 10, &Unlimited).unwrap();
             check(sketch, encoding, &edits, |sketch| {
                 for time in times {
+                    let k = sketch.shape().k as usize;
                     let list = sketch.list_at(time).unwrap();
-                    assert!(list.ranked().unwrap().len() <= sketch.shape().k as usize);
+                    assert!(list.ranked().unwrap().len() <= k);
                     list.query(&ITEMS, |_| ());
                     // A sketch without slices may claim a table of any size.
                     if sketch.add(time, &words, &Megabyte).is_ok() {
