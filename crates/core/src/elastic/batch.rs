@@ -19,13 +19,15 @@ const ADD_BURST: usize = 16;
 /// The bursts that are under way. It is a power of two, which makes the ring cheap to index.
 const RING: usize = 4;
 
-/// Compiles a batch separately for the slot widths of a 1% filter without a base and with one. With
-/// the width known, the masks and multipliers of a search are constants.
+/// Compiles a batch separately for the slot widths at 1%: those of a filter without a base, of one
+/// with a base, and of a window's generation. With the width known, the masks and multipliers of a
+/// search are constants.
 macro_rules! with_known_width {
     ($large:ident.$batch:ident($($argument:expr),*)) => {
         match $large.only_width() {
             Some(12) => accelerated(#[inline(always)] |cpu| $large.$batch::<12>($($argument,)* cpu)),
             Some(13) => accelerated(#[inline(always)] |cpu| $large.$batch::<13>($($argument,)* cpu)),
+            Some(15) => accelerated(#[inline(always)] |cpu| $large.$batch::<15>($($argument,)* cpu)),
             _ => accelerated(#[inline(always)] |cpu| $large.$batch::<ANY_WIDTH>($($argument,)* cpu)),
         }
     };

@@ -1,6 +1,8 @@
 //! The generations of a window filter in format V2. Each is an elastic table, so the memory follows the
 //! items in the window, and nothing has to be sized.
 
+use arrayvec::ArrayVec;
+
 use super::{Frame, GENERATIONS};
 use crate::base::budget::{Refusal, Refused, total};
 use crate::base::buffer::discard;
@@ -112,11 +114,26 @@ fn test_all(tables: &[Elastic], hasher: Hasher, items: Items, found: &mut [bool]
         let hash = hasher.hash_narrow(item).low;
         return found[0] = tables.iter().any(|table| !table.is_empty() && table.contains(hash));
     }
-    let mut hashes = arrayvec::ArrayVec::<u64, BATCH>::new();
+    // These are the items that no table has held so far, and their places in the batch.
+    let (mut hashes, mut places) = (ArrayVec::<u64, BATCH>::new(), ArrayVec::<u16, BATCH>::new());
     for (items, found) in items.chunks(BATCH).zip(found[..items.len()].chunks_mut(BATCH)) {
         hashes.clear();
         hashes.extend(items.iter().map(|item| hasher.hash_narrow(item).low));
-        found.fill(false);
-        tables.iter().for_each(|table| table.mark_present(&hashes, found));
+        places.clear();
+        places.extend(0..items.len() as u16);
+        let (mut hashes, mut places) = (&mut hashes[..], &mut places[..]);
+        for table in tables.iter().rev().filter(|table| !table.is_empty()) {
+            let (is_held, mut left) = (&mut found[..hashes.len()], 0);
+            is_held.fill(false);
+            table.mark_present(hashes, is_held);
+            // This has no branch, since it would be mispredicted where some items are held.
+            for (at, &is_held) in is_held.iter().enumerate() {
+                (hashes[left], places[left]) = (hashes[at], places[at]);
+                left += usize::from(!is_held);
+            }
+            (hashes, places) = (&mut hashes[..left], &mut places[..left]);
+        }
+        found.fill(true);
+        places.iter().for_each(|&place| found[usize::from(place)] = false);
     }
 }
