@@ -86,14 +86,21 @@ fn random_commands_give_the_same_replies_and_bytes() {
     }
 }
 
+/// Bloomline passes a Bloom filter's `EXPANSION 0` on as `NONSCALING`, for which RedisBloom stores
+/// another unused expansion. The test of `verify` beside RedisBloom covers that case.
+fn command_that_redisbloom_follows_exactly(random: &mut Rng) -> String {
+    let command = random_command(random);
+    if command.starts_with("BF") { command.replace("EXPANSION 0", "NONSCALING") } else { command }
+}
+
 /// Makes `to` follow `from` while a client writes there, then promotes it.
-fn migrate(from: &Server, to: &Server, seed: u64) {
+fn migrate(from: &Server, to: &Server, seed: u64, command: fn(&mut Rng) -> String) {
     let done = AtomicBool::new(false);
     std::thread::scope(|scope| {
         scope.spawn(|| {
             let (mut c, mut random) = (from.client(), Rng::with_seed(seed));
             while !done.load(Relaxed) {
-                c.call(random_command(&mut random));
+                c.call(command(&mut random));
             }
         });
         std::thread::sleep(Duration::from_millis(300));
@@ -112,9 +119,9 @@ fn a_live_migration_works_in_both_directions() {
     let (original, back) = (Launch::peer().start(), Launch::peer().start());
     // RedisBloom passes on the adds that a full filter refused, and its replica refuses them again.
     let ours = Launch::bloomline().expecting_refusal("non scaling filter is full").start();
-    migrate(&original, &ours, 1);
+    migrate(&original, &ours, 1, random_command);
     ours.client().ok("CONFIG SET bf-format redisbloom");
-    migrate(&ours, &back, 2);
+    migrate(&ours, &back, 2, command_that_redisbloom_follows_exactly);
 
     // Bloomline's own options on RedisBloom's commands reach it in words that it accepts.
     back.follow(&ours);

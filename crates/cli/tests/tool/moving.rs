@@ -128,6 +128,32 @@ fn windowed_sketches_and_elastic_filters_are_loaded_listed_and_compared() {
 }
 
 #[test]
+fn verify_ignores_the_expansion_only_of_a_filter_that_cannot_grow() {
+    let (old, new) = (Server::start(), Server::start());
+    let (tool, mut a, mut b) = (Tool::on(&old), old.client(), new.client());
+    let verify = || tool.run(&format!("verify {} {}", old.url(), new.url()));
+    let mut reserve = |key, growth: [&str; 2]| {
+        // The larger filter is compared in chunks.
+        for capacity in [100, 2_000_000] {
+            for (c, growth) in [&mut a, &mut b].into_iter().zip(growth) {
+                c.ok(format!(
+                    "BF.RESERVE {key}{capacity} 0.01 {capacity} {growth} FORMAT REDISBLOOM"
+                ));
+            }
+        }
+    };
+    reserve("fixed", ["EXPANSION 0", "NONSCALING"]);
+    verify().ok();
+    reserve("growing", ["EXPANSION 2", "EXPANSION 3"]);
+    verify().fails("differ in 2 keys");
+    for key in ["fixed100", "fixed2000000"] {
+        a.run(format!("BF.ADD {key} one"));
+        b.run(format!("BF.ADD {key} another"));
+    }
+    verify().fails("differ in 4 keys");
+}
+
+#[test]
 fn verify_takes_digests_of_tied_values_as_equal_however_they_were_folded() {
     let (old, new) = (Server::start(), Server::start());
     let (tool, mut a, mut b) = (Tool::on(&old), old.client(), new.client());
@@ -208,6 +234,8 @@ fn peer_is_moved_from_and_back_to() {
 
     let (ours, follower) = (Server::start(), Launch::peer().expecting_refusal("").start());
     follower.follow(&ours);
+    ours.client().ok("BF.RESERVE fixed 0.01 100 EXPANSION 0 FORMAT REDISBLOOM");
+    verify(&ours, &follower).ok();
     ours.client().ok("BF.RESERVE native 0.001 5000");
     verify(&ours, &follower).fails("set bf-format to redisbloom").fails("has 1 native key");
 }

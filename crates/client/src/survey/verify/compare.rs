@@ -1,7 +1,11 @@
 //! How the same keys differ on two servers.
 
 use bloomline_core::codec::chunks::unseal;
+use bloomline_core::codec::fields::Fields;
 use bloomline_core::codec::payload::Payload;
+use bloomline_core::codec::regions::{FilterType, Regions};
+use bloomline_core::codec::value::{Stored, Value};
+use bloomline_core::filter::bloom::ClassicBloom;
 use bloomline_core::filter::catalog::{Entry, kind_named};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -78,7 +82,7 @@ pub fn differences<'a>(
                 room = DUMP_BYTES;
             }
             room = room.saturating_sub(old.bytes);
-            // Only the sketches that RedisBloom has too can drift apart, and native types cannot.
+            // Only the types that RedisBloom has too can drift apart.
             let drifting =
                 KeyFamily::of_type(&old.type_name).filter(|_| !is_native_type(&old.type_name));
             batches.last_mut().expect("pushed").push((name, drifting));
@@ -104,10 +108,28 @@ fn are_alike(payloads: [Option<Payload>; 2], family: Option<KeyFamily>, is_exact
     let [Some(old), Some(new)] = payloads else { return false };
     old.fields == new.fields
         || match family {
+            Some(KeyFamily::Bf) => {
+                comparable_fields(old).is_some_and(|old| Some(old) == comparable_fields(new))
+            }
             Some(KeyFamily::Topk) if !is_exact => sketches::alike([old, new], sketches::top_lists),
             Some(KeyFamily::Tdigest) => sketches::alike([old, new], sketches::digests),
             _ => false,
         }
+}
+
+/// Returns the fields of a Bloom filter in RedisBloom's format, without an expansion that it never uses.
+fn comparable_fields(mut payload: Payload) -> Option<Fields> {
+    let mut filter = ClassicBloom::load(payload.encoding, &mut payload.fields).ok()?;
+    let mut fields = Fields::default();
+    filter.clear_unused_expansion();
+    filter.save(&mut fields).ok().map(|()| fields)
+}
+
+/// Does the same for the header of such a filter's dump.
+fn comparable_header(header: &[u8]) -> Option<Vec<u8>> {
+    let mut filter = ClassicBloom::from_header(header).ok()?;
+    filter.clear_unused_expansion();
+    filter.header().ok()
 }
 
 /// Compares two large filters. Returns `None` if a server gives no chunks, as RedisBloom does for an
@@ -137,7 +159,10 @@ fn digest(server: &Client, name: &[u8], kind: &Entry) -> Result<Option<u128>> {
             return Ok((iterator != 0).then(|| digest.digest128()));
         }
         let data = unseal(kind.tag.is_some(), next, &bytes);
-        digest.update(data.map_err(|why| Error::new(ErrorKind::InvalidData, why))?.0);
+        let data = data.map_err(|why| Error::new(ErrorKind::InvalidData, why))?.0;
+        let is_classic_header = iterator == 0 && kind.type_name == ClassicBloom::NAME;
+        let header = is_classic_header.then(|| comparable_header(data)).flatten();
+        digest.update(header.as_deref().unwrap_or(data));
         iterator = next;
     }
 }

@@ -57,6 +57,14 @@ impl ClassicBloom {
         self.flags & NON_SCALING == 0
     }
 
+    /// Clears the expansion of a filter that cannot grow, so that two such filters can be compared. It
+    /// is stored but never used, and a RedisBloom replica may have stored another than its primary.
+    pub fn clear_unused_expansion(&mut self) {
+        if !self.scales() {
+            self.expansion = 0;
+        }
+    }
+
     /// Stores an item in a filter that is full, at the cost of its rate.
     pub fn overfill(&mut self, item: &[u8]) -> Result<Outcome, Refusal> {
         let (newest, hasher, mut outcome) =
